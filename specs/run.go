@@ -107,5 +107,5 @@ func (s *suite) flags() []string {
 	for _, feature := range s.Require {
 		pairs = append(pairs, []string{"--require", string(feature)})
 	}
-	return slices.Concat(slices.DeleteFunc(pairs, func(pair []string) bool { return pair[1] == "" })...)
+	return append(slices.Concat(slices.DeleteFunc(pairs, func(pair []string) bool { return pair[1] == "" })...), s.Declared.Flags()...)
 }

@@ -34,7 +34,7 @@ type runFlags struct {
 	against                 string
 	threads                 int
 	device                  string
-	required                []string
+	required, declared      []string
 	known                   string
 	config                  string
 	reference, baselineFile string
@@ -85,6 +85,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.Uint64Var(&f.options.Seed, "seed", 1, "the `number` that all random values come from")
 	flags.IntVar(&f.options.MaxPromptTokens, "max-prompt-tokens", 0, "skip cases with a prompt of more than `N` tokens")
 	flags.StringSliceVar(&f.required, "require", nil, "fail, rather than skip, for lack of this `feature`: "+strings.Join(featureNames(), ", "))
+	flags.StringArrayVar(&f.declared, "declare", nil, "a `KEY=VALUE` of inferdiff.yaml that describes the targets, such as unsupported=tools, kv_cache=q4_0 or context_length=4096")
 	flags.StringVar(&f.options.Control, "control", "", "the `rounding` that a healthy server is allowed: int8 or bf16 (default int8 for quantized weights, else bf16)")
 	flags.DurationVar(&f.options.Timeout, "timeout", 0, "the longest that one request may take (default 15m)")
 	flags.DurationVar(&f.options.Budget.Duration, "duration", 0, "end a soak after this long (default 10m, unless --requests is given)")

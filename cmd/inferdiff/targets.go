@@ -64,6 +64,14 @@ func (f *runFlags) addTargets(flags *pflag.FlagSet, words []string) (err error) 
 			}
 		}
 	}
+	for i := range f.options.Targets {
+		target := &f.options.Targets[i]
+		for _, word := range f.declared {
+			if target.Declared, err = config.Declare(target.Declared, word); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

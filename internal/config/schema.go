@@ -20,6 +20,9 @@ func Schema() schema.Object {
 		"kv_cache":              "The type of the server's KV cache, whose noise is then allowed.",
 		"compression_threshold": "The prompt length in tokens above which the server may compress prompts.",
 		"bit_deterministic":     "Fails any difference between repeats of a greedy request.",
+		"quantization":          "What the server turns the weights into as it loads them, whose noise is then allowed.",
+		"dedicated":             "Nobody else uses the server, so its prefix cache may be emptied.",
+		"unsupported":           schema.Said("Features and request fields that the server lacks by design.", schema.Object{"type": []string{"string", "array"}}),
 	})
 	return schema.Document("inferdiff.yaml", schema.Of(fileFields{}, map[string]any{
 		"format":  schema.Said("The format's version.", schema.Object{"maximum": Format}),

@@ -42,10 +42,7 @@ type targetFields struct {
 	KeyVariable  string `json:"api_key_env"`
 	KnownFailing string `json:"known_failing"`
 
-	ContextLength        int    `json:"context_length" range:"1,1e9"`
-	KVCache              string `json:"kv_cache" oneof:"f16,q8_0,q4_0"`
-	CompressionThreshold int    `json:"compression_threshold" range:"1,1e9"`
-	BitDeterministic     bool   `json:"bit_deterministic"`
+	declaredFields
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -60,12 +57,9 @@ func (f *File) decodeTarget(name string, node *strictyaml.Node) (_ *Target, err 
 			return nil, pair.Value.Errorf("%s is empty", pair.Key.Value)
 		}
 	}
-	t := &Target{
-		Name: name, Model: fields.Model, KeyVariable: fields.KeyVariable, node: node, folder: filepath.Dir(f.Path), weights: fields.Weights,
-		Declared: history.Declared{
-			ContextLength: fields.ContextLength, KVCache: fields.KVCache,
-			CompressionThreshold: fields.CompressionThreshold, BitDeterministic: fields.BitDeterministic,
-		},
+	t := &Target{Name: name, Model: fields.Model, KeyVariable: fields.KeyVariable, node: node, folder: filepath.Dir(f.Path), weights: fields.Weights}
+	if t.Declared, err = fields.declared(nil); err != nil {
+		return nil, err
 	}
 	if fields.KnownFailing != "" {
 		t.KnownFailing = t.path(fields.KnownFailing)

@@ -5,8 +5,6 @@ package history
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"strings"
 	"time"
 )
 
@@ -165,36 +163,6 @@ type Target struct {
 	Reference *Reference `json:"reference,omitempty"`
 	// ReferenceRefusal says why the target has no reference, though it has weights.
 	ReferenceRefusal string `json:"reference_refusal,omitempty"`
-}
-
-// Declared is what the user says of a target, and so what it is held to. Zero values declare nothing.
-type Declared struct {
-	// ContextLength is the number of tokens that one request may take, prompt and reply together.
-	ContextLength int `json:"context_length,omitempty"`
-	// KVCache is the type of the key-value cache: f16, q8_0 or q4_0.
-	KVCache string `json:"kv_cache,omitempty"`
-	// CompressionThreshold is the number of prompt tokens above which the server may drop some.
-	CompressionThreshold int `json:"compression_threshold,omitempty"`
-	// BitDeterministic promises that a greedy request always gets the same tokens and logprobs.
-	BitDeterministic bool `json:"bit_deterministic,omitempty"`
-}
-
-// String lists what is declared, such as "context of 4096 tokens, q8_0 KV cache".
-func (d Declared) String() string {
-	var parts []string
-	if d.ContextLength > 0 {
-		parts = append(parts, fmt.Sprintf("context of %d tokens", d.ContextLength))
-	}
-	if d.KVCache != "" {
-		parts = append(parts, d.KVCache+" KV cache")
-	}
-	if d.CompressionThreshold > 0 {
-		parts = append(parts, fmt.Sprintf("compression above %d tokens", d.CompressionThreshold))
-	}
-	if d.BitDeterministic {
-		parts = append(parts, "bit-deterministic")
-	}
-	return strings.Join(parts, ", ")
 }
 
 // Peer is a reference that is another server.
