@@ -99,6 +99,9 @@ func (s *session) prepare(ctx context.Context) error {
 			was := s.Baseline.recorded
 			t.witness, t.Reference = s.Baseline, describePeer(s.Baseline.name, history.Peer{Server: was.Server, Recorded: true, Logprobs: was.Logprobs}, was.Precision)
 		}
+		if err := s.learnChatFormat(ctx, t); err != nil {
+			return err
+		}
 		if given.Start == nil {
 			if err := s.meet(ctx, t); err != nil {
 				return err

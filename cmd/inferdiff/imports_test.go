@@ -26,7 +26,7 @@ var _ = DescribeTable("imports run one way",
 	Entry(nil, "runner/history", "internal|runner/history"),
 	Entry(nil, "oracles/...", "internal|scenarios|runner/history|oracles"),
 	Entry(nil, "reports/...", "internal|scenarios|runner/history|oracles|reports"),
-	Entry(nil, "runner/...", "internal|scenarios|oracles|runner|reference-engine/checkpoint"),
+	Entry(nil, "runner/...", "internal|scenarios|oracles|runner|reference-engine/checkpoint|reference-engine/chatformat"),
 	Entry(nil, "specs", "internal|scenarios|oracles|runner|reports|reference-engine|specs"),
 	// The engine may not use internal/wire, the harness's reader of replies.
 	Entry(nil, "reference-engine/...", "reference-engine|internal/printable"),

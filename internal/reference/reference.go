@@ -24,6 +24,8 @@ type Engine struct {
 	vocabulary *vocabulary
 	// Description is what the history records of the engine. Its Files are left for the caller.
 	Description history.Reference
+	// ChatFormat is the model's own.
+	ChatFormat *history.ChatFormat
 	// Chats is false for a base model, which has no chat template.
 	Chats bool
 	// RopeBase is the model's own.
@@ -53,6 +55,8 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		StopTokens    []int32  `json:"stop_tokens"`
 		Markers       []string `json:"markers"`
 		Roles         []string `json:"roles"`
+
+		ChatFormat *history.ChatFormat `json:"chat_format"`
 	}
 	var listing struct {
 		Tokens  [][]byte `json:"tokens"`
@@ -69,6 +73,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		control = map[bool]string{true: "int8", false: "bf16"}[model.Quantized]
 	}
 	e.vocabulary, e.Chats, e.RopeBase = newVocabulary(listing.Tokens, listing.Control), model.Chat, model.RopeBase
+	e.ChatFormat = model.ChatFormat
 	e.Description = history.Reference{
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},

@@ -159,6 +159,8 @@ type Target struct {
 	Precision Precision       `json:"precision"`
 	Settings  json.RawMessage `json:"settings,omitempty"`
 	Declared  Declared        `json:"declared,omitzero"`
+	// ChatFormat is nil if neither a reference engine nor the target's files gave it.
+	ChatFormat *ChatFormat `json:"chat_format,omitempty"`
 	// Reference is set for a target with weights of its own.
 	Reference *Reference `json:"reference,omitempty"`
 	// ReferenceRefusal says why the target has no reference, though it has weights.

@@ -20,10 +20,8 @@ type Abilities struct {
 // whose parser gets that call back is the model's.
 func (t *Template) findAbilities(ctx context.Context) Abilities {
 	const (
-		question = `{"tools":[{"type":"function","function":{"name":"probe_tool","description":"A probe.","parameters":` +
-			`{"type":"object","properties":{"key":{"type":"string","description":"A key."}},"required":["key"]}}}],` +
-			`"messages":[{"role":"user","content":"§"}`
-		call = `,{"role":"assistant","tool_calls":[{"id":"123456789","type":"function",` +
+		question = `{` + probeTools + `,"messages":[` + probeQuestion
+		call     = `,{"role":"assistant","tool_calls":[{"id":"123456789","type":"function",` +
 			`"function":{"name":"probe_tool","arguments":"{\"key\":\"probe_value\"}"}}]}`
 		result = `,{"role":"tool","tool_call_id":"123456789","name":"probe_tool","content":"§"}`
 	)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -27,7 +26,7 @@ type Template struct {
 	plain       *pyjinja.Template
 	withTools   *pyjinja.Template // the same, unless the model has a template named tool_use
 	namedTokens map[string]pyjinja.Value
-	markers     Markers
+	format      Format
 	abilities   Abilities
 	gguf        *ggufConventions // nil for a folder
 }
@@ -38,6 +37,21 @@ func Load(source *checkpoint.Checkpoint, tokens *tokenizer.Tokenizer) (*Template
 	if err != nil {
 		return nil, err
 	}
+	specials := tokens.Specials()
+	t, err := compile(found, specials)
+	if err != nil {
+		return nil, err
+	}
+	if source.Format() == checkpoint.GGUF {
+		t.gguf = newGGUFConventions(tokens)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	t.format, t.abilities = t.findFormat(ctx, specials), t.findAbilities(ctx)
+	return t, nil
+}
+
+func compile(found sources, specials tokenizer.Specials) (_ *Template, err error) {
 	t := &Template{namedTokens: map[string]pyjinja.Value{}}
 	if t.plain, err = pyjinja.Compile(found.plain); err != nil {
 		return nil, fmt.Errorf("chat template: %w", err)
@@ -48,15 +62,9 @@ func Load(source *checkpoint.Checkpoint, tokens *tokenizer.Tokenizer) (*Template
 			return nil, fmt.Errorf("chat template tool_use: %w", err)
 		}
 	}
-	for name, id := range tokens.NamedTokens() {
-		t.namedTokens[name] = jinja.NewString(string(tokens.Bytes(id)))
+	for name, text := range specials.Named {
+		t.namedTokens[name] = jinja.NewString(text)
 	}
-	if source.Format() == checkpoint.GGUF {
-		t.gguf = newGGUFConventions(tokens)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
-	defer cancel()
-	t.markers, t.abilities = t.findMarkers(ctx, tokens), t.findAbilities(ctx)
 	return t, nil
 }
 
@@ -90,7 +98,5 @@ func (t *Template) Render(ctx context.Context, body []byte) (string, error) {
 // Abilities returns what the template does with tools and reasoning.
 func (t *Template) Abilities() Abilities { return t.abilities }
 
-// Markers returns the control strings of the model's format.
-func (t *Template) Markers() Markers {
-	return Markers{Tokens: slices.Clone(t.markers.Tokens), Roles: slices.Clone(t.markers.Roles)}
-}
+// Format describes how the model's conversations are marked up.
+func (t *Template) Format() Format { return t.format }

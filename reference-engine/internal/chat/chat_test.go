@@ -141,30 +141,28 @@ var _ = Describe("Load", func() {
 
 var _ = Describe("Markers", func() {
 	It("has the tokens and paired tags of a ChatML format, but no placeholder or HTML", func() {
-		Expect(turnsTemplate().Markers()).To(Equal(chat.Markers{
-			Tokens: []string{
+		Expect(turnsTemplate().Format()).To(And(
+			HaveField("Markers", []string{
 				"</result>", "</think>", "</tool_call>", "</toolbox>", "<result>", "<think>", "<tool_call>", "<toolbox>",
 				"<|endoftext|>", "<|im_end|>", "<|im_start|>", "<|late|>",
-			},
-			Roles: []string{"assistant", "system", "user"},
-		}))
+			}),
+			HaveField("Roles", []string{"assistant", "system", "user"}),
+		))
 	})
 
 	It("has the role words as the template writes them", func() {
-		markers := headersTemplate().Markers()
-		Expect(markers.Roles).To(Equal([]string{"assistant", "ipython", "system", "user"}))
-		Expect(markers.Tokens).To(ContainElements("[TOOLS]", "[/TOOLS]", "<|eot_id|>"))
+		format := headersTemplate().Format()
+		Expect(format.Roles).To(Equal([]string{"assistant", "ipython", "system", "user"}))
+		Expect(format.Markers).To(ContainElements("[TOOLS]", "[/TOOLS]", "<|eot_id|>"))
 	})
 
 	It("leaves out added tokens that are words or whitespace, and comments", func() {
-		Expect(withTemplate("options", "{# <|note|> #}").Markers()).To(Equal(chat.Markers{
-			Tokens: []string{"<both>", "<left>", "<right>", "<|endoftext|>", "<|late|>"},
-		}))
+		Expect(withTemplate("options", "{# <|note|> #}").Format().Markers).To(Equal([]string{"<both>", "<left>", "<right>", "<|endoftext|>", "<|late|>"}))
 	})
 
 	It("finds SmolLM2's", func() {
-		markers := asset("models/SmolLM2-135M-Instruct-Q8_0.gguf")().Markers()
-		Expect(markers.Tokens).To(And(HaveLen(17), ContainElements("<|im_start|>", "<|im_end|>", "<|endoftext|>")))
-		Expect(markers.Roles).To(Equal([]string{"assistant", "system", "tool", "user"}))
+		format := asset("models/SmolLM2-135M-Instruct-Q8_0.gguf")().Format()
+		Expect(format.Markers).To(And(HaveLen(17), ContainElements("<|im_start|>", "<|im_end|>", "<|endoftext|>")))
+		Expect(format.Roles).To(Equal([]string{"assistant", "system", "tool", "user"}))
 	})
 })

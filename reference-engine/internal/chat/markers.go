@@ -9,14 +9,6 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
-// Markers are the control strings of a chat format.
-type Markers struct {
-	// Tokens must never show in a reply. They are sorted.
-	Tokens []string
-	// Roles are the words that the template writes after a turn marker, such as "user". They are sorted.
-	Roles []string
-}
-
 var (
 	// markupPattern matches <think>, </tool_call>, <|im_end|>, <｜User｜>, [INST] and [/TOOL_RESULTS].
 	markupPattern = regexp.MustCompile(`<[|｜][^<>\s]+[|｜]>|</?[A-Za-z][\w:.▁-]*>|\[/?[A-Z][A-Z_]{2,}\]`)
@@ -51,27 +43,22 @@ func probes() []string {
 	}
 }
 
-func (t *Template) findMarkers(ctx context.Context, tokens *tokenizer.Tokenizer) Markers {
-	var markers Markers
-	for id := range int32(tokens.Size()) {
-		if kind := tokens.Kind(id); kind == tokenizer.Control || kind == tokenizer.Added {
-			text := strings.TrimSpace(string(tokens.Bytes(id)))
-			if kind == tokenizer.Control && text != "" || bracketedPattern.MatchString(text) && !isHTML(text) {
-				markers.Tokens = append(markers.Tokens, text)
-			}
+// findMarkers returns what must never show in a reply.
+func findMarkers(specials tokenizer.Specials, literals []string) []string {
+	markers := templateTags(literals)
+	for _, text := range specials.Control {
+		markers = append(markers, strings.TrimSpace(text))
+	}
+	for _, text := range specials.Added {
+		if text = strings.TrimSpace(text); bracketedPattern.MatchString(text) && !isHTML(text) {
+			markers = append(markers, text)
 		}
 	}
-	markers.Tokens = append(markers.Tokens, templateTags(slices.Concat(t.plain.Literals(), t.withTools.Literals()))...)
+	return sortedSet(markers)
+}
 
-	for _, probe := range probes() {
-		if prompt, err := t.Render(ctx, []byte(probe)); err == nil {
-			markers.Roles = append(markers.Roles, roleWords(prompt, tokens)...)
-		}
-	}
-
-	slices.Sort(markers.Tokens)
-	slices.Sort(markers.Roles)
-	return Markers{Tokens: slices.Compact(markers.Tokens), Roles: slices.Compact(markers.Roles)}
+func sortedSet(texts []string) []string {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(texts))), func(text string) bool { return text == "" })
 }
 
 // templateTags returns the markup in a template's literals. A plain <tag> counts only with its
@@ -93,28 +80,44 @@ func templateTags(literals []string) []string {
 	return tags
 }
 
-// roleWords returns the words that stand alone between a marker token and the end of the line or the
-// next marker.
-func roleWords(prompt string, tokens *tokenizer.Tokenizer) []string {
+// findRoles returns the words that stand alone between a marker and the end of the line or the next marker.
+func (t *Template) findRoles(ctx context.Context, markers []string) []string {
 	var words []string
-	var stretch []byte
-	afterMarker := false
-	flush := func() {
-		line, _, _ := strings.Cut(string(stretch), "\n")
-		if afterMarker && line != "" && rolePattern.FindString(line) == line {
-			words = append(words, line)
-		}
-		stretch = stretch[:0]
-	}
-	for _, id := range tokens.Encode(prompt, tokenizer.EncodeOptions{}) {
-		text := tokens.Bytes(id)
-		if kind := tokens.Kind(id); kind == tokenizer.Control || kind == tokenizer.Added && bracketedPattern.Match(text) {
-			flush()
-			afterMarker = true
-		} else {
-			stretch = append(stretch, text...)
+	for _, probe := range probes() {
+		prompt, _ := t.Render(ctx, []byte(probe))
+		pieces := split(prompt, markers)
+		for i := 1; i < len(pieces); i++ {
+			if line, _, _ := strings.Cut(pieces[i].text, "\n"); !pieces[i].marker && rolePattern.FindString(line) == line {
+				words = append(words, line)
+			}
 		}
 	}
-	flush()
-	return words
+	return sortedSet(words)
+}
+
+// piece is a marker, or all the text between two.
+type piece struct {
+	text   string
+	marker bool
+}
+
+func split(text string, markers []string) []piece {
+	var pieces []piece
+	markers = slices.DeleteFunc(slices.Clone(markers), func(marker string) bool { return !strings.Contains(text, marker) })
+	for text != "" {
+		at, found := len(text), ""
+		for _, marker := range markers {
+			if i := strings.Index(text[:min(len(text), at+len(marker))], marker); i >= 0 && (i < at || len(marker) > len(found)) {
+				at, found = i, marker
+			}
+		}
+		if at > 0 {
+			pieces = append(pieces, piece{text: text[:at]})
+		}
+		if found != "" {
+			pieces = append(pieces, piece{found, true})
+		}
+		text = text[at+len(found):]
+	}
+	return pieces
 }

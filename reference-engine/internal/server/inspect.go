@@ -9,32 +9,33 @@ import (
 )
 
 func (s *server) describeModel(w http.ResponseWriter, _ *http.Request) error {
-	markers, abilities := s.markers(), s.abilities()
+	format, abilities := s.chatFormat(), s.abilities()
 	return writeJSON(w, http.StatusOK, struct {
 		Info
-		Chat       bool     `json:"chat"`
-		Tools      bool     `json:"tools"`
-		Reasoning  bool     `json:"reasoning"`
-		StopTokens []int32  `json:"stop_tokens"`
-		Markers    []string `json:"markers"`
-		Roles      []string `json:"roles"`
+		Chat       bool        `json:"chat"`
+		Tools      bool        `json:"tools"`
+		Reasoning  bool        `json:"reasoning"`
+		StopTokens []int32     `json:"stop_tokens"`
+		Markers    []string    `json:"markers"`
+		Roles      []string    `json:"roles"`
+		ChatFormat chat.Format `json:"chat_format"`
 	}{
 		s.Info, s.Template != nil, abilities.Calls != parse.NoCalls, abilities.Reasoning,
-		list(s.Tokenizer.StopTokens()), list(markers.Tokens), list(markers.Roles),
+		list(s.Tokenizer.StopTokens()), list(format.Markers), list(format.Roles), format,
 	})
 }
 
-func (s *server) markers() chat.Markers {
+func (s *server) chatFormat() chat.Format {
 	if s.Template != nil {
-		return s.Template.Markers()
+		return s.Template.Format()
 	}
-	var markers chat.Markers
+	var format chat.Format
 	for id := range int32(s.Tokenizer.Size()) {
 		if s.Tokenizer.Kind(id) == tokenizer.Control {
-			markers.Tokens = append(markers.Tokens, string(s.Tokenizer.Bytes(id)))
+			format.Markers = append(format.Markers, string(s.Tokenizer.Bytes(id)))
 		}
 	}
-	return markers
+	return format
 }
 
 func (s *server) listVocabulary(w http.ResponseWriter, _ *http.Request) error {

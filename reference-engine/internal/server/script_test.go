@@ -82,8 +82,8 @@ type toyTemplate struct {
 
 func (t toyTemplate) Abilities() chat.Abilities { return t.abilities }
 
-func (toyTemplate) Markers() chat.Markers {
-	return chat.Markers{Tokens: []string{"<user>", "<bot>", "<think>"}, Roles: []string{"user"}}
+func (toyTemplate) Format() chat.Format {
+	return chat.Format{Markers: []string{"<user>", "<bot>", "<think>"}, Roles: []string{"user"}}
 }
 
 func (t toyTemplate) Render(_ context.Context, body []byte) (string, error) {

@@ -56,7 +56,7 @@ type Tokenizer interface {
 // Template is the part of chat.Template that the server uses.
 type Template interface {
 	Render(ctx context.Context, body []byte) (string, error)
-	Markers() chat.Markers
+	Format() chat.Format
 	Abilities() chat.Abilities
 }
 
