@@ -92,13 +92,12 @@ type Resize struct{ Exchange, Tokens int }
 func (n Needs) FromReference() bool { return len(n.Replays)+len(n.ReferenceReplies) > 0 }
 
 // Judge returns the verdicts on a case as it stands, and what could still change them.
-// A check that is skipped for lack of a required feature fails.
+// A check that lacks a feature fails if that is required.
 func Judge(c *history.Case, required []history.Feature) ([]Result, Needs) {
 	var results []Result
-	var needs Needs
-	stopped, cutShort := whyCutShort(c)
+	delivery, needs, cutShort := whyCutShort(c)
 	if cutShort {
-		results = append(results, stopped)
+		results = append(results, delivery)
 	}
 	for _, check := range c.Plan.Checks {
 		result, wanted := judgeCheck(c, check, false)
@@ -124,15 +123,12 @@ func Judge(c *history.Case, required []history.Feature) ([]Result, Needs) {
 			needs.Replays, needs.ReferenceReplies = append(needs.Replays, wanted.Replays...), append(needs.ReferenceReplies, wanted.ReferenceReplies...)
 		}
 	}
-	if c.End != nil && c.End.Unstreamed > 0 && !cutShort {
-		left := skippedf(history.FeatureStreaming, "the server does not stream, so %s left out", plural(c.End.Unstreamed, "request was", "requests were"))
-		left.Oracle = string(history.FeatureStreaming)
-		results = append(results, left)
-	}
-	for _, cell := range groupBy(unsupportedRequests(c), func(s *history.Sample) string { return s.Reply.Error.Message }) {
-		if !cutShort && len(results) > 0 {
-			results[0] = results[0].noting(true, "%s", whyUnsupported(cell[0]).Summary)
+	if !cutShort && len(results) > 0 {
+		if results[0].Oracle != wellFormedName {
+			results[0].Notes = append(results[0].Notes, delivery.Notes...)
+			results[0] = results[0].without(delivery.Untested...)
 		}
+		results = addLeftOut(results, c, required)
 	}
 	label(results, c, required)
 	needs.Round = needs.Round && !cutShort && !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail })
@@ -141,31 +137,22 @@ func Judge(c *history.Case, required []history.Feature) ([]Result, Needs) {
 	return results, needs
 }
 
-// label says whose results these are, and fails those that were skipped for lack of a required feature.
-func label(results []Result, c *history.Case, required []history.Feature) {
-	for i := range results {
-		r := &results[i]
-		r.Target, r.Scenario, r.Case = c.Target.Name, c.Plan.Scenario, c.Plan.Name
-		if r.Verdict == Skipped && slices.Contains(required, r.Lacks) {
-			r.Verdict, r.Summary = Fail, string(r.Lacks)+" is required, but "+r.Summary
-		}
-	}
-}
-
 // whyCutShort explains a case whose steps did not all get a usable reply.
-func whyCutShort(c *history.Case) (Result, bool) {
-	result, _ := judgeCheck(c, history.Check{Name: wellFormedName}, true)
+func whyCutShort(c *history.Case) (_ Result, _ Needs, cutShort bool) {
+	result, needs := judgeCheck(c, history.Check{Name: wellFormedName}, true)
 	switch {
 	case result.Verdict != Pass && len(c.Samples) > 0:
 	case c.End == nil || c.End.Reason == "":
-		return Result{}, false
+		return result, needs, false
+	case c.End.Declared != "":
+		result = skippedf(c.End.Lacks, "%s", c.End.Reason).without(c.End.Declared)
 	case c.End.Lacks != "":
 		result = skippedf(c.End.Lacks, "%s", c.End.Reason)
 	default:
 		result = verdictf(Error, "%s", c.End.Reason)
 	}
 	result.Oracle = wellFormedName
-	return result, true
+	return result, needs, true
 }
 
 // judgeSafely keeps a reply that no oracle's author foresaw from ending the run.

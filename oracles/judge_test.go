@@ -31,16 +31,16 @@ var _ = Describe("Judge", func() {
 		},
 		func() story { return alone(got(200, chunk+"data: [DONE]\n\n")) }, "a broken reply")
 
-	It("fails the refusal of a request that was served before, and skips any other", func() {
+	It("fails the refusal of a request that was served before, and leaves another open", func() {
 		refused := got(400, `{"error":"no tools"}`)
-		Expect(alone(sound, refused).result("well-formed").Verdict).To(Equal(oracles.Skipped))
+		Expect(alone(sound, refused).result("well-formed").Verdict).To(Equal(oracles.Inconclusive))
 		refused.prompt = sound.prompt
-		Expect(alone(sound, refused).result("well-formed")).To(haveVerdict(oracles.Fail, "refuses a request that it served before"))
+		Expect(alone(sound, refused).result("well-formed")).To(haveVerdict(oracles.Fail, "refuses a request that it also served"))
 	})
 
 	It("fails a refusal that only a lower cap brings on, but not a higher one", func() {
 		refused := turn{request: object{"max_tokens": 4000}, response: got(400, `{"error":"bad JSON"}`).response}
-		Expect(alone(sound, refused).result("well-formed").Verdict).To(Equal(oracles.Skipped))
+		Expect(alone(sound, refused).result("well-formed").Verdict).To(Equal(oracles.Inconclusive))
 		refused.request = object{"max_tokens": 5}
 		Expect(alone(sound, refused).result("well-formed")).To(haveVerdict(oracles.Fail, "served with a higher cap"))
 	})
@@ -59,8 +59,8 @@ var _ = Describe("Judge", func() {
 		Entry("half a JSON document", got(200, `{"choices":[{"mess`), oracles.Fail, "a broken reply"),
 		Entry("a proxy's error", got(502, "Bad Gateway"), oracles.Error, "HTTP 502"),
 		Entry("a lapsed key", got(401, `{"error":"no"}`), oracles.Error, "HTTP 401"),
-		Entry("an open refusal", got(400, `{"error":"no tools"}`), oracles.Skipped, "no tools"),
-		Entry("a prompt too long", got(400, `{"error":{"type":"exceed_context_size_error","message":"too long"}}`), oracles.Skipped, "a prompt this long"),
+		Entry("an open refusal", got(400, `{"error":"no tools"}`), oracles.Inconclusive, "no tools"),
+		Entry("a prompt too long", got(400, `{"error":{"type":"exceed_context_size_error","message":"too long"}}`), oracles.Inconclusive, "--declare context_length=N"),
 	)
 
 	DescribeTable("fails a timeout only if the server is stuck after a hang-up", func(leaves, stuck bool, usual time.Duration, verdict oracles.Verdict) {

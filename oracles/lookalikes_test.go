@@ -125,7 +125,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 	Describe("tool-choice", func() {
 		required := object{"tool_choice": "required"}
 		forced := rightCall().asking(required)
-		excused("a control that is turned down", "tool-choice", told(forced.getting(refusal("tool_choice is not supported"))))
+		excused("a control that is turned down", "tool-choice", told(forced.but(optional).getting(refusal("tool_choice is not supported"))))
 		healthy("prose where the model is free to choose", "tool-choice", told(forced, calling().asking(object{"tool_choice": "auto"})))
 		healthy("a forced call that the reasoning left no room for", "tool-choice",
 			told(forced, calling().asking(required).but(func(t *turn) { t.prompt, t.content, t.reasoning, t.finish = "Hard.", "", "Let me", "length" })))
@@ -251,7 +251,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 		strict := turn{content: `{"a":1,"b":2}`, request: object{"response_format": object{"type": "json_schema", "json_schema": object{"schema": schema}}}}
 		healthy("JSON that the cap left open", check, told(strict, strict.but(func(t *turn) { t.prompt, t.content, t.finish = "More.", `{"a": [tr`, "length" })))
 		healthy("any layout and order", check, told(strict.but(func(t *turn) { t.content = "\n{ \"b\" : 2,\n\t\"a\": 1 }\n" })))
-		excused("a keyword that is turned down", check, told(strict.getting(refusal("uniqueItems is not supported"))))
+		excused("a keyword that is turned down", check, told(strict.but(optional).getting(refusal("uniqueItems is not supported"))))
 		healthy("keys of the model's choosing without a schema", check,
 			told(turn{content: `{"whatever": []}`, request: object{"response_format": object{"type": "json_object"}}}))
 	})

@@ -2,6 +2,7 @@ package oracles
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/runner/history"
 )
@@ -16,10 +17,12 @@ type Result struct {
 	Summary  string  `json:"summary"`
 	// Basis is the best evidence that the verdict rests on.
 	Basis Basis `json:"basis,omitempty"`
-	// Lacks is the feature for whose lack the check was skipped.
-	Lacks    history.Feature `json:"lacks,omitempty"`
-	Notes    []string        `json:"notes,omitempty"`
-	Evidence []Evidence      `json:"evidence,omitempty"`
+	// Lacks is the feature for whose lack the check could not be made.
+	Lacks history.Feature `json:"lacks,omitempty"`
+	// Untested names what was left out, where Lacks does not say it: declared features, and optional ones that were refused.
+	Untested []string   `json:"untested,omitempty"`
+	Notes    []string   `json:"notes,omitempty"`
+	Evidence []Evidence `json:"evidence,omitempty"`
 	// Unfinished is set if the run stopped before the case ended.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Figures are the measurements behind the verdict, by name.
@@ -80,6 +83,12 @@ func (r Result) noting(applies bool, format string, args ...any) Result {
 	if applies {
 		r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 	}
+	return r
+}
+
+// without owns up to what a result does not cover.
+func (r Result) without(untested ...string) Result {
+	r.Untested = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Untested, untested))))
 	return r
 }
 

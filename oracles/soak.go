@@ -15,6 +15,8 @@ import (
 type Soak struct {
 	rounds, requests, decoded int
 	checks                    []*soakCheck
+	// untested has what any round went without.
+	untested []string
 }
 
 // soakCheck is what one check has made of the rounds so far.
@@ -25,6 +27,8 @@ type soakCheck struct {
 	rounds map[Verdict]int
 	// affected counts the replies that failed, and streak the latest rounds that did.
 	affected, streak int
+	// sound counts the replies in the rounds that passed, and decoded their tokens.
+	sound, decoded int
 	// onset says when the first failure came.
 	onset string
 	// agreement is set for a check that judges the sum of the rounds.
@@ -37,9 +41,15 @@ func (s *Soak) Add(c *history.Case) []Result {
 	round.End = nil
 	results, _ := Judge(&round, nil)
 	s.rounds++
+	decoded := 0
+	for _, sample := range c.Samples {
+		if sample.Reply.Usage != nil {
+			decoded += sample.Reply.Usage.CompletionTokens
+		}
+	}
 	for _, result := range results {
 		// With nothing to show, a check is inconclusive only because the round had no request for it.
-		if result.Verdict == Inconclusive && len(result.Evidence) == 0 {
+		if result.Verdict == Inconclusive && len(result.Evidence) == 0 && result.Lacks == "" {
 			result.Verdict, result.Lacks = Skipped, history.FeatureRequest
 		}
 		check := s.check(result.Oracle)
@@ -49,6 +59,9 @@ func (s *Soak) Add(c *history.Case) []Result {
 		}
 		if check.rounds[result.Verdict]++; check.rounds[result.Verdict] == 1 {
 			check.first[result.Verdict] = result
+		}
+		if s.untested = result.without(s.untested...).Untested; result.Verdict == Pass {
+			check.sound, check.decoded = check.sound+len(those(c.Samples, hasReply)), check.decoded+decoded
 		}
 		if result.Verdict == Fail {
 			if check.affected += max(1, result.affected); check.onset == "" {
@@ -61,12 +74,7 @@ func (s *Soak) Add(c *history.Case) []Result {
 			check.streak = 0
 		}
 	}
-	s.requests += len(c.Samples)
-	for _, sample := range c.Samples {
-		if sample.Reply.Usage != nil {
-			s.decoded += sample.Reply.Usage.CompletionTokens
-		}
-	}
+	s.requests, s.decoded = s.requests+len(c.Samples), s.decoded+decoded
 	return results
 }
 
@@ -83,10 +91,12 @@ func (s *Soak) check(name string) *soakCheck {
 	return s.checks[i]
 }
 
-func (s *Soak) progress() string {
-	text := humanize.Comma(int64(s.requests)) + " requests"
-	if s.decoded > 0 {
-		text += " and " + humanize.Comma(int64(s.decoded)) + " decoded tokens"
+func (s *Soak) progress() string { return describeLoad(s.requests, s.decoded) }
+
+func describeLoad(requests, decoded int) string {
+	text := humanize.Comma(int64(requests)) + " requests"
+	if decoded > 0 {
+		text += " and " + humanize.Comma(int64(decoded)) + " decoded tokens"
 	}
 	return text
 }
@@ -112,10 +122,9 @@ func (s *Soak) Results(c *history.Case, required []history.Feature) []Result {
 		result.Oracle = check.name
 		results = append(results, result)
 	}
-	if c.End != nil {
-		for _, reason := range c.End.LeftOut {
-			results[0] = results[0].noting(true, "some requests were left out: %s", reason)
-		}
+	if len(results) > 0 {
+		results[0] = results[0].without(s.untested...)
+		results = addLeftOut(results, c, required)
 	}
 	label(results, c, required)
 	return results
@@ -124,8 +133,8 @@ func (s *Soak) Results(c *history.Case, required []history.Feature) []Result {
 func (s *Soak) result(check *soakCheck, isTraffic bool) Result {
 	// On thousands of a user's own prompts, a sound model loops now and then.
 	const modelsOwn, tooMany = 0.02, 0.05
-	// A few rounds in which a weak model slips, or a request times out, do not outweigh the rest.
-	const tolerated = 10
+	// A few rounds in which a weak model slips do not outweigh the rest. No model accounts for a request that gets no reply.
+	outweighs := func(rounds int) bool { return rounds > 0 && (check.name == wellFormedName || 10*rounds > s.rounds) }
 	low, high := stats.Tally{Bad: min(check.affected, s.requests), Total: s.requests}.Interval()
 	var result Result
 	switch rounds := check.rounds; {
@@ -142,22 +151,21 @@ func (s *Soak) result(check *soakCheck, isTraffic bool) Result {
 		result.Summary = fmt.Sprintf("%s of requests fail (%s to %s), first after %s: %s",
 			percent(float64(check.affected)/float64(s.requests)), percent(low), percent(high), check.onset, result.Summary)
 		result = result.noting(check.streak > 2 && check.streak == rounds[Fail], "it has failed in each of the %d rounds since", check.streak)
-	case tolerated*rounds[Error] > s.rounds:
-		return check.first[Error]
-	case tolerated*rounds[Inconclusive] > s.rounds || rounds[Inconclusive] > rounds[Pass]:
+	case rounds[Error] > 0:
+		result = check.first[Error]
+		result.Summary = fmt.Sprintf("in %d of %d rounds: %s", rounds[Error], s.rounds, result.Summary)
+		return result
+	case outweighs(rounds[Inconclusive]) || rounds[Inconclusive] > rounds[Pass]:
 		result = check.first[Inconclusive]
 		result.Summary = fmt.Sprintf("in %d of %d rounds: %s", rounds[Inconclusive], s.rounds, result.Summary)
 		return result
 	case rounds[Pass] == 0:
-		result = skippedf(history.FeatureRequest, "%d of %d rounds could not be judged: %s%s", rounds[Skipped]+rounds[Error], s.rounds, check.first[Skipped].Summary, check.first[Error].Summary)
-		if lacks := check.first[Skipped].Lacks; lacks != "" {
-			result.Lacks = lacks
-		}
+		result = check.first[Skipped]
+		result.Summary = fmt.Sprintf("%d of %d rounds could not be judged: %s", rounds[Skipped], s.rounds, result.Summary)
 		return result
 	default:
-		// Only the rounds that this check passed speak for it.
-		_, high = stats.Tally{Total: s.requests * rounds[Pass] / s.rounds}.Interval()
-		result = verdictf(Pass, "no failure in %s, which rules out a rate above %s", s.progress(), percent(high)).
+		_, high = stats.Tally{Total: check.sound}.Interval()
+		result = verdictf(Pass, "no failure in %s, which rules out a rate above %s", describeLoad(check.sound, check.decoded), percent(high)).
 			noting(rounds[Inconclusive] > 0, "%d of %d rounds were inconclusive", rounds[Inconclusive], s.rounds)
 		result.Basis = check.first[Pass].Basis
 	}

@@ -54,7 +54,11 @@ func failLostFeatures(run *history.Run, results []oracles.Result) []oracles.Resu
 	results = slices.Clone(results)
 	for i := range results {
 		r := &results[i]
-		if r.Verdict == oracles.Skipped && !slices.Contains(excused, r.Lacks) && earlier(run.Baseline.Verdicts[r.Case]).of(r.Oracle) == oracles.Pass {
+		declared := run.Targets[targetIndex(run, r.Target)].Declared
+		untestable := r.Verdict == oracles.Skipped || r.Verdict == oracles.Inconclusive && r.Lacks != ""
+		byDesign := r.Verdict == oracles.Skipped && (declared.Lacks(string(r.Lacks)) || slices.ContainsFunc(r.Untested, declared.Lacks) ||
+			r.Lacks == history.FeatureLongPrompts && declared.ContextLength > 0)
+		if untestable && !byDesign && !slices.Contains(excused, r.Lacks) && earlier(run.Baseline.Verdicts[r.Case]).of(r.Oracle) == oracles.Pass {
 			r.Verdict, r.Summary = oracles.Fail, "this passed in the baseline, and can no longer be tested: "+r.Summary
 		}
 	}

@@ -84,7 +84,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	hash := sha256.Sum256([]byte(pageScript))
 	p := page{
 		Report: r, Style: template.CSS(pageStyle), Script: template.JS(pageScript), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-		Tally: tally(r.cells()), When: Run{Started: r.run.Started}.when(), Seed: r.run.Seed, SetUp: setUp(r.run), Notes: r.notes(), Targets: r.targetNames(),
+		Tally: r.tally(r.cells()), When: Run{Started: r.run.Started}.when(), Seed: r.run.Seed, SetUp: setUp(r.run), Notes: r.notes(), Targets: r.targetNames(),
 	}
 	if r.run.Baseline != nil {
 		p.Changes = "Against " + r.run.Baseline.Name + ": " + tallyChanges(r.cells())

@@ -67,7 +67,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		}
 		add(printable.Line(name), c.junit())
 	}
-	if r.Verdict != oracles.Pass && report.Failures+report.Errors == 0 {
+	if needsAttention(r.Verdict) && report.Failures+report.Errors == 0 {
 		add("inferdiff", junitCase{Name: "something was tested", Error: &junitProblem{Message: "no check was exercised and held", Type: string(r.Verdict)}})
 	}
 	text, err := xml.MarshalIndent(report, "", "  ")

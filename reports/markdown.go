@@ -24,7 +24,7 @@ var signs = map[string]string{"pass": "✅", "fail": "❌", "error": "💥", "in
 func (r *Report) WriteMarkdown(w io.Writer) error {
 	var text strings.Builder
 	cells := r.cells()
-	fmt.Fprintf(&text, "## %s inferdiff: %s\n\n%s (seed %d)\n\n", signs[string(r.Verdict)], r.Verdict, tally(cells), r.run.Seed)
+	fmt.Fprintf(&text, "## %s inferdiff: %s\n\n%s (seed %d)\n\n", signs[string(r.Verdict)], r.Verdict, markdown.Text(r.tally(cells)), r.run.Seed)
 	if r.run.Baseline != nil {
 		fmt.Fprintf(&text, "Against %s: %s\n\n", markdown.Text(r.run.Baseline.Name), tallyChanges(cells))
 	}

@@ -87,10 +87,13 @@ func (r *Report) conclude() {
 		}
 	}
 	// A run in which nothing was exercised has settled nothing.
-	if r.Verdict = oracles.Overall(counted); r.Verdict == oracles.Skipped {
+	if r.Verdict = oracles.Overall(counted); r.Verdict == oracles.Skipped && !r.isEmptyShard() {
 		r.Verdict = oracles.Inconclusive
 	}
 }
+
+// isEmptyShard reports whether all the cases fell to other shards, which then give the verdict.
+func (r *Report) isEmptyShard() bool { return r.run.Shard != nil && len(r.run.Plan) == 0 }
 
 // WriteJSON writes the report in the form of results.json.
 func (r *Report) WriteJSON(w io.Writer) error {

@@ -75,7 +75,7 @@ func (p *printer) totals(r *Report, cells []cell) {
 	p.linef("")
 	if len(r.run.Targets) > 1 {
 		for _, target := range r.run.Targets {
-			p.linef("on %s: %s", target.Name, tally(slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return c.leader().Target != target.Name })))
+			p.linef("on %s: %s", target.Name, r.tally(slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return c.leader().Target != target.Name })))
 		}
 	}
 	if r.run.Baseline != nil {
@@ -88,10 +88,13 @@ func (p *printer) totals(r *Report, cells []cell) {
 		p.linef("to finish the run, repeat its command with --resume")
 	}
 	p.WriteString(p.style.Paint(r.Verdict) + ": ")
-	p.linef("%s (seed %d, run folder %s)", tally(cells), r.run.Seed, r.dir)
+	p.linef("%s (seed %d, run folder %s)", r.tally(cells), r.run.Seed, r.dir)
 }
 
-func tally(cells []cell) string {
+func (r *Report) tally(cells []cell) string {
+	if r.isEmptyShard() {
+		return "this shard has no case"
+	}
 	counts := map[oracles.Verdict]int{}
 	var listed, unexpected int
 	for _, c := range cells {
@@ -121,5 +124,5 @@ func tally(cells []cell) string {
 	} else if counts[oracles.Skipped] == len(cells) {
 		parts = append(parts, "so nothing was tested")
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, ", ") + r.untested(cells)
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/inferdiff/inferdiff/internal/strictyaml"
 	"github.com/inferdiff/inferdiff/internal/wire"
@@ -15,22 +13,13 @@ import (
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
-const (
-	probeToolName = "get_time"
-	probeTools    = `,"tools":[{"type":"function","function":{"name":"` + probeToolName +
-		`","description":"Get the current time.","parameters":{"type":"object","properties":{},"required":[]}}}]`
-)
-
 // learnAbilities finds out what the target's model can do, as far as the cases depend on it.
-func (s *session) learnAbilities(ctx context.Context, t *target) (err error) {
-	anyCaseSets := func(key string) bool {
-		return slices.ContainsFunc(s.Cases, func(c scenarios.Case) bool { return c.Sets(key) })
-	}
+func (s *session) learnAbilities(ctx context.Context, t *target) error {
 	if slices.ContainsFunc(s.Cases, scenarios.Case.HasTask) {
 		t.learnReasoning(ctx, "")
 	}
-	if !t.Reasons && anyCaseSets("reasoning_effort") {
-		t.learnReasoning(ctx, `,"reasoning_effort":"low"`) // Some models reason only when asked to.
+	if !t.Reasons && s.anyCaseSets("reasoning_effort") {
+		t.learnReasoning(ctx, lowEffort)
 	}
 	if t.Reasons && slices.ContainsFunc(s.Cases, scenarios.Case.ForbidsReasoning) {
 		t.learnToSilence(ctx)
@@ -41,10 +30,11 @@ func (s *session) learnAbilities(ctx context.Context, t *target) (err error) {
 	if t.Usage && slices.ContainsFunc(s.Cases, scenarios.Case.Flushes) {
 		t.learnToBypass(ctx)
 	}
-	if anyCaseSets("tools") {
-		t.noTools, err = t.whyNoTools(ctx)
-	}
-	return err
+	return s.learnLacks(ctx, t)
+}
+
+func (s *session) anyCaseSets(key string) bool {
+	return slices.ContainsFunc(s.Cases, func(c scenarios.Case) bool { return c.Sets(key) })
 }
 
 // question is a request of one message. more holds further members, each after a comma.
@@ -53,25 +43,36 @@ func question(prompt string, maxTokens int, more string) []byte {
 		strictyaml.QuoteJSON(prompt), maxTokens, more)
 }
 
+// ask sends a question in the form that the server takes. Before the first case, it is kept for the history.
 func (t *target) ask(ctx context.Context, body []byte) client.Response {
-	return t.client.Chat(ctx, t.adapt(scenarios.Request{Body: body}, history.Request{}))
+	body = t.adapt(scenarios.Request{Body: t.form.Fit(body), Literal: true}, history.Request{})
+	response := t.client.Chat(ctx, body)
+	if t.Unprobed {
+		t.probes = append(t.probes, history.Probe{Request: body, Response: recorded(response)})
+	}
+	return response
 }
 
-// learnReasoning finds out whether the model thinks before it answers. Where the template opens the
-// reasoning and nothing parses it, only its end shows, so the reply needs room to get there.
+const (
+	// Some models reason only when asked to.
+	lowEffort = `,"reasoning_effort":"low"`
+	// Where the template opens the reasoning and nothing parses it, only its end shows, so the reply needs room to get there.
+	roomToReason = 384
+)
+
+// learnReasoning finds out whether the model thinks before it answers.
 func (t *target) learnReasoning(ctx context.Context, more string) {
-	const room = 384
-	reply := recorded(t.ask(ctx, question("Hi", room, more))).Read()
+	reply := recorded(t.ask(ctx, question("Hi", roomToReason, more))).Read()
 	t.Reasons, t.ReasoningField = reply.Reasoned(), reply.Reasoning != ""
 }
 
 // learnToSilence tries the ways in which servers let a request turn reasoning off.
 func (t *target) learnToSilence(ctx context.Context) {
-	const room, markupTokens = 384, 8
+	const markupTokens = 8
 	for _, field := range [][2]string{
 		{"chat_template_kwargs", `{"enable_thinking":false}`}, {"chat_template_kwargs", `{"thinking":false}`}, {"reasoning_effort", `"none"`},
 	} {
-		reply := recorded(t.ask(ctx, question("Hi", room, fmt.Sprintf(",%q:%s", field[0], field[1])))).Read()
+		reply := recorded(t.ask(ctx, question("Hi", roomToReason, fmt.Sprintf(",%q:%s", field[0], field[1])))).Read()
 		// A server may only hide the reasoning, which then still uses up the cap. A token is at least a byte.
 		hidden := reply.Usage != nil && reply.Usage.CompletionTokens > len(reply.Content)+markupTokens
 		if reply.Content != "" && !reply.Reasoned() && !hidden {
@@ -79,27 +80,6 @@ func (t *target) learnToSilence(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// whyNoTools tells a model that has no tools from a server that loses them. Only the reference
-// can: it reads the model's own template.
-func (t *target) whyNoTools(ctx context.Context) (string, error) {
-	request := question("Hi", 1, probeTools)
-	if t.referee != nil {
-		if shown, err := t.referee.ShowsTools(ctx, request, probeToolName); err != nil || !shown {
-			return "the model cannot call tools: its chat template has no place for them", err
-		}
-	}
-	response := recorded(t.ask(ctx, request))
-	reply := response.Read()
-	// llama.cpp without --jinja says so with a 500.
-	if response.Refused() || response.Status == http.StatusInternalServerError && strings.Contains(reply.Error.Message, "tools") {
-		return fmt.Sprintf("the server refuses tools with HTTP %d: %.200q", response.Status, reply.Error.Message), nil
-	}
-	if count := promptTokens(reply); t.referee == nil && count > 0 && count == t.countPrompt(ctx, "Hi") {
-		return "the server leaves tools out of the prompt, as for a model that cannot call them; --weights would tell if this one can", nil
-	}
-	return "", nil
 }
 
 func promptTokens(reply wire.Reply) int {

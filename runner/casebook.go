@@ -70,12 +70,14 @@ type casebook struct {
 	rounds map[caseKey]int
 	// blank has each case as it is before its first event.
 	blank map[caseKey]history.Case
+	// served is by target.
+	served map[string]*history.Served
 }
 
 func newCasebook(run *history.Run) *casebook {
 	book := &casebook{
 		run: run, open: map[caseKey]*history.Case{}, judged: map[caseKey][]oracles.Result{}, soaks: map[caseKey]*oracles.Soak{},
-		shown: map[caseKey][]oracles.Result{}, rounds: map[caseKey]int{}, blank: map[caseKey]history.Case{},
+		shown: map[caseKey][]oracles.Result{}, rounds: map[caseKey]int{}, blank: map[caseKey]history.Case{}, served: map[string]*history.Served{},
 	}
 	for _, target := range run.Targets {
 		book.begin(target)
@@ -86,9 +88,10 @@ func newCasebook(run *history.Run) *casebook {
 // begin opens a target's cases, or opens them anew once more is known of it. Those that have ended stay so.
 func (b *casebook) begin(target history.Target) {
 	secrets := map[string]string{}
+	b.served[target.Name] = new(history.Served)
 	for _, plan := range b.run.Plan {
 		key := caseKey{target.Name, plan.Name}
-		b.blank[key] = history.Case{Plan: plan, Target: target, Reference: b.run.ReferenceOf(target), Secrets: secrets}
+		b.blank[key] = history.Case{Plan: plan, Target: target, Reference: b.run.ReferenceOf(target), Secrets: secrets, Served: b.served[target.Name]}
 		if b.judged[key] == nil {
 			b.open[key] = new(b.blank[key])
 		}
@@ -98,6 +101,10 @@ func (b *casebook) begin(target history.Target) {
 // add returns the results of the case or the round that an event ends, or the failures of an attempt that it sets aside.
 func (b *casebook) add(event history.Event) (ended []oracles.Result, _ error) {
 	key := caseKey{event.Target, event.Case}
+	if served := b.served[event.Target]; served != nil && event.Probe != nil && event.Case == "" {
+		served.Add(event.Probe.Sample())
+		return nil, nil
+	}
 	if blank, planned := b.blank[key]; planned && event.Anew {
 		if c := b.open[key]; c != nil {
 			ended = b.failuresSoFar(c)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/internal/reference"
 	"github.com/inferdiff/inferdiff/runner/history"
@@ -43,14 +44,14 @@ func (t *trial) plan(ctx context.Context, round int) ([]planned, history.End, er
 			t.unstreamed++
 		case lack.Reason == "":
 			exchanges = append(exchanges, planned{exchange, index, request.Concurrent, request.Flush, request.HangUp, request.FromReply})
-		case t.scenario.Soak:
+		case t.scenario.Soak || request.Optional && request.Sentinel && lack.Declared != "":
 			t.leaveOut(lack)
 		default:
 			return nil, lack, nil
 		}
 	}
-	if len(exchanges) == 0 && len(t.lacked) > 0 {
-		return nil, history.End{Lacks: t.lacked[0], Reason: t.leftOut[0]}, nil
+	if len(exchanges) == 0 && len(t.leftOut) > 0 {
+		return nil, t.leftOut[0], nil
 	}
 	if len(exchanges) == 0 {
 		return nil, history.End{Lacks: history.FeatureStreaming, Reason: "the server does not stream"}, nil
@@ -58,9 +59,29 @@ func (t *trial) plan(ctx context.Context, round int) ([]planned, history.End, er
 	return exchanges, history.End{}, nil
 }
 
+// leaveOut notes that the case goes on without a request.
+func (t *trial) leaveOut(why history.End) {
+	if !slices.ContainsFunc(t.leftOut, func(known history.End) bool { return known.Lacks == why.Lacks && known.Declared == why.Declared }) {
+		t.leftOut = append(t.leftOut, why)
+	}
+}
+
 // fit makes the exchange for a request, or says what the target lacks for it.
 func (t *trial) fit(ctx context.Context, round int, request scenarios.Request, asked history.Request) (exchange history.Exchange, lack history.End, err error) {
-	switch {
+	parts := history.PartsOf(t.target.reword(request))
+	if request.FromReply != "" {
+		parts = append(parts, history.Part{Name: map[bool]string{true: "logit_bias", false: "stop"}[request.FromReply == scenarios.BanFirstToken]})
+	}
+	if asked.Effort != "" && !request.Literal {
+		parts = append(parts, history.Part{Name: string(history.FeatureReasoning)})
+	}
+	// A case goes on without its streams.
+	parts = slices.DeleteFunc(parts, func(p history.Part) bool { return p.Name == string(history.FeatureStreaming) })
+	switch declared := t.target.Declared.Excludes(parts); {
+	case declared != "":
+		return exchange, history.End{Lacks: history.FeatureOf(declared), Declared: declared, Reason: declared + " is declared unsupported"}, nil
+	case t.target.NoSystem != "" && slices.Contains(parts, history.Part{Name: history.PartSystem}):
+		return exchange, history.End{Lacks: history.FeatureSystem, Reason: t.target.NoSystem}, nil
 	// A server that cannot make a call must say so, when the request demands one.
 	case asked.Tools != "" && t.target.noTools != "" && !asked.ForcesCall():
 		return exchange, history.End{Lacks: history.FeatureTools, Reason: t.target.noTools}, nil
@@ -89,7 +110,7 @@ func (t *trial) planResized(ctx context.Context, number, tokens int) (planned, e
 // exchange also returns the size of the prompt, even if that is only a guess.
 func (t *trial) exchange(ctx context.Context, round int, request scenarios.Request, asked history.Request) (history.Exchange, int, error) {
 	exchange := history.Exchange{
-		Round: round, Step: request.Step, Variant: request.Variant, Sentinel: request.Sentinel, Optional: request.Optional,
+		Round: round, Step: request.Step, Variant: request.Variant, Sentinel: request.Sentinel, Generated: !request.Literal, Optional: request.Optional,
 		Invalid: request.Invalid, HangUp: request.HangUp != "", Secrets: request.Secrets,
 		Answer: request.Answer, Exact: request.Exact, PaddedTo: request.PaddedTo, Request: t.target.adapt(request, asked),
 	}

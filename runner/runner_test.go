@@ -100,7 +100,9 @@ checks: [no-leak]`)
 
 	It("does what it can on a server that gives nothing but unstreamed text", func(ctx context.Context) {
 		server := mockserver.Start(mockserver.Script{Say: copying})
-		verdicts := byCase(run(ctx, optionsFor(server, "")))
+		options := optionsFor(server, "")
+		options.Targets[0].Declared.Unsupported = []string{"streaming"}
+		verdicts := byCase(run(ctx, options))
 		Expect(verdicts).To(HaveKeyWithValue("eos-overrun/easy/plain", HavePrefix("pass: 24 of 24")))
 		Expect(verdicts).To(HaveKeyWithValue("eos-overrun/easy/stream", "skipped: the server does not stream"))
 		Expect(verdicts).To(HaveKeyWithValue("greedy-determinism/fork", HavePrefix("pass")))

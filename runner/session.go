@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 	"github.com/inferdiff/inferdiff/runner/internal/store"
@@ -127,6 +128,11 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 	if err := s.describe(ctx, index); err != nil {
 		return err
 	}
+	for _, probe := range t.probes {
+		if _, err := s.store(history.Event{Target: t.Name, Probe: &probe}); err != nil {
+			return err
+		}
+	}
 	for i, c := range scenarios.InRunOrder(s.Cases) {
 		label := fmt.Sprintf("[%d/%d] %s", index*len(s.Cases)+i+1, len(s.targets)*len(s.Cases), c.Name)
 		if len(s.targets) > 1 {
@@ -147,6 +153,14 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 		s.Progress.Println(fmt.Sprintf("%s: %s (%.1f s)", label, trial.verdict(), time.Since(started).Seconds()))
 	}
 	return nil
+}
+
+// store puts an event on disk before any oracle sees it.
+func (s *session) store(event history.Event) (ended []oracles.Result, _ error) {
+	if err := s.writer.Append(event); err != nil {
+		return nil, err
+	}
+	return s.book.add(event)
 }
 
 // bringUp starts and probes a server. If that fails, the other targets still get their turn.

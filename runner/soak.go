@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/inferdiff/inferdiff/runner/history"
@@ -56,7 +55,7 @@ func (t *trial) soak(ctx context.Context) (history.End, error) {
 			continue
 		}
 		idle = 0
-		if err := t.sendRound(ctx, round, exchanges); err != nil {
+		if err := t.playRound(ctx, round, exchanges); err != nil {
 			return end, err
 		}
 		if _, err := t.satisfyOracles(ctx); err != nil {
@@ -73,11 +72,4 @@ func (t *trial) soak(ctx context.Context) (history.End, error) {
 		return unsent, nil
 	}
 	return history.End{}, nil
-}
-
-// leaveOut notes that a soak goes on without a request.
-func (t *trial) leaveOut(why history.End) {
-	if !slices.Contains(t.lacked, why.Lacks) {
-		t.lacked, t.leftOut = append(t.lacked, why.Lacks), append(t.leftOut, why.Reason)
-	}
 }

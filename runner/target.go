@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,12 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
-
 	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
-	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // Target is a server to test: one that runs at URL, or one that Start starts.
@@ -53,9 +48,6 @@ func PublicURL(url string) (string, error) {
 	return c.URL(), nil
 }
 
-// reasoningTokens is added to the cap of a generated request whose answer matters, if the model thinks first.
-const reasoningTokens = 1024
-
 // target is a server as a run knows it.
 type target struct {
 	history.Target
@@ -68,6 +60,11 @@ type target struct {
 	files   *inspected // nil if no case needs them, or there are none
 	// gone is why the server is no longer worth asking, as words to follow "the server", or "".
 	gone string
+	// form is how our own questions must be worded, and template the chat template that the server reports.
+	form     client.Form
+	template string
+	// probes are the questions from before the first case.
+	probes []history.Probe
 	// noTools is why requests with tools would test nothing, or "".
 	noTools string
 	// noReasoning is a request field that keeps the model from reasoning, as a name and JSON, if one is known.
@@ -142,6 +139,12 @@ func (t *target) probe(ctx context.Context, model string) error {
 	t.Logprobs, t.StreamLogprobs, t.TopLogprobs, t.LogprobsRefusal = found.Logprobs, found.StreamLogprobs, found.TopLogprobs, found.LogprobsRefusal
 	t.TokenIDs, t.ContextLength = found.TokenIDs || found.MetaInfo && found.Logprobs, found.ContextLength
 	t.returnsIDs, t.streamsIDs, t.MetaInfo = found.TokenIDs, found.StreamTokenIDs, found.MetaInfo
+	t.form, t.template = found.Form, found.Template
+	for _, probe := range found.Probes {
+		t.probes = append(t.probes, history.Probe{Request: probe.Request, Response: recorded(probe.Response)})
+	}
+	t.Streaming = t.Streaming && !t.Declared.Lacks(string(history.FeatureStreaming))
+	t.Logprobs = t.Logprobs && !t.Declared.Lacks(string(history.FeatureLogprobs))
 	t.DraftCounters, t.readsCounters = found.DraftCounters, found.DraftCounters
 	t.Precision = history.Precision{Quantization: found.Quantization, Parameters: found.Parameters, TensorBytes: found.TensorBytes}
 	return err
@@ -149,34 +152,6 @@ func (t *target) probe(ctx context.Context, model string) error {
 
 // contextLength is 0 if it is not known.
 func (t *target) contextLength() int { return cmp.Or(t.Declared.ContextLength, t.ContextLength) }
-
-// adapt adds to a request what this server needs, or is known to take. It never replaces a field.
-func (t *target) adapt(request scenarios.Request, asked history.Request) []byte {
-	body := request.Body
-	add := func(wanted bool, key string, value any) {
-		if wanted && !gjson.GetBytes(body, key).Exists() {
-			body, _ = sjson.SetBytes(body, key, value) // The keys and the values are ours.
-		}
-	}
-	add(t.Model != "", "model", t.Model)
-	add(asked.Stream && t.StreamUsage && !request.Literal, "stream_options", map[string]bool{"include_usage": true})
-	metaInfo := t.MetaInfo && !asked.Stream
-	add(metaInfo && (request.Logprobs || !request.Literal), "return_meta_info", true)
-	if request.Logprobs {
-		// llama.cpp refuses logprobs in a stream that has tools.
-		available := t.Logprobs && (!asked.Stream || t.StreamLogprobs && asked.Tools == "")
-		add(available, "logprobs", true)
-		add(available && t.TopLogprobs > 0, "top_logprobs", t.TopLogprobs)
-		add(t.returnsIDs && (!asked.Stream || t.streamsIDs), "return_token_ids", true)
-		add(metaInfo, "return_prompt_token_ids", true)
-	}
-	silenced := request.NoReasoning && t.noReasoning[0] != ""
-	add(silenced, t.noReasoning[0], json.RawMessage(t.noReasoning[1]))
-	if t.Reasons && !silenced && !request.Literal && (request.Answer != "" || request.Calls != nil) && gjson.GetBytes(body, "max_tokens").Exists() {
-		body, _ = sjson.SetBytes(body, "max_tokens", asked.Cap+reasoningTokens)
-	}
-	return body
-}
 
 func recorded(response client.Response) history.Response {
 	record := history.Response{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
@@ -21,9 +22,8 @@ type trial struct {
 	label    string
 	// unstreamed counts the requests left out because the target does not stream.
 	unstreamed int
-	// lacked has the features for whose lack a soak left requests out, and leftOut the reasons.
-	lacked  []history.Feature
-	leftOut []string
+	// leftOut has the reasons for which the case went on without some of its requests.
+	leftOut []history.End
 	sent    int
 	// indexes has, for each exchange that the history holds, the index of its request in its round.
 	indexes []int
@@ -41,7 +41,10 @@ func (t *trial) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	end.Unstreamed, end.Restarted, end.LeftOut, end.Counts = t.unstreamed, restarted, t.leftOut, t.counts
+	end.Unstreamed, end.Restarted, end.Counts = t.unstreamed, restarted, t.counts
+	for _, why := range t.leftOut {
+		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))
+	}
 	t.closeCase(t.target, t.scenario.Name, &end)
 	if err := t.record(history.Event{End: &end}); err != nil {
 		return err
@@ -77,7 +80,7 @@ func (t *trial) rounds(ctx context.Context) (history.End, error) {
 		if err != nil || end.Reason != "" {
 			return end, err
 		}
-		if err := t.sendRound(ctx, round, exchanges); err != nil {
+		if err := t.playRound(ctx, round, exchanges); err != nil {
 			return end, err
 		}
 		wanted, err := t.satisfyOracles(ctx)
@@ -89,6 +92,23 @@ func (t *trial) rounds(ctx context.Context) (history.End, error) {
 		}
 	}
 	return history.End{}, nil
+}
+
+// playRound sends a round. After a refusal it repeats a probe, to tell a server that refuses this from one that now refuses everything.
+func (t *trial) playRound(ctx context.Context, round int, exchanges []planned) error {
+	if err := t.sendRound(ctx, round, exchanges); err != nil {
+		return err
+	}
+	refused := slices.ContainsFunc(t.history().Samples, func(s *history.Sample) bool { return s.Round == round && s.Response.Refused() && !s.Invalid })
+	i := slices.IndexFunc(t.target.probes, func(p history.Probe) bool { return t.history().Served.Has(p.Request) })
+	if !refused || i < 0 || t.target.gone != "" {
+		return nil
+	}
+	probe := t.target.probes[i]
+	if probe.Response = recorded(t.target.client.Chat(ctx, probe.Request)); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return t.record(history.Event{Probe: &probe})
 }
 
 // whyNoReference is "" unless the case needs a reference and has none.
@@ -154,13 +174,10 @@ func (t *trial) history() *history.Case {
 	return t.book.open[caseKey{t.target.Name, t.scenario.Name}]
 }
 
-// record puts an event on disk before any oracle sees it.
+// record stores an event of the case.
 func (t *trial) record(event history.Event) error {
 	event.Target, event.Case = t.target.Name, t.scenario.Name
-	if err := t.writer.Append(event); err != nil {
-		return err
-	}
-	ended, err := t.book.add(event)
+	ended, err := t.store(event)
 	if err == nil && t.Observe != nil {
 		t.Observe(event, ended)
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
+const label = "inferdiff"
+
 // Options says what to run, and on what. Most are the flags of "inferdiff run" with the same names.
 type Options struct {
 	// Target returns the server's URL. It is called within each spec, so a BeforeSuite may start the server.
@@ -56,7 +58,7 @@ func Shared(start func(ctx context.Context) (url string)) func() string {
 // Describe adds a container with a spec for each case. Specs are labelled with their scenario and its suite, or
 // "custom". The arguments are Ginkgo's decorators for the container.
 func Describe(text string, options Options, decorators ...any) bool {
-	return ginkgo.Describe(text, slices.Concat(decorators, []any{ginkgo.Offset(1), ginkgo.Label("inferdiff"), func() {
+	return ginkgo.Describe(text, slices.Concat(decorators, []any{ginkgo.Offset(1), ginkgo.Label(label), func() {
 		s, err := newSuite(options)
 		if err != nil {
 			ginkgo.Fail("inferdiff: " + err.Error())

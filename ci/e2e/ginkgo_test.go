@@ -56,8 +56,14 @@ var _ = Describe("A new module that follows the docs", Ordered, func() {
 		Expect(test(ctx, gone.URL, "eos-overrun/easy/plain").Stdout).To(ContainSubstring("0 Passed | 1 Failed"))
 	})
 
-	It("skips what the server cannot show", func(ctx context.Context) {
+	It("is red if the server has stopped streaming", func(ctx context.Context) {
 		plain := mockserver.Start(mockserver.Script{Say: func(string) string { return "Fine." }})
-		Expect(test(ctx, plain.URL, "eos-overrun/easy/stream").Stdout).To(MatchRegexp(`(?s)0 Passed \| 0 Failed`))
+		Expect(test(ctx, plain.URL, "eos-overrun/easy/stream").Stdout).To(MatchRegexp(`(?s)does not stream.*0 Passed \| 1 Failed`))
+	})
+
+	It("skips what does not apply, and is red if that is everything", func(ctx context.Context) {
+		small := mockserver.Refusing(canaryWith(ctx, ""), "This model's maximum context length is 1000 tokens", func(request gjson.Result) bool { return len(request.Raw) > 4000 })
+		Expect(test(ctx, small, "tool-leakage/(short|6500)")).To(And(HaveField("Code", 0), HaveField("Stdout", ContainSubstring("1 Passed | 0 Failed"))))
+		Expect(test(ctx, small, "tool-leakage/6500")).To(And(HaveField("Code", 1), HaveField("Stdout", MatchRegexp(`(?s)nothing was tested.*a prompt this long`))))
 	})
 })

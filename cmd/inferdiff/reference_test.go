@@ -141,8 +141,7 @@ checks: [no-leak]`
 		It("has explain look into a case that the run did not finish", func(ctx context.Context) {
 			events, err := os.ReadFile("base/history.jsonl")
 			Expect(err).NotTo(HaveOccurred())
-			first, _, _ := strings.Cut(string(events), "\n")
-			writeFile("base/history.jsonl", first+"\n")
+			writeFile("base/history.jsonl", regexp.MustCompile(`(?s)^.*?"exchange":[^\n]*\n`).FindString(string(events)))
 			Expect(inferdiff(ctx, "explain", "base")).To(exits(exitPass, "word=one", "parser"))
 		})
 

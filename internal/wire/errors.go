@@ -5,6 +5,7 @@ import (
 	"html"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -41,6 +42,19 @@ var contextExceededPattern = regexp.MustCompile(`(?i)` + strings.Join([]string{
 // length. It is false of a nil error.
 func (e *ServerError) ContextExceeded() bool {
 	return e != nil && contextExceededPattern.MatchString(e.Code+"\n"+e.Type+"\n"+e.Message)
+}
+
+var statedContextPattern = regexp.MustCompile(`(?i)` +
+	`(?:context[ _-](?:length|size|window|limit)|max(?:imum)?[ _-]\w+[ _-]len\w*|n_ctx|max_ctx|at most|less than|<=)[^\d,;.]{0,20}(\d[\d,]+)|(\d[\d,]+) maximum`)
+
+// StatedContext returns the number of tokens that a refusal for length gives as the limit, or 0.
+func (e *ServerError) StatedContext() int {
+	match := statedContextPattern.FindStringSubmatch(e.Message)
+	if match == nil {
+		return 0
+	}
+	tokens, _ := strconv.ParseInt(strings.ReplaceAll(match[1]+match[2], ",", ""), 10, 32) // One that overflows is as good as the largest.
+	return int(tokens)
 }
 
 // shapedError finds the error in a JSON object, or returns nil.

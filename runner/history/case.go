@@ -26,6 +26,10 @@ type Case struct {
 	End       *End
 	// Secrets has those of every exchange so far, and a case that sent each. A target's cases may share the map.
 	Secrets map[string]string
+	// Served has what the target has answered so far. Its cases may share it.
+	Served *Served
+	// Lapse is a probe that the target answered at first, and refused after a refusal in this case or round.
+	Lapse *Sample
 }
 
 // Sample is an exchange, read, with all that was later learnt about it.
@@ -50,7 +54,14 @@ func (s *Sample) Tokens() []int32 { return slices.Concat(s.Reply.PromptTokenIDs,
 
 // Add folds the next event into the case.
 func (c *Case) Add(event Event) error {
+	if c.Served == nil {
+		c.Served = new(Served)
+	}
 	switch {
+	case event.Probe != nil:
+		if probe := event.Probe.Sample(); probe.Response.Refused() && c.Served.Has(probe.Request) {
+			c.Lapse = probe
+		}
 	case event.Inspection != nil:
 		for _, findings := range []Findings{event.Inspection.Damage, event.Inspection.Unchecked} {
 			if findings.Count > 0 && len(findings.First) == 0 {
@@ -93,7 +104,7 @@ func (c *Case) Add(event Event) error {
 		}
 		sample.Again = new(event.Again.Response.Read())
 	case event.RoundEnd:
-		c.Forgotten, c.Samples = c.Forgotten+len(c.Samples), nil
+		c.Forgotten, c.Samples, c.Lapse = c.Forgotten+len(c.Samples), nil, nil
 		if len(c.Secrets) > mostSecrets {
 			clear(c.Secrets)
 		}
@@ -113,6 +124,7 @@ func (c *Case) addExchange(exchange Exchange) {
 	if exchange.Response.Status == http.StatusOK {
 		s.ClientContent, s.ClientError = wire.ReadAsClient(exchange.Response.Body, s.Asked.Stream)
 	}
+	c.Served.Add(s)
 	if c.Samples = append(c.Samples, s); c.Secrets == nil {
 		c.Secrets = map[string]string{}
 	}

@@ -7,6 +7,8 @@ type Event struct {
 	Target string `json:"target"`
 	Case   string `json:"case"`
 
+	// Probe is a request that asks what the server can do. It has a case only if it was sent after a refusal there.
+	Probe          *Probe          `json:"probe,omitempty"`
 	Inspection     *Inspection     `json:"inspection,omitempty"`
 	Exchange       *Exchange       `json:"exchange,omitempty"`
 	Replay         *Replay         `json:"replay,omitempty"`
@@ -21,6 +23,17 @@ type Event struct {
 	Anew bool `json:"anew,omitempty"`
 }
 
+// Probe is a request that no scenario asked for, and what came back.
+type Probe struct {
+	Request  Bytes    `json:"request"`
+	Response Response `json:"response"`
+}
+
+// Sample reads the probe.
+func (p Probe) Sample() *Sample {
+	return &Sample{Exchange: Exchange{Request: p.Request, Response: p.Response}, Asked: ReadRequest(p.Request), Reply: p.Response.Read()}
+}
+
 // Exchange is one request to the target and what came back.
 type Exchange struct {
 	// Number counts the case's exchanges from 1.
@@ -30,6 +43,8 @@ type Exchange struct {
 	// Variant tells apart the requests of a step with `each`.
 	Variant  string `json:"variant,omitempty"`
 	Sentinel bool   `json:"sentinel,omitempty"`
+	// Generated marks a conversation that a task made, and that is therefore known to be a valid one.
+	Generated bool `json:"generated,omitempty"`
 	// Optional marks a request that a server need not support.
 	Optional bool `json:"optional,omitempty"`
 	// Invalid marks a request that the server may well answer with an error.
@@ -128,10 +143,13 @@ type End struct {
 	Reason string `json:"reason,omitempty"`
 	// Lacks is the missing feature, if that was the reason. Any other reason is an error.
 	Lacks Feature `json:"lacks,omitempty"`
+	// Declared is the declaration that left the case out, if one did.
+	Declared string `json:"declared,omitempty"`
 	// Unstreamed counts the requests that were left out because the server does not stream.
 	Unstreamed int `json:"unstreamed,omitempty"`
-	// LeftOut says why a soak went on without some of its requests.
+	// LeftOut says why the case went on without some of its requests. Lacked has what was missing for each: a feature or a declaration.
 	LeftOut []string `json:"left_out,omitempty"`
+	Lacked  []string `json:"lacked,omitempty"`
 	// Counts has the token counts that padding was sized by, under digests of their texts, unless an earlier case has them.
 	Counts map[string]int `json:"counts,omitempty"`
 

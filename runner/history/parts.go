@@ -36,6 +36,19 @@ func Declarable() []string {
 	}
 }
 
+// FeatureOf returns the feature that a part or a declaration belongs to.
+func FeatureOf(name string) Feature {
+	switch {
+	case name == PartToolResults:
+		return FeatureTools
+	case name == "stream":
+		return FeatureStreaming
+	case slices.Contains(Features(), Feature(name)):
+		return Feature(name)
+	}
+	return FeatureRequest
+}
+
 // PartsOf returns what a chat request asks for beyond an answer to a user's message.
 func PartsOf(body []byte) (parts []Part) {
 	add := func(present bool, part Part) {

@@ -99,6 +99,8 @@ const (
 	FeatureLongPrompts Feature = "long-prompts"
 	FeatureTools       Feature = "tools"
 	FeatureReasoning   Feature = "reasoning"
+	// FeatureSystem is system messages.
+	FeatureSystem Feature = PartSystem
 	// FeatureFiles is the target's weight files, for a check of them.
 	FeatureFiles Feature = "files"
 	// FeatureDrafts is speculative decoding, with counts of its tokens.
@@ -117,7 +119,7 @@ const (
 func Features() []Feature {
 	return []Feature{
 		FeatureReference, FeatureFiles, FeatureLogprobs, FeatureUsage, FeatureStreaming, FeatureLongPrompts,
-		FeatureTools, FeatureReasoning, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureSkill,
+		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureSkill,
 	}
 }
 
@@ -153,6 +155,11 @@ type Target struct {
 	// ReasoningField is set when the server has shown that it parts reasoning from content.
 	ReasoningField bool `json:"reasoning_field,omitempty"`
 	ContextLength  int  `json:"context_length,omitempty"`
+	// NoSystem says why system messages are not sent, or is "".
+	NoSystem string `json:"no_system,omitempty"`
+	// Missing has the features that the server lacks with nothing to excuse it. With each goes what shows that it
+	// should have the feature, such as "the reference streams", or "" if nothing does.
+	Missing map[Feature]string `json:"missing,omitempty"`
 	// TokensPerByte is how the server counts filler, or 0 if that was not measured.
 	TokensPerByte float64 `json:"tokens_per_byte,omitempty"`
 

@@ -37,7 +37,7 @@ func (p *prober) establishContact(ctx context.Context) (trial, error) {
 	})
 	defer notice.Stop()
 
-	result := p.send(ctx, features{})
+	result := p.sendInAnyForm(ctx)
 	if mayWantAnotherName(result) {
 		var err error
 		if result, err = p.settleModel(ctx, result); err != nil {
@@ -81,7 +81,7 @@ func (p *prober) settleModel(ctx context.Context, refused trial) (trial, error) 
 	given := p.found.Model
 	if given == "" && len(names) == 1 {
 		p.found.Model = names[0]
-		return p.send(ctx, features{}), nil
+		return p.sendInAnyForm(ctx), nil
 	}
 	if slices.Contains(names, given) || !isAboutTheName(refused, len(names) > 0) {
 		return refused, nil

@@ -128,6 +128,7 @@ func (s *survey) readLlamaCpp(ctx context.Context) bool {
 	}
 	s.found.Server, s.found.Version = "llama.cpp", props.Get("build_info").Str
 	s.found.ContextLength = cmp.Or(firstCount(defaults, "n_ctx"), s.found.ContextLength)
+	s.found.Template = props.Get("chat_template").Str + props.Get("chat_template_tool_use").Str
 	s.keep(props, "model_path", "total_slots")
 	s.keep(defaults.Get("params"), "temperature", "top_k", "top_p", "min_p", "typical_p", "repeat_penalty", "repeat_last_n",
 		"presence_penalty", "frequency_penalty", "dry_multiplier", "xtc_probability", "mirostat", "samplers")

@@ -24,6 +24,10 @@ const (
 type Capabilities struct {
 	// Model is the name to send; "" means that the field is left out.
 	Model string
+	// Form is how the server takes a short greedy request.
+	Form Form
+	// Probes are the chat requests that all this was learnt from.
+	Probes []Probe
 	// Server and Version are for the record only: nothing is decided by them.
 	Server, Version string
 
@@ -54,8 +58,16 @@ type Capabilities struct {
 	Quantization string
 	// TensorBytes and Parameters describe the loaded weights, and are 0 if unknown.
 	TensorBytes, Parameters int64
+	// Template is the chat template that the server says it uses, or "".
+	Template string
 	// Settings is a small JSON object of defaults that shape the output, or nil.
 	Settings json.RawMessage
+}
+
+// Probe is one request of Client.Probe, and its response.
+type Probe struct {
+	Request  []byte
+	Response Response
 }
 
 // features are the optional parts of a probe request.
@@ -138,7 +150,9 @@ func (p *prober) send(ctx context.Context, asked features) trial {
 		p.err = fmt.Errorf("building a probe request: %w", err)
 		return trial{}
 	}
+	body = p.found.Form.Fit(body)
 	result := p.client.chat(ctx, body)
+	p.found.Probes = append(p.found.Probes, Probe{body, result.Response})
 	return trial{outcome: result, reply: parse(result.Response)}
 }
 

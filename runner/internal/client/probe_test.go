@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +17,9 @@ import (
 
 func probe(ctx context.Context, server http.Handler, model string) (client.Capabilities, error) {
 	GinkgoHelper()
-	return connect(client.Options{}, server.ServeHTTP).Probe(ctx, model)
+	found, err := connect(client.Options{}, server.ServeHTTP).Probe(ctx, model)
+	found.Probes = nil
+	return found, err
 }
 
 var _ = Describe("Probe", func() {
@@ -87,6 +90,24 @@ var _ = Describe("Probe", func() {
 	},
 		Entry("an empty reply", answer(200, `{"choices":[{"message":{"content":""},"finish_reason":"stop"}]}`)),
 		Entry("a failure on its own output", answer(500, `{"error":{"message":"invalid UTF-8"}}`)),
+	)
+
+	DescribeTable("finds a form that the server takes", func(ctx SpecContext, refuses func(gjson.Result) bool, want client.Form) {
+		server := full(func(request gjson.Result) http.HandlerFunc {
+			if refuses(request) {
+				return answer(400, `{"error":"unsupported parameter"}`)
+			}
+			return nil
+		})
+		Expect(probe(ctx, server, "")).To(Equal(allBut(func(f *found) { f.Form = want })))
+	},
+		Entry("no temperature", func(r gjson.Result) bool { return r.Get("temperature").Exists() }, client.Form{NoTemperature: true}),
+		Entry("the limit's new name", func(r gjson.Result) bool { return r.Get("max_tokens").Exists() }, client.Form{NewLimit: true}),
+		Entry("no small limit", func(r gjson.Result) bool { return r.Get("max_tokens").Int() < 16 }, client.Form{LeastLimit: 16}),
+		Entry("all three", func(r gjson.Result) bool {
+			return r.Get("temperature").Exists() || r.Get("max_completion_tokens").Int() < 100
+		}, client.Form{NoTemperature: true, NewLimit: true, LeastLimit: 256}),
+		Entry("no limit at all", func(r gjson.Result) bool { return strings.Contains(r.Raw, "max_") }, client.Form{NoLimit: true}),
 	)
 
 	Describe("the model name", func() {
@@ -168,13 +189,13 @@ var _ = Describe("Probe", func() {
 		got, err := newClient(client.Options{URL: serve(server.ServeHTTP).URL + "/prefix"}).Probe(ctx, "m")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(got.Settings).To(MatchJSON(settings))
-		got.Settings, want.Model = nil, "m"
+		got.Settings, got.Probes, want.Model = nil, nil, "m"
 		Expect(got).To(Equal(want))
 	},
 		Entry("llama.cpp", map[string]string{
 			"GET /v1/models": `{"data":[{"id":"a.gguf","meta":{"n_ctx_train":8192,"n_params":135,"size":143}}]}`,
 			"GET /props":     `{"build_info":"b1-abc","model_path":"/a.gguf","chat_template":"x","default_generation_settings":{"n_ctx":512,"params":{"repeat_penalty":1.0}}}`,
-		}, found{Server: "llama.cpp", Version: "b1-abc", ContextLength: 512, Parameters: 135, TensorBytes: 143},
+		}, found{Server: "llama.cpp", Version: "b1-abc", ContextLength: 512, Parameters: 135, TensorBytes: 143, Template: "x"},
 			`{"id":"a.gguf","model_path":"/a.gguf","repeat_penalty":1}`),
 		Entry("Ollama", map[string]string{
 			"GET /api/version": `{"version":"0.24.0"}`,

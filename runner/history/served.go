@@ -1,0 +1,66 @@
+package history
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
+
+// mostServed keeps a soak's memory constant. What comes later is not remembered.
+const mostServed = 4096
+
+// Served is what a target has answered so far in a run, probes included. Its zero value has nothing.
+type Served struct {
+	requests map[[sha256.Size]byte]bool
+	shapes   map[string]*shape
+}
+
+// shape is a set of parts, and the most bytes of prompt that were answered with it.
+type shape struct {
+	parts   []Part
+	longest int
+}
+
+// Add remembers a sample's request if it got a reply.
+func (v *Served) Add(s *Sample) {
+	if s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered {
+		return
+	}
+	if v.requests == nil {
+		v.requests, v.shapes = map[[sha256.Size]byte]bool{}, map[string]*shape{}
+	}
+	if len(v.requests) < mostServed {
+		v.requests[sha256.Sum256(s.Request)] = true
+	}
+	parts := PartsOf(s.Request)
+	key := fmt.Sprintf("%#v", parts)
+	if v.shapes[key] == nil && len(v.shapes) < mostServed {
+		v.shapes[key] = &shape{parts: parts}
+	}
+	if known := v.shapes[key]; known != nil {
+		known.longest = max(known.longest, len(s.Asked.Text()))
+	}
+}
+
+// Has reports whether this very request was answered.
+func (v *Served) Has(request []byte) bool { return v.requests[sha256.Sum256(request)] }
+
+// Longest returns the bytes of the longest prompt that was answered in a request with all these parts, or 0.
+func (v *Served) Longest(parts ...Part) (longest int) {
+	for _, known := range v.shapes {
+		if !slices.ContainsFunc(parts, func(p Part) bool { return !slices.Contains(known.parts, p) }) {
+			longest = max(longest, known.longest)
+		}
+	}
+	return longest
+}
+
+// HasAny reports whether a request was answered that had a part of this name, with whatever value.
+func (v *Served) HasAny(name string) bool {
+	for _, known := range v.shapes {
+		if slices.ContainsFunc(known.parts, func(p Part) bool { return p.Name == name }) {
+			return true
+		}
+	}
+	return false
+}
