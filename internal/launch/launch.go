@@ -11,10 +11,13 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/inferdiff/inferdiff/internal/secret"
 )
 
 // Port stands for a free port in a command's words, environment and URL.
@@ -40,7 +43,7 @@ type Command struct {
 	ReadyPath string
 	// Timeout limits the wait for readiness, and Grace that between SIGTERM and SIGKILL.
 	Timeout, Grace time.Duration
-	// Hidden names the variables whose values are kept out of the log.
+	// Hidden names the variables whose values are kept out of the log, besides those that look secret.
 	Hidden []string
 	// Scratch, if set, is a folder to remove should the caller be killed.
 	Scratch string
@@ -91,6 +94,8 @@ func (s *Server) spawn(c Command, port string, log io.Writer) error {
 	words := withPort(c.Words, port)
 	process := daemon(words[0], words[1:]...)
 	process.Dir, process.Env = c.Dir, withPort(c.Env, port)
+	hider := secret.NewHider(words, process.Environ(), c.Hidden)
+	process.Env = slices.DeleteFunc(process.Environ(), c.withholds)
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return err
@@ -98,10 +103,17 @@ func (s *Server) spawn(c Command, port string, log io.Writer) error {
 	defer func() { _ = writer.Close() }() // The server has its own copy.
 	process.Stdout, process.Stderr = writer, writer
 	if s.group, err = startGroup(process, c.Scratch); err != nil {
-		return errors.Join(err, reader.Close())
+		return errors.Join(errors.New(hider.Hide(err.Error())), reader.Close()) // It quotes the first word.
 	}
-	s.output = copyOutput(reader, log, hider(process.Environ(), c.Hidden))
+	s.output = copyOutput(reader, log, hider)
 	return nil
+}
+
+// withholds keeps the keys of other servers from a command that does not ask for them.
+func (c Command) withholds(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	mentions := func(word string) bool { return strings.Contains(word, name) }
+	return (name == secret.TargetKey || name == secret.ReferenceKey) && !slices.Contains(c.Hidden, name) && !slices.ContainsFunc(c.Words, mentions)
 }
 
 func withPort(texts []string, port string) []string {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/inferdiff/inferdiff/internal/secret"
 )
 
 // output copies what a server prints into its log.
@@ -20,18 +20,25 @@ type output struct {
 }
 
 // copyOutput goes by whole lines, so that a secret is not cut in two.
-func copyOutput(pipe *os.File, log io.Writer, hide *strings.Replacer) *output {
+func copyOutput(pipe *os.File, log io.Writer, hider secret.Hider) *output {
 	const longestLine = 1 << 20
 	o := &output{pipe: pipe, ended: make(chan struct{})}
 	go func() {
 		defer close(o.ended)
+		var hidden, rest string
 		for lines := bufio.NewReaderSize(pipe, longestLine); ; {
 			line, err := lines.ReadSlice('\n')
+			goesOn := errors.Is(err, bufio.ErrBufferFull)
+			if text := rest + string(line); goesOn {
+				hidden, rest = hider.HideStart(text)
+			} else {
+				hidden, rest = hider.Hide(text), ""
+			}
 			// Reading goes on when the disk is full, or the server would block.
 			if o.err == nil {
-				_, o.err = io.WriteString(log, hide.Replace(string(line)))
+				_, o.err = io.WriteString(log, hidden)
 			}
-			if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			if err != nil && !goesOn {
 				return
 			}
 		}
@@ -47,26 +54,6 @@ func (o *output) close() error {
 		return fmt.Errorf("writing the server's log: %w", o.err)
 	}
 	return nil
-}
-
-var secretName = regexp.MustCompile(`(?i)(^|_)((api)?key|token|secret|pass(word|wd)?|credentials?)($|_)`)
-
-// hider writes ${NAME} for the value of each variable that is named, or whose name sounds secret.
-func hider(environment, named []string) *strings.Replacer {
-	// Shorter values, such as "1" and "true", are all over any log.
-	const shortestSecret, shortestSetting = 4, 8
-	var hidden [][]string
-	for _, entry := range environment {
-		name, value, _ := strings.Cut(entry, "=")
-		for line := range strings.Lines(value) {
-			line = strings.TrimSpace(line)
-			if secretName.MatchString(name) && len(line) >= shortestSecret || slices.Contains(named, name) && len(line) >= shortestSetting {
-				hidden = append(hidden, []string{line, "${" + name + "}"})
-			}
-		}
-	}
-	slices.SortStableFunc(hidden, func(a, b []string) int { return len(b[0]) - len(a[0]) })
-	return strings.NewReplacer(slices.Concat(hidden...)...)
 }
 
 // Tail returns up to count lines from the end of a log file.
