@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/inferdiff/inferdiff/internal/secret"
 	"github.com/inferdiff/inferdiff/internal/strictyaml"
 )
 
@@ -47,7 +48,7 @@ func Load(path string) (*File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	documents, err := strictyaml.Parse(path, source)
+	documents, err := strictyaml.ParsePrivate(path, source)
 	if err := errors.Join(err, source.Close()); err != nil {
 		return nil, err
 	}
@@ -57,7 +58,19 @@ func Load(path string) (*File, error) {
 			return nil, err
 		}
 	}
+	file.hideKeys()
 	return file, nil
+}
+
+// hideKeys keeps every target's key out of every log, since a server inherits them all.
+func (f *File) hideKeys() {
+	for _, target := range f.Targets {
+		for _, other := range f.Targets {
+			if target.Launch != nil && other.KeyVariable != secret.TargetKey && other.KeyVariable != secret.ReferenceKey {
+				target.Launch.Hidden = append(target.Launch.Hidden, other.KeyVariable)
+			}
+		}
+	}
 }
 
 func find() (string, error) {

@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/inferdiff/inferdiff/internal/launch"
+	"github.com/inferdiff/inferdiff/internal/secret"
 	"github.com/inferdiff/inferdiff/internal/strictyaml"
 )
 
@@ -36,7 +37,7 @@ func (t *Target) decodeLaunch(fields targetFields) error {
 
 func (t *Target) decodeWords(node *strictyaml.Node) error {
 	if node.Kind == strictyaml.Text {
-		t.Launch.Words, t.Server = launch.Shell(node.Value), strings.TrimSpace(node.Value)
+		t.Launch.Words, t.Server = launch.Shell(node.Value), secret.Hider{}.Hide(strings.TrimSpace(node.Value))
 		return nil
 	}
 	if len(node.Items) == 0 {
@@ -49,7 +50,12 @@ func (t *Target) decodeWords(node *strictyaml.Node) error {
 		}
 		t.Launch.Words = append(t.Launch.Words, word)
 	}
-	t.Server = strings.ReplaceAll(shellescape.QuoteCommand(t.Launch.Words), "'"+launch.Port+"'", launch.Port)
+	hider := secret.NewHider(t.Launch.Words, nil, nil)
+	var shown []string
+	for _, word := range t.Launch.Words {
+		shown = append(shown, hider.Hide(word))
+	}
+	t.Server = strings.ReplaceAll(shellescape.QuoteCommand(shown), "'"+launch.Port+"'", launch.Port)
 	return nil
 }
 
@@ -70,7 +76,7 @@ func (t *Target) decodeEnv(node *strictyaml.Node) ([]string, error) {
 	for _, pair := range pairs {
 		name := pair.Key.Value
 		if !variableName.MatchString(name) {
-			return nil, pair.Key.Errorf("%.40q cannot be the name of an environment variable", name)
+			return nil, pair.Key.Errorf("a variable's name has only letters, digits and _; write it like NAME: value")
 		}
 		value, err := wordOf(pair.Value, name)
 		if err != nil {

@@ -29,7 +29,7 @@ func (b *builder) build(source *yaml.Node, level int) (*Node, error) {
 	}
 	if source.Kind == yaml.AliasNode {
 		if b.built[source.Alias] == nil {
-			return nil, node.Errorf("alias *%.40s is inside its own anchor", source.Value)
+			return nil, node.Errorf("alias%s is inside its own anchor", b.file.cite("*%.40s", source.Value))
 		}
 		return b.built[source.Alias], nil
 	}
@@ -88,7 +88,7 @@ func (b *builder) fillMapping(node *Node, source *yaml.Node, level int) error {
 		case i > 0 && isFraction(written[len(written)-1].Value, Pair{key, value}):
 			return written[len(written)-1].Value.Errorf("write a number with a decimal point and no comma")
 		case first != nil && !isMerge(key):
-			return key.Errorf("duplicate key %.40q, first given on line %d", key.Value, first.line)
+			return key.Errorf("duplicate key%s, first given on line %d", b.file.citeKey(key.Value), first.line)
 		}
 		keys[key.Value], written = key, append(written, Pair{key, value})
 	}
@@ -159,11 +159,11 @@ func fillScalar(node *Node, source *yaml.Node) error {
 			return nil
 		}
 	default:
-		return node.Errorf("the tag %.40s is not supported", tag)
+		return node.Errorf("the tag%s is not supported", node.file.cite("%.40s", tag))
 	}
 	var value any
 	if err := source.Decode(&value); err != nil {
-		return node.Errorf("%.40q is not %s", source.Value, node.Kind)
+		return node.Errorf("the value%s is not %s", node.file.cite("%.40q", source.Value), node.Kind)
 	}
 	spelled, err := json.Marshal(value)
 	if err != nil {

@@ -2,6 +2,7 @@ package strictyaml
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,10 +17,14 @@ type Error struct {
 	Line, Column int
 	Message      string
 	source       string
+	private      bool
 }
 
 // Error gives the place and the cause, then the line with a caret under the place.
 func (e *Error) Error() string {
+	if e.private {
+		return fmt.Sprintf("%s:%d:%d: %s", e.File, e.Line, e.Column, e.Message)
+	}
 	const context = 60
 	runes := []rune(strings.ReplaceAll(e.source, "\t", " "))
 	at := min(e.Column-1, len(runes))
@@ -30,11 +35,32 @@ func (e *Error) Error() string {
 }
 
 // file is a file's name and its text, with every line ending made a line feed.
-type file struct{ name, text string }
+type file struct {
+	name, text string
+	private    bool
+}
+
+// cite words a piece of the file for a message, after a space, or leaves it out if the file is private.
+func (f *file) cite(format, text string) string {
+	if f.private {
+		return ""
+	}
+	return " " + fmt.Sprintf(format, text)
+}
+
+var plainKey = regexp.MustCompile(`^[A-Za-z]{1,12}([_-][A-Za-z]{1,12})*$`)
+
+// citeKey also shows a private file's key if it is mere words, and not a value that a slip has run into it.
+func (f *file) citeKey(key string) string {
+	if f.private && !plainKey.MatchString(key) {
+		return ""
+	}
+	return fmt.Sprintf(" %.40q", key)
+}
 
 // ErrorIn points at a byte of an excerpt that starts at a line of a file.
 func ErrorIn(name string, line int, excerpt string, offset int, message string) error {
-	e := (&file{name, strings.ReplaceAll(excerpt, "\r", " ")}).placed(offset, message)
+	e := (&file{name: name, text: strings.ReplaceAll(excerpt, "\r", " ")}).placed(offset, message)
 	e.Line += line - 1
 	return e
 }
@@ -47,7 +73,7 @@ func (f *file) placed(offset int, message string) *Error {
 	source, _, _ := strings.Cut(f.text[start:], "\n")
 	return &Error{
 		File: f.name, Line: f.lineOf(offset), Column: utf8.RuneCountInString(f.text[start:offset]) + 1,
-		Message: message, source: source,
+		Message: message, source: source, private: f.private,
 	}
 }
 

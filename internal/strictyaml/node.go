@@ -57,10 +57,11 @@ func (n *Node) Expect(kind Kind, what string) error {
 		return nil
 	}
 	found := string(n.Kind)
-	switch n.Kind {
-	case Text:
+	switch {
+	case n.file.private:
+	case n.Kind == Text:
 		found = fmt.Sprintf("the text %.40q", n.Value)
-	case Number, Bool:
+	case n.Kind == Number, n.Kind == Bool:
 		found = n.Value
 	}
 	return n.Errorf("%s must be %s, not %s", what, kind, found)
@@ -103,7 +104,7 @@ func (n *Node) OnlyKeys(what string, keys ...string) error {
 	}
 	for _, pair := range n.Pairs {
 		if !slices.Contains(keys, pair.Key.Value) {
-			return pair.Key.Errorf("unknown key %.40q in %s%s", pair.Key.Value, what, Suggest(pair.Key.Value, keys))
+			return pair.Key.Errorf("unknown key%s in %s%s", n.file.citeKey(pair.Key.Value), what, Suggest(pair.Key.Value, keys))
 		}
 	}
 	return nil

@@ -25,7 +25,13 @@ const (
 )
 
 // Parse reads every document of a file that is not empty. The name is used in errors.
-func Parse(name string, source io.Reader) ([]*Node, error) {
+func Parse(name string, source io.Reader) ([]*Node, error) { return parse(name, source, false) }
+
+// ParsePrivate is Parse for a file that may hold secrets. In a file with a mistake, nothing tells where they
+// are, so its errors show no line, and no text that could be one.
+func ParsePrivate(name string, source io.Reader) ([]*Node, error) { return parse(name, source, true) }
+
+func parse(name string, source io.Reader, private bool) ([]*Node, error) {
 	decoded := transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder()))
 	data, err := io.ReadAll(io.LimitReader(decoded, MaxFileBytes+1))
 	if err != nil {
@@ -34,7 +40,7 @@ func Parse(name string, source io.Reader) ([]*Node, error) {
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("%s: over the file size limit of %d MiB", name, MaxFileBytes>>20)
 	}
-	f := &file{name: name, text: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))}
+	f := &file{name: name, private: private, text: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))}
 	if err := f.checkEncoding(); err != nil {
 		return nil, err
 	}

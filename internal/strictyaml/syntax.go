@@ -51,6 +51,9 @@ func (f *file) syntaxError(cause error) error {
 	if reworded, known := plainer[problem]; known {
 		message = reworded
 	}
+	if f.private && strings.HasPrefix(problem, "unknown anchor") {
+		message = "unknown anchor; quote text that starts with *"
+	}
 	if len(f.text) > mostBytesSearched {
 		line := 1
 		if match := libraryPrefix.FindStringSubmatch(cause.Error()); match != nil {
