@@ -7,26 +7,39 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/inferdiff/inferdiff/internal/secret"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
 )
 
+// Pasting one of these commands must not hand a key to a server that this process did not send it to.
+
 func repeatCommand(program []string, run *history.Run, result oracles.Result) string {
+	var withheld []string
+	if target := run.Targets[targetIndex(run, result.Target)]; run.Stored || target.ChatURL != "" && target.KeyVariable != secret.TargetKey {
+		withheld = append(withheld, secret.TargetKey)
+	}
+	if run.Stored {
+		withheld = append(withheld, secret.ReferenceKey)
+	}
 	return shellescape.QuoteCommand(slices.Concat(
-		program, []string{"run", result.Target}, run.Flags,
+		secret.Withhold(withheld...), program, []string{"run", result.Target}, run.Flags,
 		[]string{"--seed", strconv.FormatUint(run.Seed, 10), "--filter", result.Case},
 	))
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-func resendCommand(target history.Target, requestFile string) string {
+func resendCommand(run *history.Run, target history.Target, requestFile string) string {
 	command := shellescape.QuoteCommand([]string{
 		"curl", target.ChatURL, "-H", "Content-Type: application/json", "--data-binary", "@" + requestFile,
 	})
-	// The shell fills in the key. The name comes from a stored run, so nothing but a name is let through.
-	if variableName.MatchString(target.KeyVariable) {
-		command += ` -H "Authorization: Bearer $` + target.KeyVariable + `"`
+	switch {
+	case !variableName.MatchString(target.KeyVariable):
+		return command
+	// A stored run could pair any of the reader's variables with any URL.
+	case run.Stored:
+		return command + ` -H "Authorization: Bearer YOUR-KEY"`
 	}
-	return command
+	return command + ` -H "Authorization: Bearer $` + target.KeyVariable + `"`
 }

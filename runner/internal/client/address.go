@@ -1,9 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"net"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -91,9 +94,38 @@ func withoutCredentials(text string) string {
 		return "…"
 	}
 	if at := strings.LastIndex(text, "@"); at >= 0 {
-		return "…" + text[at:]
+		text = "…" + text[at:]
 	}
-	return text
+	return strayEnd.ReplaceAllString(text, "$1…")
+}
+
+// strayEnd matches from where a URL stops being one: a password with no host after it, a fragment, or a second word.
+var strayEnd = regexp.MustCompile(`(?s)(?:(:)\d*[^\d/:\]]|[#\s]).*`)
+
+// Origin returns the scheme, host and port of a server's URL, or "" for a bad one.
+func Origin(text string) string {
+	parsed, problem := parseURL(strings.TrimSpace(text))
+	if problem != "" {
+		return ""
+	}
+	port := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	return parsed.Scheme + "://" + net.JoinHostPort(strings.ToLower(parsed.Hostname()), port)
+}
+
+// HasLogin reports whether a server's URL has a user, which is sent in place of any key.
+func HasLogin(text string) bool {
+	parsed, problem := parseURL(strings.TrimSpace(text))
+	return problem == "" && parsed.User != nil
+}
+
+// IsPlainByDefault reports whether a URL names another machine by neither scheme nor port, so that nobody chose plain HTTP.
+func IsPlainByDefault(text string) bool {
+	parsed, problem := parseURL(strings.TrimSpace(text))
+	if problem != "" || strings.Contains(text, "://") || parsed.Port() != "" {
+		return false
+	}
+	ip, _ := netip.ParseAddr(parsed.Hostname()) // A name is no loopback address.
+	return !ip.IsLoopback() && !strings.EqualFold(parsed.Hostname(), "localhost")
 }
 
 // String gives the shortest form that parses back to the same routes.

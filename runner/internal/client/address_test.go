@@ -50,15 +50,3 @@ var _ = Describe("New", func() {
 		Expect(err).To(MatchError(ContainSubstring("negative")))
 	})
 })
-
-var _ = Describe("APIKeyFromEnv", func() {
-	It("prefers the project's own variable", func() {
-		GinkgoT().Setenv("OPENAI_API_KEY", "theirs\r\n")
-		GinkgoT().Setenv("INFERDIFF_API_KEY", "")
-		key, variable := client.APIKeyFromEnv()
-		Expect([]string{key, variable}).To(Equal([]string{"theirs", "OPENAI_API_KEY"}))
-		GinkgoT().Setenv("INFERDIFF_API_KEY", "ours")
-		key, variable = client.APIKeyFromEnv()
-		Expect([]string{key, variable}).To(Equal([]string{"ours", "INFERDIFF_API_KEY"}))
-	})
-})

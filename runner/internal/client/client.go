@@ -11,7 +11,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -38,8 +37,8 @@ type Options struct {
 	URL string
 	// APIKey is sent as a bearer token, unless the URL has a user and password.
 	APIKey string
-	// KeyVariable is the variable that errors tell the user to set. The default is INFERDIFF_API_KEY.
-	KeyVariable string
+	// KeyAdvice ends the error of a server that wants a key, or another one.
+	KeyAdvice string
 	// Timeout limits each attempt, from connecting to the reply's last byte.
 	Timeout time.Duration
 	// Silence limits the gap between the bytes of a stream once it has begun.
@@ -113,15 +112,4 @@ func (c *Client) URL() string {
 // ChatURL returns the full URL of chat completions, without credentials.
 func (c *Client) ChatURL() string {
 	return c.address.api + chatPath
-}
-
-// APIKeyFromEnv returns INFERDIFF_API_KEY or, if that is empty, OPENAI_API_KEY,
-// and the name of the variable that held it.
-func APIKeyFromEnv() (key, variable string) {
-	for _, variable := range []string{"INFERDIFF_API_KEY", "OPENAI_API_KEY"} {
-		if key := strings.TrimSpace(os.Getenv(variable)); key != "" {
-			return key, variable
-		}
-	}
-	return "", ""
 }

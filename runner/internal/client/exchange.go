@@ -17,6 +17,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/inferdiff/inferdiff/internal/secret"
 	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
@@ -246,8 +247,10 @@ func (e *exchange) redirection() *Failure {
 func (e *exchange) scrubbedBody() []byte {
 	secrets := e.client.secrets
 	body := secrets.scrubOutput(e.received.Bytes())
-	if secrets.short != nil && secrets.short.Match(body) && wire.Parse(e.outcome.Status, e.outcome.ContentType, body).Error != nil {
-		body = secrets.scrubError(body)
+	// An error may quote the URL of the server's own database or upstream. A model's output is left as it is.
+	if suspect := bytes.Contains(body, []byte("://")) || secrets.short != nil && secrets.short.Match(body); suspect &&
+		wire.Parse(e.outcome.Status, e.outcome.ContentType, body).Error != nil {
+		body = []byte(secret.HideInURLs(string(secrets.scrubError(body))))
 	}
 	if e.outcome.Failure != nil {
 		body = secrets.scrubCut(body)

@@ -4,15 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/internal/secret"
 )
 
 const (
-	redacted = "[redacted]"
+	redacted = secret.Redacted
 	// Shorter keys, such as "EMPTY" or "test", are words that a model may
 	// write, and replacing them in its output would fake a server bug.
 	distinctiveLength = 12
@@ -22,7 +24,7 @@ const (
 	harmlessPrefixLength = 5
 )
 
-var secretParameter = regexp.MustCompile(`(?i)key|token|secret|pass|auth|sig`)
+var secretParameter = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|sig|cred|^code$`)
 
 // secrets holds every spelling of the credentials that a server might echo.
 type secrets struct {
@@ -46,7 +48,7 @@ func secretsOf(apiKey string, server address) secrets {
 	var found secrets
 	var short []string
 	for _, value := range values {
-		for _, spelling := range spellings(value) {
+		for _, spelling := range secret.Spellings(value) {
 			if len(value) >= distinctiveLength {
 				found.distinctive = append(found.distinctive, spelling)
 			} else if len(value) >= shortestLength {
@@ -55,7 +57,7 @@ func secretsOf(apiKey string, server address) secrets {
 		}
 	}
 	if apiKey != "" && len(apiKey) < distinctiveLength {
-		found.distinctive = append(found.distinctive, spellings("Bearer "+apiKey)...)
+		found.distinctive = append(found.distinctive, secret.Spellings("Bearer "+apiKey)...)
 	}
 	slices.SortStableFunc(found.distinctive, func(a, b string) int { return len(b) - len(a) })
 	if len(short) > 0 {
@@ -67,16 +69,6 @@ func secretsOf(apiKey string, server address) secrets {
 func basicCredentials(user *url.Userinfo) string {
 	password, _ := user.Password()
 	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
-}
-
-// spellings gives a value as it is, and as it looks in JSON and in a URL.
-func spellings(value string) []string {
-	forms := []string{value, url.QueryEscape(value), strings.ReplaceAll(value, "/", `\/`)}
-	if quoted, err := json.Marshal(value); err == nil {
-		forms = append(forms, string(quoted[1:len(quoted)-1]))
-	}
-	slices.Sort(forms)
-	return slices.Compact(forms)
 }
 
 var startsWithWord, endsWithWord = regexp.MustCompile(`^\w`), regexp.MustCompile(`\w$`)
@@ -125,4 +117,15 @@ func (s secrets) scrubCut(body []byte) []byte {
 		}
 	}
 	return body
+}
+
+func (c *Client) explainDenial(answer string) error {
+	switch advice := cmp.Or(c.options.KeyAdvice, "set "+secret.TargetKey); {
+	case c.address.user != nil:
+		return fmt.Errorf("%s refuses the user and password in its URL (%s); for an API key, leave them out and %s", c.URL(), answer, advice)
+	case c.options.APIKey != "":
+		return fmt.Errorf("%s refuses the API key (%s); %s", c.URL(), answer, cmp.Or(c.options.KeyAdvice, advice+" to a valid one"))
+	default:
+		return fmt.Errorf("%s wants an API key (%s); %s", c.URL(), answer, advice)
+	}
 }
