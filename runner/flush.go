@@ -47,7 +47,9 @@ func (t *target) learnToBypass(ctx context.Context) {
 
 // flushFor makes the cache cold for those of a batch that ask for it, and notes in each how that went.
 func (t *target) flushFor(ctx context.Context, batch []planned) {
-	emptied := slices.ContainsFunc(batch, func(next planned) bool { return next.flush }) && t.client.Flush(ctx)
+	// Emptying the cache slows all the server's users, and the bypass only us.
+	mayEmpty := t.given.Start != nil || t.given.Declared.Dedicated
+	emptied := mayEmpty && slices.ContainsFunc(batch, func(next planned) bool { return next.flush }) && t.client.Flush(ctx)
 	for i := range batch {
 		switch next := &batch[i]; {
 		case !next.flush:

@@ -50,7 +50,7 @@ func causeOn(ctx context.Context, target, filter string) explain.Cause {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	_, _ = runner.Run(running, runner.Options{ // It ends with an interruption.
-		Targets: []runner.Target{{URL: target}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir, Budget: runner.Budget{Requests: 800},
+		Targets: []runner.Target{{URL: target, Declared: history.Declared{Dedicated: true}}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir, Budget: runner.Budget{Requests: 800},
 		Observe: func(_ history.Event, results []oracles.Result) {
 			if oracles.Overall(results) == oracles.Fail {
 				stop()
