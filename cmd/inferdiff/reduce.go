@@ -12,13 +12,11 @@ import (
 
 	"github.com/inferdiff/inferdiff/internal/progress"
 	"github.com/inferdiff/inferdiff/internal/reduce"
+	"github.com/inferdiff/inferdiff/internal/secret"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/runner/history"
 )
-
-// inherited are the flags of run that say how to reach the target and its reference.
-var inherited = []string{"weights", "reference", "together", "model", "config", "control", "timeout", "threads", "device"}
 
 type reduceFlags struct {
 	runFlags
@@ -37,6 +35,7 @@ func newReduceCommand() *cobra.Command {
 It takes the run's first failure, and drops requests, messages, tools, padding and settings for as long
 as the same check fails and the reference passes. The target and the flags below default to the run's.
 A target with a launch command is restarted for each trial, which damage that lasts needs.
+INFERDIFF_API_KEY is sent only to a TARGET that is given here, and never to one from the run.
 
 Exit codes: 0 written, 2 bad usage or input, 3 nothing fails or it does not fail again, 4 could not run.`,
 		Example: "  inferdiff reduce inferdiff-runs/latest --out bug.yaml\n  inferdiff reduce nightly-run http://127.0.0.1:8080 --filter tool-loss",
@@ -77,8 +76,20 @@ func (f *reduceFlags) run(cmd *cobra.Command, args []string) error {
 	if reduction == nil {
 		return err
 	}
-	command := shellescape.QuoteCommand(slices.Concat(programWords(), []string{"run", f.targetWord(), "--scenarios", f.out}, f.options.Flags))
-	return errors.Join(err, reduction.Save(cmd.OutOrStdout(), f.out, command))
+	return errors.Join(err, reduction.Save(cmd.OutOrStdout(), f.out, f.command()))
+}
+
+// command runs the reduced scenario, with no key for a server that only the stored run named.
+func (f *reduceFlags) command() string {
+	var withheld []string
+	if target := f.options.Targets[0]; target.Indirect && target.Start == nil {
+		withheld = append(withheld, secret.TargetKey)
+	}
+	if peer := f.options.Peer; peer != nil && peer.Indirect && peer.Start == nil {
+		withheld = append(withheld, secret.ReferenceKey)
+	}
+	return shellescape.QuoteCommand(slices.Concat(
+		secret.Withhold(withheld...), programWords(), []string{"run", f.targetWord(), "--scenarios", f.out}, f.options.Flags))
 }
 
 func (f *reduceFlags) targetWord() string {
@@ -103,26 +114,7 @@ func (f *reduceFlags) complete(flags *pflag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	// The run's reference would clash with one of another kind that is given now.
-	given := func(name string) bool {
-		return flags.Changed(name) || (name == "weights" || name == "reference") && (flags.Changed("weights") || flags.Changed("reference"))
-	}
-	skipped := slices.DeleteFunc(slices.Clone(inherited), func(name string) bool { return !given(name) })
-	for name, value := range recordedFlags(run) {
-		// A baseline has no replies to the requests that are about to be made up.
-		if slices.Contains(inherited, name) && !slices.Contains(skipped, name) && (name != "reference" || run.Baseline == nil || !isRecording(value)) {
-			if err := flags.Set(name, value); err != nil {
-				return fmt.Errorf("the run's --%s: %w", name, err)
-			}
-		}
-	}
-	if err := checkDevice(f.device); err != nil {
-		return err
-	}
-	if err := f.addTargets(flags, append(args[1:], f.reduction.Failure.Result.Target)[:1]); err != nil {
-		return err
-	}
-	if err := f.addReference(flags); err != nil {
+	if err := f.inherit(flags, run, args[0], f.reduction.Failure.Result.Target, args[1:]); err != nil {
 		return err
 	}
 	if f.options.Baseline != nil {

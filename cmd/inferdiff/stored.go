@@ -1,6 +1,7 @@
 package main
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -47,15 +48,17 @@ func (f failures) has(result oracles.Result) bool {
 	return found
 }
 
-// recordedFlags returns a run's flags by name. Of one that is repeated, it has the last value.
-func recordedFlags(run *history.Run) map[string]string {
-	flags := map[string]string{}
-	for words := run.Flags; len(words) > 0; words = words[1:] {
-		name, value, joined := strings.Cut(strings.TrimPrefix(words[0], "--"), "=")
-		if !joined && len(words) > 1 {
-			value, words = words[1], words[1:]
+// recordedFlags yields the names and values of a run's flags.
+func recordedFlags(run *history.Run) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for words := run.Flags; len(words) > 0; words = words[1:] {
+			name, value, joined := strings.Cut(strings.TrimPrefix(words[0], "--"), "=")
+			if !joined && len(words) > 1 {
+				value, words = words[1], words[1:]
+			}
+			if !yield(name, value) {
+				return
+			}
 		}
-		flags[name] = value
 	}
-	return flags
 }

@@ -47,8 +47,8 @@ func (b *bench) onTarget(ctx context.Context, s script) (seen, error) {
 	return b.run(ctx, s, options)
 }
 
-// referencePasses is true if there is no reference that could be run beside the target.
-func (b *bench) referencePasses(ctx context.Context, s script) (bool, error) {
+// onReference sees nothing if there is no reference that could be run beside the target.
+func (b *bench) onReference(ctx context.Context, s script) (seen, error) {
 	options := b.options
 	switch url := options.Targets[0].ReferenceURL; {
 	case url != "":
@@ -56,13 +56,21 @@ func (b *bench) referencePasses(ctx context.Context, s script) (bool, error) {
 			return runner.Server{URL: url, Stop: func() error { return nil }}, nil
 		}}}
 	case options.Peer != nil && options.Peer.Start == nil:
-		options.Targets, options.Peer = []runner.Target{*options.Peer}, nil
+		options = options.OnPeer()
 	default:
-		return true, nil
+		return seen{}, nil
 	}
-	outcome, err := b.run(ctx, s, options)
-	// Too few prompts for a pass are no objection, but a task that the model cannot do is.
-	return outcome.result.Verdict != oracles.Fail && outcome.result.Verdict != oracles.Error && outcome.result.Lacks != history.FeatureSkill, err
+	return b.run(ctx, s, options)
+}
+
+// refusals counts the requests that the server turned down, though they were neither invalid nor optional.
+func (s script) refusals() (count int) {
+	for _, e := range s {
+		if e.Response.Refused() && !e.Invalid && !e.Optional {
+			count++
+		}
+	}
+	return count
 }
 
 func (b *bench) run(ctx context.Context, s script, options runner.Options) (outcome seen, _ error) {

@@ -59,6 +59,8 @@ type reducer struct {
 	runs, failures int
 	last           seen
 	trouble        error
+	// wholeOnReference is nil until the reference has refused a candidate.
+	wholeOnReference *seen
 }
 
 // Run shrinks the failure. If it is interrupted or the server is lost once the failure has shown again, it returns what it has.
@@ -110,7 +112,29 @@ func (r *reducer) try(ctx context.Context, s script) (seen, bool, error) {
 	size := s.size()
 	r.Run.Progress.Status(fmt.Sprintf("trial %d: %s", r.trials, size))
 	outcome, err := r.onTarget(ctx, s)
-	return outcome, outcome.result.Verdict == oracles.Fail, err
+	// A request that has shrunk to nonsense is rightly refused, which is not the failure that we began with.
+	return outcome, outcome.result.Verdict == oracles.Fail && (outcome.sent.refusals() == 0 || r.wasRefused()), err
+}
+
+// wasRefused reports whether the target refused a request in the stored run too.
+func (r *reducer) wasRefused() bool {
+	return slices.ContainsFunc(r.Failure.Case.Samples, func(s *history.Sample) bool { return script{s.Exchange}.refusals() > 0 })
+}
+
+// referenceAccepts reports whether a candidate is one that a sound server gets right.
+func (r *reducer) referenceAccepts(ctx context.Context, candidate script) (bool, error) {
+	outcome, err := r.onReference(ctx, candidate)
+	if err != nil || outcome.sent.refusals() == 0 {
+		// Too few prompts for a pass are no objection, but a task that the model cannot do is.
+		result := outcome.result
+		return result.Verdict != oracles.Fail && result.Verdict != oracles.Error && result.Lacks != history.FeatureSkill, err
+	}
+	// A reference that refuses the whole case too has nothing to say.
+	if r.wholeOnReference == nil {
+		outcome, err = r.onReference(ctx, scriptOf(r.Failure.Case))
+		r.wholeOnReference = &outcome
+	}
+	return r.wholeOnReference.sent.refusals() > 0, err
 }
 
 // reproduce also takes a first measure of how often the failure shows.
@@ -184,7 +208,7 @@ func (r *reducer) stillFails(ctx context.Context, candidate script) bool {
 			return r.stillFails(ctx, candidate)
 		}
 		var fair bool
-		if fair, r.trouble = r.referencePasses(ctx, candidate); !fair || r.trouble != nil {
+		if fair, r.trouble = r.referenceAccepts(ctx, candidate); !fair || r.trouble != nil {
 			break
 		}
 		r.runs, r.failures, r.last, r.keeps = r.runs+run, r.failures+1, outcome, len(candidate) == 1

@@ -78,14 +78,13 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 func (r *Reduction) shellScript() string {
 	var text strings.Builder
 	target := r.last.target
-	fmt.Fprintf(&text, "#!/bin/sh\n# Give the server's chat URL as the argument, if it is not the one below.\nurl=${1:-%s}\n",
-		shellescape.Quote(cmp.Or(target.ChatURL, "http://127.0.0.1:8080/v1/chat/completions")))
-	key := ""
-	if variableName.MatchString(target.KeyVariable) {
-		key = ` -H "Authorization: Bearer $` + target.KeyVariable + `"`
+	url := shellescape.Quote(cmp.Or(target.ChatURL, "http://127.0.0.1:8080/v1/chat/completions"))
+	fmt.Fprintf(&text, "#!/bin/sh\n# Give the server's chat URL as the argument, if it is not the one below, and then its API key if it has one.\nurl=${1:-%s}\nkey=${2:-}\n", url)
+	if target.ChatURL != "" && variableName.MatchString(target.KeyVariable) {
+		fmt.Fprintf(&text, "if [ \"$url\" = %s ]; then key=${key:-$%s}; fi\n", url, target.KeyVariable)
 	}
-	// The body goes through a pipe, as a long prompt is too long for an argument.
-	fmt.Fprintf(&text, "send() { curl -sS \"$url\" -H 'Content-Type: application/json'%s --data-binary @- \"$@\"; echo; }\n", key)
+	// The body goes through a pipe, as a long prompt is too long for an argument. curl leaves out a header that has no value.
+	text.WriteString(`send() { curl -sS "$url" -H 'Content-Type: application/json' -H "Authorization:${key:+ Bearer $key}" --data-binary @- "$@"; echo; }` + "\n")
 	sent := r.last.sent
 	for i, e := range sent {
 		line := "\nprintf %s " + shellescape.Quote(string(e.Request)) + " | send"
