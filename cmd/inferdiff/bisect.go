@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/inferdiff/inferdiff/internal/bisect"
+	"github.com/inferdiff/inferdiff/internal/config"
 	"github.com/inferdiff/inferdiff/internal/launch"
 	"github.com/inferdiff/inferdiff/internal/progress"
 	"github.com/inferdiff/inferdiff/runner"
@@ -36,9 +37,9 @@ func newBisectCommand() *cobra.Command {
 		Long: `Find the commit or version that brought a failure, or its fix.
 
 It confirms both ends, and then builds, starts, tests and stops revisions between them, following one
-failure of the bad end. Commits are built in a worktree of their own. Those that do not build or start
-are skipped, and a failure that comes and goes is tried until the answer is sure. If the good end is
-the newer one, it finds the fix. After Ctrl-C, the same command resumes.
+failure of the bad end. Commits are built in a worktree of their own. Those that do not build or start,
+or refuse what shows the failure, are skipped. A failure that comes and goes is tried until the answer is
+sure. If the good end is the newer one, it finds the fix. After Ctrl-C, the same command resumes.
 
 The last line ends with the commit's full hash, or the version.
 
@@ -119,7 +120,13 @@ func (f *bisectFlags) complete(ctx context.Context, flags *pflag.FlagSet) (err e
 	if err != nil {
 		return err
 	}
-	f.add(runner.Target{}, f.weights)
+	var target runner.Target
+	for _, word := range f.declared {
+		if target.Declared, err = config.Declare(target.Declared, word); err != nil {
+			return err
+		}
+	}
+	f.add(target, f.weights)
 	if err := f.completeCases(flags); err != nil {
 		return err
 	}

@@ -58,7 +58,11 @@ func Run(ctx context.Context, o Options) (c *Conclusion, err error) {
 			return trial{}, fmt.Errorf("%s has the trials of another inferdiff's search; remove it to start anew", journal.dir)
 		}
 		folder := fmt.Sprintf("%03d-%s", s.trials, strings.NewReplacer("/", "_", ":", "_").Replace(s.label(revision)))
-		t, err := shop.try(ctx, revision, cases, filepath.Join(journal.dir, folder))
+		dir := filepath.Join(journal.dir, folder)
+		t, err := shop.try(ctx, revision, cases, dir)
+		if err == nil && t.Problem == "" {
+			err = t.review(dir, s.rules())
+		}
 		if ctx.Err() != nil {
 			err = errors.New("interrupted; the same command resumes the search")
 		}

@@ -23,14 +23,25 @@ type trial struct {
 	// Problem says why the revision could not be built or started.
 	Problem  string    `json:"problem,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
+	// Exercised is by case. Needs has, for each failure, the steps that a pass must have gone through to speak against it.
+	Exercised map[string]exercise `json:"exercised,omitempty"`
+	Needs     map[string][]string `json:"needs,omitempty"`
 }
 
 func (t trial) failures() []Finding {
 	return slices.DeleteFunc(slices.Clone(t.Findings), func(f Finding) bool { return f.Verdict != oracles.Fail })
 }
 
-// on returns what the trial says of one failure: Fail, Pass, or anything else if it says nothing.
-func (t trial) on(failure Finding) Finding {
+// on returns what a trial says of one failure of the bad end: Fail, Pass, or anything else if it says nothing.
+func (s *search) on(t trial, failure Finding) Finding {
+	found := t.reportedOn(failure)
+	if why := t.whyUntested(failure, s.firstFailing.Needs[failure.String()]); found.Verdict == oracles.Pass && why != "" {
+		return Finding{Verdict: oracles.Skipped, Summary: why}
+	}
+	return found
+}
+
+func (t trial) reportedOn(failure Finding) Finding {
 	ofCase := slices.DeleteFunc(slices.Clone(t.Findings), func(f Finding) bool { return f.Case != failure.Case })
 	if i := slices.IndexFunc(ofCase, func(f Finding) bool { return f.Oracle == failure.Oracle }); i >= 0 {
 		return ofCase[i]
@@ -67,12 +78,14 @@ type search struct {
 	try    func(revision int, cases []string) (trial, error)
 	report func(text string)
 
-	belief   *belief
-	followed Finding
-	cases    []string
-	tallies  map[int]*tally
-	trials   int
-	latest   int
+	belief *belief
+	// firstFailing is the trial in which the bad end first failed.
+	firstFailing trial
+	followed     Finding
+	cases        []string
+	tallies      map[int]*tally
+	trials       int
+	latest       int
 }
 
 type tally struct{ failed, passed, undecided int }
@@ -100,6 +113,14 @@ func (s *search) run() (*Conclusion, error) {
 	return s.conclude(others)
 }
 
+// rules names the checks that the search follows, or may yet.
+func (s *search) rules() (names []string) {
+	for _, failure := range s.firstFailing.failures() {
+		names = append(names, failure.Oracle)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
 func (s *search) make(revision int, cases []string) (trial, error) {
 	s.trials, s.latest = s.trials+1, revision
 	return s.try(revision, cases)
@@ -109,7 +130,7 @@ func (s *search) weigh(revision int, t trial) {
 	if s.tallies[revision] == nil {
 		s.tallies[revision] = &tally{}
 	}
-	count, finding, word := s.tallies[revision], t.on(s.followed), ""
+	count, finding, word := s.tallies[revision], s.on(t, s.followed), ""
 	switch finding.Verdict {
 	case oracles.Fail:
 		count.failed, word = count.failed+1, "fails"
@@ -134,8 +155,8 @@ func (s *search) confirmEnds() (others []Finding, err error) {
 	if err != nil {
 		return nil, err
 	}
-	first := atBad[len(atBad)-1]
-	failures := first.failures()
+	s.firstFailing = atBad[len(atBad)-1]
+	failures := s.firstFailing.failures()
 	if len(failures) == 0 {
 		return nil, unsettledf("the bad end, %s, did not fail in %d trials; check the selection of cases and --seed, or raise --patience", s.label(bad), len(atBad))
 	}
@@ -150,7 +171,7 @@ func (s *search) confirmEnds() (others []Finding, err error) {
 	gravest := func(failure Finding) Finding {
 		var seen []Finding
 		for _, t := range atGood {
-			seen = append(seen, t.on(failure))
+			seen = append(seen, s.on(t, failure))
 		}
 		for _, verdict := range []oracles.Verdict{oracles.Fail, oracles.Pass} {
 			if i := slices.IndexFunc(seen, func(f Finding) bool { return f.Verdict == verdict }); i >= 0 {
@@ -169,7 +190,7 @@ func (s *search) confirmEnds() (others []Finding, err error) {
 	if atBad, err = s.narrow(bad, atBad); err != nil {
 		return nil, err
 	}
-	if s.cases == nil && slices.ContainsFunc(first.Findings, func(f Finding) bool { return !slices.Contains(cases, f.Case) }) {
+	if s.cases == nil && slices.ContainsFunc(s.firstFailing.Findings, func(f Finding) bool { return !slices.Contains(cases, f.Case) }) {
 		// The good end has passed only without the cases that bring the failure on.
 		if atGood, err = s.repeatAtEnd("good", good, nil, len(atGood), func(trial) bool { return false }); err != nil {
 			return nil, err
@@ -186,7 +207,7 @@ func (s *search) confirmEnds() (others []Finding, err error) {
 
 // narrow finds out whether the failing case fails without the others, and returns the trials that bear on the choice.
 func (s *search) narrow(bad int, withAll []trial) ([]trial, error) {
-	fails := func(t trial) bool { return t.on(s.followed).Verdict == oracles.Fail }
+	fails := func(t trial) bool { return s.on(t, s.followed).Verdict == oracles.Fail }
 	if !slices.ContainsFunc(withAll[0].Findings, func(f Finding) bool { return f.Case != s.followed.Case }) {
 		return withAll, nil
 	}
