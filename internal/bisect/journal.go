@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -20,6 +22,8 @@ const (
 	conclusionFile = "conclusion.json"
 	defaultParent  = "inferdiff-runs"
 )
+
+var trialFolder = regexp.MustCompile(`^\d{3,}-`)
 
 // heading is the journal's first line. Search is a digest of all that decides which trials are made, and how.
 type heading struct {
@@ -55,6 +59,9 @@ func openJournal(dir, search string) (_ *journal, err error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, journalFile)
+	if err := checkOurs(dir); err != nil {
+		return nil, err
+	}
 	j := &journal{dir: dir, lock: flock.New(filepath.Join(dir, ".lock"))}
 	if locked, err := j.lock.TryLock(); err == nil && !locked {
 		return nil, fmt.Errorf("another bisect is using %s", dir)
@@ -80,6 +87,23 @@ func openJournal(dir, search string) (_ *journal, err error) {
 		return j, errors.Join(j.file.Truncate(0), j.append(heading{format, search}))
 	}
 	return j, j.file.Truncate(int64(len(data)))
+}
+
+// checkOurs refuses a folder in which a search would replace what no search wrote.
+func checkOurs(dir string) error {
+	// A kill may have left any part of the heading, and forget leaves none.
+	const opening = `{"format":`
+	data, err := os.ReadFile(filepath.Join(dir, journalFile))
+	if start := string(data[:min(len(data), len(opening))]); err == nil && strings.HasPrefix(opening, start) {
+		return nil
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); name == journalFile || name == conclusionFile || trialFolder.MatchString(name) {
+			return fmt.Errorf("%s is not from a search, and would be replaced; name another folder", filepath.Join(dir, name))
+		}
+	}
+	return err
 }
 
 func (j *journal) read(path string, data []byte, search string) error {
