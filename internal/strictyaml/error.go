@@ -17,14 +17,10 @@ type Error struct {
 	Line, Column int
 	Message      string
 	source       string
-	private      bool
 }
 
 // Error gives the place and the cause, then the line with a caret under the place.
 func (e *Error) Error() string {
-	if e.private {
-		return fmt.Sprintf("%s:%d:%d: %s", e.File, e.Line, e.Column, e.Message)
-	}
 	const context = 60
 	runes := []rune(strings.ReplaceAll(e.source, "\t", " "))
 	at := min(e.Column-1, len(runes))
@@ -48,7 +44,9 @@ func (f *file) cite(format, text string) string {
 	return " " + fmt.Sprintf(format, text)
 }
 
-var plainKey = regexp.MustCompile(`^[A-Za-z]{1,12}([_-][A-Za-z]{1,12})*$`)
+const plainWords = `[A-Za-z]{1,12}(?:[_-][A-Za-z]{1,12})*`
+
+var plainKey = regexp.MustCompile(`^` + plainWords + `$`)
 
 // citeKey also shows a private file's key if it is mere words, and not a value that a slip has run into it.
 func (f *file) citeKey(key string) string {
@@ -71,10 +69,23 @@ func (f *file) errorAt(offset int, message string) error { return f.placed(offse
 func (f *file) placed(offset int, message string) *Error {
 	start := f.lineStart(offset)
 	source, _, _ := strings.Cut(f.text[start:], "\n")
+	if f.private {
+		source = withoutValues(source)
+	}
 	return &Error{
 		File: f.name, Line: f.lineOf(offset), Column: utf8.RuneCountInString(f.text[start:offset]) + 1,
-		Message: message, source: source, private: f.private,
+		Message: message, source: source,
 	}
+}
+
+var lineOpening = regexp.MustCompile(`^[ \t]*(?:- +)*(?:` + plainWords + `:(?: +|$))?`)
+
+// withoutValues keeps a line's indentation and its key.
+func withoutValues(line string) string {
+	if opening := lineOpening.FindString(line); opening != line {
+		return opening + "…"
+	}
+	return line
 }
 
 func (f *file) lineOf(offset int) int { return strings.Count(f.text[:offset], "\n") + 1 }

@@ -28,7 +28,7 @@ const (
 func Parse(name string, source io.Reader) ([]*Node, error) { return parse(name, source, false) }
 
 // ParsePrivate is Parse for a file that may hold secrets. In a file with a mistake, nothing tells where they
-// are, so its errors show no line, and no text that could be one.
+// are, so its errors show a line only up to its first value, and no text that could be one.
 func ParsePrivate(name string, source io.Reader) ([]*Node, error) { return parse(name, source, true) }
 
 func parse(name string, source io.Reader, private bool) ([]*Node, error) {
