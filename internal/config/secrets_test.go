@@ -19,7 +19,7 @@ var _ = Describe("a secret in the file", func() {
 	DescribeTable("is in no error", func(target string) {
 		Expect(load(target)).Error().To(MatchError(And(MatchRegexp(`^inferdiff.yaml:\d+:\d+: `), Not(ContainSubstring("hunter2")))))
 	},
-		Entry(nil, "{url: 'https://me:hunter2@host.invalid', modle: m}"),
+		Entry(nil, "{url: 'https://me:hunter2@host.invalid', engine: m}"),
 		Entry(nil, "{url: 'ftp://host.invalid?key=hunter2'}"),
 		Entry(nil, "{url: 'https://me:hunter2'}"),
 		Entry(nil, "{url: 'https://host.invalid hunter2'}"),
