@@ -24,7 +24,7 @@ func notingFlush(result Result, groups [][]*history.Sample) Result {
 	}
 	failed := result.Verdict == Fail
 	return result.
-		noting(warm, "the server's cache could not be flushed, so the repeats that asked for that may have been warm").
+		noting(warm, "the server's cache could not be flushed, so the repeats that asked for that may have been warm; if nobody else uses it, pass --declare dedicated").
 		noting(failed && lasting, "the change is still there with a cold prefix cache").
 		noting(failed && cured && !lasting, "the first reply comes back with a cold prefix cache, so look there")
 }

@@ -37,6 +37,7 @@ func readCasebook(dir string, visit func(*history.Case, []oracles.Result)) (*cas
 	if err != nil {
 		return nil, InputError{err}
 	}
+	run.Stored = true
 	book := newCasebook(run)
 	if err := store.ReadEvents(dir, func(event history.Event) error {
 		c := book.open[caseKey{event.Target, event.Case}]

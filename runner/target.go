@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/inferdiff/inferdiff/runner/history"
@@ -24,9 +22,11 @@ type Target struct {
 	Name string
 	// Model is the name sent in requests, unless the run has one.
 	Model string
-	// KeyVariable is the environment variable with the API key. If it is "", a server at URL is sent
-	// INFERDIFF_API_KEY or OPENAI_API_KEY, and a started one nothing.
+	// KeyVariable is the environment variable with the API key. If it is "", a started server is sent none, the
+	// run's only other target INFERDIFF_API_KEY, and its Peer INFERDIFF_REFERENCE_API_KEY.
 	KeyVariable string
+	// Indirect marks a server that the user did not name for this run, as one from a stored run. It has no claim to those two keys.
+	Indirect bool
 	// ReferenceURL, if set, takes the place of the run's for this target.
 	ReferenceURL string
 	// Files is the path of the weights that the server loaded, for the checks that inspect them. It defaults to the
@@ -53,7 +53,7 @@ type target struct {
 	history.Target
 	life
 	given   Target
-	key     string
+	key     apiKey
 	client  *client.Client
 	witness witness    // nil without a reference
 	referee *referee   // nil unless that is the bundled engine
@@ -86,14 +86,10 @@ func (o Options) newTarget(given Target) (_ *target, err error) {
 		}
 		t.ReferenceRefusal = "the reference " + given.ReferenceRefusal.Error()
 	}
-	switch {
-	case given.KeyVariable != "":
-		if t.key, t.KeyVariable = os.Getenv(given.KeyVariable), given.KeyVariable; strings.TrimSpace(t.key) == "" {
-			return nil, fmt.Errorf("%s takes its API key from %s, which is not set", cmp.Or(given.Name, "a target"), given.KeyVariable)
-		}
-	case given.Start == nil:
-		t.key, t.KeyVariable = client.APIKeyFromEnv()
+	if t.key, err = o.keyFor(given); err != nil {
+		return nil, err
 	}
+	t.KeyVariable = t.key.variable
 	if given.Start != nil {
 		if given.Name == "" || given.URL != "" {
 			return nil, errors.New("a target with Start needs a Name, and takes no URL")
@@ -108,10 +104,7 @@ func (o Options) newTarget(given Target) (_ *target, err error) {
 }
 
 func (o Options) newClient(t *target, url string) (*client.Client, error) {
-	options := client.Options{URL: url, APIKey: t.key, KeyVariable: t.given.KeyVariable, Timeout: o.Timeout}
-	if t.given.Start != nil && t.key == "" {
-		options.KeyVariable = "api_key_env for this target"
-	}
+	options := client.Options{URL: url, APIKey: t.key.value, KeyAdvice: t.key.advice, Timeout: o.Timeout}
 	options.OnWait = func(reason string, wait time.Duration) {
 		o.Progress.Status(fmt.Sprintf("%s; waiting up to %s", reason, wait.Round(time.Second)))
 	}

@@ -65,11 +65,11 @@ func (e entry) String() string {
 func (s *suite) judge(ctx context.Context, c scenarios.Case) (report *reports.Report, dir string, err error) {
 	report = new(reports.Report)
 	options := runner.Options{
-		Targets: []runner.Target{{URL: s.Target(), Declared: s.Declared}}, Model: s.Model, Cases: []scenarios.Case{c}, Seed: s.Seed,
+		Targets: []runner.Target{{URL: s.Target(), KeyVariable: s.KeyVariable, Declared: s.Declared}}, Model: s.Model, Cases: []scenarios.Case{c}, Seed: s.Seed,
 		MaxPromptTokens: s.MaxPromptTokens, Required: s.Require, KnownFailing: s.known, Flags: s.flags(),
 	}
 	if s.Reference != nil {
-		options.Peer = &runner.Target{URL: s.Reference()}
+		options.Peer = &runner.Target{URL: s.Reference(), KeyVariable: s.ReferenceKeyVariable}
 	}
 	if s.Weights != "" {
 		options.ReferenceURL, err = engineFor(ctx, s.Weights)

@@ -30,6 +30,8 @@ type Options struct {
 	Weights string
 	// Reference, in place of Weights, returns the URL of a server to trust.
 	Reference func() string
+	// KeyVariable and ReferenceKeyVariable hold the servers' API keys, in place of INFERDIFF_API_KEY and INFERDIFF_REFERENCE_API_KEY.
+	KeyVariable, ReferenceKeyVariable string
 
 	// Suite is "core" if neither it nor Scenarios is set.
 	Suite        string

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/secret"
 )
 
 func main() {
@@ -61,7 +62,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	exit := &exitError{code: exitCouldNotRun, cause: err}
 	errors.As(err, &exit)
 	if exit.cause != nil {
-		fmt.Fprintln(stderr, "inferdiff:", printable.Lines(err.Error()))
+		fmt.Fprintln(stderr, "inferdiff:", printable.Lines(secret.HideInURLs(err.Error())))
 	}
 	// The words are searched, since a mistake before the flag keeps it from being parsed.
 	if on, _ := cmd.Flags().GetBool(gitBisectFlag); on || slices.Contains(args, "--"+gitBisectFlag) {

@@ -53,7 +53,8 @@ func newRunCommand() *cobra.Command {
 A target is the URL of an OpenAI-compatible server, a name from inferdiff.yaml, or "engine" (the
 default) for the bundled engine with its optimizations on. With --weights, the plain engine loads
 the same model and is the reference. With no arguments, both run the canary, a tiny built-in model.
-An API key is read from INFERDIFF_API_KEY or OPENAI_API_KEY.
+The target is sent the key in INFERDIFF_API_KEY, and --reference that in INFERDIFF_REFERENCE_API_KEY.
+Several targets each name their own variable, as api_key_env in inferdiff.yaml.
 
 Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive or nothing tested, 4 could not run.`,
 		Example: `  inferdiff run
@@ -118,6 +119,9 @@ func (f *runFlags) run(cmd *cobra.Command, targets []string) error {
 	reporter.Close()
 	if err = conclude(cmd, outcome, err, f.reports); err == nil && demonstration {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), nextSteps, printable.Line(shellescape.QuoteCommand(programWords())))
+	}
+	if bisecting, _ := cmd.Flags().GetBool(gitBisectFlag); bisecting && err == nil {
+		return checkExercised(outcome)
 	}
 	return err
 }

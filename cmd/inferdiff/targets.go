@@ -38,6 +38,7 @@ func (f *runFlags) addTargets(flags *pflag.FlagSet, words []string) (err error) 
 		if file, err = config.Load(f.config); err != nil {
 			return err
 		}
+		config.Trust(f.config)
 	}
 	for _, word := range words {
 		var named *config.Target

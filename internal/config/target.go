@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/inferdiff/inferdiff/internal/launch"
+	"github.com/inferdiff/inferdiff/internal/secret"
 	"github.com/inferdiff/inferdiff/internal/strictyaml"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/runner"
@@ -115,7 +116,7 @@ func (t *Target) CheckPaths() error {
 }
 
 // WrittenWeights returns the weights as the file gives them.
-func (t *Target) WrittenWeights() string { return t.weights }
+func (t *Target) WrittenWeights() string { return secret.HideInURLs(t.weights) }
 
 // hubID matches what starts like owner/name. The engine reads the rest.
 var hubID = regexp.MustCompile(`^(https://|\w[\w.-]*/\w)`)
@@ -135,7 +136,7 @@ func (t *Target) Weights() (string, error) {
 	case hubID.MatchString(t.weights) && !exists(t.path(first)) && !exists(t.weights):
 		return t.weights, nil
 	}
-	return "", t.node.Get("weights").Errorf("there is no file or folder %s", path)
+	return "", t.node.Get("weights").Errorf("there is no file or folder %s", t.path(t.WrittenWeights()))
 }
 
 func exists(path string) bool {

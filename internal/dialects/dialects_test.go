@@ -43,7 +43,7 @@ func run(ctx context.Context, url, reference string, filters ...string) outcome 
 	GinkgoHelper()
 	all, err := scenarios.Load("all", nil, oracles.Checks())
 	Expect(err).NotTo(HaveOccurred())
-	options := runner.Options{Targets: []runner.Target{{URL: url}}, ReferenceURL: reference, Seed: 1, Dir: filepath.Join(GinkgoT().TempDir(), "run")}
+	options := runner.Options{Targets: []runner.Target{{URL: url, Declared: history.Declared{Dedicated: true}}}, ReferenceURL: reference, Seed: 1, Dir: filepath.Join(GinkgoT().TempDir(), "run")}
 	options.Cases, err = scenarios.Select(all, filters, nil)
 	Expect(err).NotTo(HaveOccurred())
 	o := outcome{results: map[string]oracles.Result{}}

@@ -105,6 +105,7 @@ func (w worker) try(ctx context.Context, t *Trial, target string) error {
 		Budget: runner.Budget{Requests: soakRequests},
 		Dir:    filepath.Join(w.dir, fmt.Sprintf("%s%s-%s-%s-%d", t.Fault.Name, t.SetUp.Name, t.Scenario, t.Level, t.Seed)),
 	}
+	options.Targets[0].Declared.Dedicated = true // The engine was started for this trial.
 	if options.Cases, err = scenarios.Select(suite, filters, nil); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package strictyaml
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -30,11 +31,34 @@ func (e *Error) Error() string {
 }
 
 // file is a file's name and its text, with every line ending made a line feed.
-type file struct{ name, text string }
+type file struct {
+	name, text string
+	private    bool
+}
+
+// cite words a piece of the file for a message, after a space, or leaves it out if the file is private.
+func (f *file) cite(format, text string) string {
+	if f.private {
+		return ""
+	}
+	return " " + fmt.Sprintf(format, text)
+}
+
+const plainWords = `[A-Za-z]{1,12}(?:[_-][A-Za-z]{1,12})*`
+
+var plainKey = regexp.MustCompile(`^` + plainWords + `$`)
+
+// citeKey also shows a private file's key if it is mere words, and not a value that a slip has run into it.
+func (f *file) citeKey(key string) string {
+	if f.private && !plainKey.MatchString(key) {
+		return ""
+	}
+	return fmt.Sprintf(" %.40q", key)
+}
 
 // ErrorIn points at a byte of an excerpt that starts at a line of a file.
 func ErrorIn(name string, line int, excerpt string, offset int, message string) error {
-	e := (&file{name, strings.ReplaceAll(excerpt, "\r", " ")}).placed(offset, message)
+	e := (&file{name: name, text: strings.ReplaceAll(excerpt, "\r", " ")}).placed(offset, message)
 	e.Line += line - 1
 	return e
 }
@@ -45,10 +69,23 @@ func (f *file) errorAt(offset int, message string) error { return f.placed(offse
 func (f *file) placed(offset int, message string) *Error {
 	start := f.lineStart(offset)
 	source, _, _ := strings.Cut(f.text[start:], "\n")
+	if f.private {
+		source = withoutValues(source)
+	}
 	return &Error{
 		File: f.name, Line: f.lineOf(offset), Column: utf8.RuneCountInString(f.text[start:offset]) + 1,
 		Message: message, source: source,
 	}
+}
+
+var lineOpening = regexp.MustCompile(`^[ \t]*(?:- +)*(?:` + plainWords + `:(?: +|$))?`)
+
+// withoutValues keeps a line's indentation and its key.
+func withoutValues(line string) string {
+	if opening := lineOpening.FindString(line); opening != line {
+		return opening + "…"
+	}
+	return line
 }
 
 func (f *file) lineOf(offset int) int { return strings.Count(f.text[:offset], "\n") + 1 }

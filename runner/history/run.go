@@ -35,6 +35,8 @@ type Run struct {
 	Reference *Reference `json:"reference,omitempty"`
 	Targets   []Target   `json:"targets"`
 	Plan      []Plan     `json:"plan"`
+	// Stored is set for a run that was read from its folder, and so may come from anyone.
+	Stored bool `json:"-"`
 }
 
 // ReferenceOf returns the reference that a target is compared with, or nil.

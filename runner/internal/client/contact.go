@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,16 +141,4 @@ func (c *Client) explainRefusal(result trial) error {
 		return fmt.Errorf("%s does not answer like an OpenAI-compatible server (%s); check the URL's port and path", c.ChatURL(), answer)
 	}
 	return fmt.Errorf("%s fails on a minimal chat request (%s)", c.ChatURL(), answer)
-}
-
-func (c *Client) explainDenial(answer string) error {
-	variable := cmp.Or(c.options.KeyVariable, "INFERDIFF_API_KEY")
-	switch {
-	case c.address.user != nil:
-		return fmt.Errorf("%s refuses the user and password in its URL (%s); for an API key, leave them out and set %s", c.URL(), answer, variable)
-	case c.options.APIKey != "":
-		return fmt.Errorf("%s refuses the API key (%s); set %s to a valid one", c.URL(), answer, variable)
-	default:
-		return fmt.Errorf("%s wants an API key (%s); set %s", c.URL(), answer, variable)
-	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/internal/secret"
 )
 
 const (
@@ -112,7 +114,7 @@ func (s *survey) keep(object gjson.Result, names ...string) {
 
 func (s *survey) set(name string, value any) {
 	if encoded, err := json.Marshal(value); err == nil && len(name)+len(encoded) <= maxSettingBytes && len(s.settings) < maxSettings {
-		s.settings[name] = encoded
+		s.settings[name] = json.RawMessage(secret.HideInURLs(string(encoded)))
 	}
 }
 
