@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/internal/printable"
 )
 
@@ -20,6 +22,8 @@ var (
 	//go:embed starter/example.yaml
 	starterScenario []byte
 )
+
+var schemaKind = output.Kind{Name: "a JSON Schema", Start: regexp.MustCompile(`^\s*\{\s*"\$(schema|defs)":`)}
 
 func newInitCommand() *cobra.Command {
 	return &cobra.Command{
@@ -50,20 +54,27 @@ func writeStarter(cmd *cobra.Command, dir string) error {
 			}
 		}
 		path := filepath.Join(dir, name)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, text, 0o666)); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), output.File{Path: path, Kind: schemaKind}.Write(text)); err != nil {
 			return err
 		}
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), "wrote", printable.Line(path))
 		return err
 	}
+	schemaNames := []string{"config", "scenario", "known-failing"}
+	schemaPath := func(name string) string { return ".inferdiff/" + name + ".schema.json" }
+	for _, name := range schemaNames {
+		if err := (output.File{Path: filepath.Join(dir, schemaPath(name)), Kind: schemaKind}).CheckKind(); err != nil {
+			return badInput(err)
+		}
+	}
 	const example = "scenarios/example.yaml"
 	if err := cmp.Or(write(config.Name, starterConfig, config.Name, "inferdiff.yml"), write(example, starterScenario, example)); err != nil {
 		return err
 	}
-	for _, name := range []string{"config", "scenario", "known-failing"} {
+	for _, name := range schemaNames {
 		text, err := schemaText(name)
 		if err == nil {
-			err = write(".inferdiff/"+name+".schema.json", text)
+			err = write(schemaPath(name), text)
 		}
 		if err != nil {
 			return err

@@ -38,7 +38,7 @@ It exits by the verdict, as run does.`,
 			if !slices.Contains(formats, format) {
 				return badInput(fmt.Errorf("unknown --format %q%s", format, strictyaml.Suggest(format, formats)))
 			}
-			if err := files.check(cmd.Flags()); err != nil {
+			if err := checkFiles(cmd.Flags(), files.wanted(cmd.Flags())); err != nil {
 				return badInput(err)
 			}
 			reader := &reportReader{illustrated: format == "html" || files.wantsHTML(), seen: map[string]bool{}}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/reports"
 )
 
@@ -29,40 +29,32 @@ func (f *reportFiles) register(flags *pflag.FlagSet) {
 
 func (f reportFiles) wantsHTML() bool { return f["html"] != nil && *f["html"] != "" }
 
-// check finds a path that cannot work before a run has spent hours.
-func (f reportFiles) check(flags *pflag.FlagSet) error {
-	taken := map[string]string{}
+// wanted returns the reports that the flags ask for.
+func (f reportFiles) wanted(flags *pflag.FlagSet) (files []flaggedFile) {
 	for _, format := range fileFormats {
-		if !flags.Changed(format) {
-			continue
+		if f[format] != nil && flags.Changed(format) {
+			files = append(files, flaggedFile{format, output.File{Path: *f[format], Kind: reports.Kinds[format]}})
 		}
-		path := filepath.Clean(*f[format])
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return fmt.Errorf("--%s %q must name a file", format, *f[format])
-		}
-		if other := taken[path]; other != "" {
-			return fmt.Errorf("--%s and --%s both name %s", other, format, path)
-		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return fmt.Errorf("--%s: %w", format, err)
-		}
-		taken[path] = format
 	}
-	return nil
+	return files
+}
+
+// isJobSummary is true of the file that GitHub has every command of a step add to.
+func (f flaggedFile) isJobSummary() bool {
+	return f.flag == "markdown" && f.Path != "" && f.Path == os.Getenv("GITHUB_STEP_SUMMARY")
 }
 
 func (f reportFiles) write(cmd *cobra.Command, report *reports.Report) (failure error) {
-	for _, format := range fileFormats {
-		if f[format] == nil || *f[format] == "" {
-			continue
-		}
+	for _, file := range f.wanted(cmd.Flags()) {
 		var text bytes.Buffer
-		err := writeReport(cmd, report, format, &text)
-		if err == nil {
-			err = os.WriteFile(*f[format], text.Bytes(), 0o666)
+		err := writeReport(cmd, report, file.flag, &text)
+		if err == nil && file.isJobSummary() {
+			err = output.Append(file.Path, text.Bytes())
+		} else if err == nil {
+			err = file.Write(text.Bytes())
 		}
 		if err != nil {
-			failure = errors.Join(failure, fmt.Errorf("--%s: %w", format, err))
+			failure = errors.Join(failure, fmt.Errorf("--%s: %w", file.flag, err))
 		}
 	}
 	return failure

@@ -105,7 +105,9 @@ func writeInspection(w io.Writer, style reports.Style, inspection *checkpoint.In
 	if inspection.Resumed > 0 {
 		linef("resumed    after %s that an interrupted check had read", humanize.Bytes(uint64(inspection.Resumed)))
 	}
-	if manifest != "" && verdict == oracles.Fail {
+	if inspection.ManifestKept {
+		manifest += " is kept as it was, since the files are damaged"
+	} else if manifest != "" && verdict == oracles.Fail {
 		manifest += ", with the files as they are, damage included"
 	}
 	if manifest != "" {

@@ -75,6 +75,13 @@ var _ = Describe("on copies of the canary", func() {
 		Entry(nil, "clean --jobs -1", exitBadInput),
 	)
 
+	It("weights keeps a manifest that damaged files would replace, or that they are compared with", func(ctx context.Context) {
+		Expect(inferdiff(ctx, "weights", "clean", "--write-manifest", "m.json")).To(says(exitPass))
+		Expect(inferdiff(ctx, "weights", "nan", "--write-manifest", "m.json")).To(says(exitFail, "m.json is kept as it was"))
+		Expect(inferdiff(ctx, "weights", "changed", "--against", "m.json", "--write-manifest", "./m.json")).To(exits(exitBadInput, "are compared with"))
+		Expect(inferdiff(ctx, "weights", "clean", "--against", "m.json")).To(says(exitPass, "files verified"))
+	})
+
 	It("weights keeps a file's name from acting on the terminal", func(ctx context.Context) {
 		writeFile("clean/\x1b[2J.gguf", "")
 		Expect(inferdiff(ctx, "weights", "clean")).To(And(says(exitFail, `\x1b[2J.gguf`), HaveField("Stdout", Not(ContainSubstring("\x1b")))))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
 )
@@ -103,17 +104,9 @@ func writeWhole(target string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(target), ".export-*")
-	if err != nil {
+	if err := output.Replace(target, content); err != nil {
 		return err
 	}
-	_, err = file.Write(content)
 	// A server may run as another user, as Ollama's does.
-	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), target)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
+	return os.Chmod(target, 0o644)
 }

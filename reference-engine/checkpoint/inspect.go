@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/internal/output"
 )
 
 // InspectOptions adjust Inspect. The zero value is fine.
@@ -36,6 +38,8 @@ type Inspection struct {
 	Findings []Finding
 	// Resumed is the number of bytes that an interrupted inspection had already read.
 	Resumed int64
+	// ManifestKept is set if an older manifest was left as it was, because the files are damaged.
+	ManifestKept bool
 }
 
 // InspectedFile is one file that is there.
@@ -140,7 +144,7 @@ func Inspect(ctx context.Context, path string, options InspectOptions) (*Inspect
 		return nil, inFile(path, errors.New("no safetensors or GGUF weights found"))
 	}
 	// Whatever can go wrong with the arguments does so before the long part.
-	if err := checkManifestPath(options.Manifest); err != nil {
+	if err := checkManifestPath(options.Manifest, options.Against); err != nil {
 		return nil, err
 	}
 	c, err := s.prepareComparison(ctx, options.Against)
@@ -157,12 +161,15 @@ func Inspect(ctx context.Context, path string, options InspectOptions) (*Inspect
 	if err := c.finish(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.writeManifest(options.Manifest); err != nil {
-		return nil, err
-	}
 
 	inspection.Original = c.name
 	inspection.Files, inspection.Findings = s.conclude()
+	// The older manifest may be the only record of what the files held.
+	if inspection.ManifestKept = inspection.Has(Damage) && output.Replaces(options.Manifest); options.Manifest != "" && !inspection.ManifestKept {
+		if err := s.writeManifest(options.Manifest); err != nil {
+			return nil, err
+		}
+	}
 	return inspection, nil
 }
 

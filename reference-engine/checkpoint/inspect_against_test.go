@@ -168,7 +168,7 @@ var _ = Describe("a manifest", func() {
 
 	It("replaces nothing else, and fails before the files are read", func(ctx context.Context) {
 		folder := recorded().folder()
-		for name, cause := range map[string]string{weightsName: "something other than a manifest", "config.json": "something other", "absent/m.json": "no such file"} {
+		for name, cause := range map[string]string{weightsName: "is not a manifest", "config.json": "is not a manifest", "absent/m.json": "no such file"} {
 			Expect(checkpoint.Inspect(ctx, folder, checkpoint.InspectOptions{
 				Manifest: filepath.Join(folder, name), Progress: func(int64, int64) { defer GinkgoRecover(); Fail("read") },
 			})).Error().To(beBadInput(cause))

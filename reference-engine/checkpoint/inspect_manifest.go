@@ -1,70 +1,42 @@
 package checkpoint
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"regexp"
 
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/manifest"
 )
 
-// checkManifestPath makes sure that a manifest can be written, and would replace nothing but an older one.
-func checkManifestPath(path string) error {
-	if path == "" {
-		return nil
-	}
-	_, err := stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	} else if err == nil && !isManifest(path) {
-		err = errors.New("something other than a manifest is there")
-	}
-	var probe *os.File
-	if err == nil {
-		probe, err = os.CreateTemp(filepath.Dir(path), ".manifest-")
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the manifest %w", inFile(path, err))
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
+var manifestKind = output.Kind{Name: "a manifest", Start: regexp.MustCompile(`^\s*\{\s*"format":\s*\d+,\s*"files":`)}
 
-func isManifest(path string) bool {
-	if isWeightFile(path) {
-		return false
+// checkManifestPath makes sure that a manifest can be written, and would replace nothing but an older one.
+func checkManifestPath(path, against string) error {
+	switch {
+	case path == "":
+		return nil
+	case against != "" && output.Replaces(path) && output.Same(path, against):
+		return fmt.Errorf("the manifest would replace %s, which the files are compared with; name another file", path)
 	}
-	data, err := readSmallFile(path)
-	if err != nil {
-		return false
-	}
-	_, ours, _ := manifest.Parse(data)
-	// An empty file is what mktemp leaves.
-	return ours || len(data) == 0
+	return output.File{Path: path, Kind: manifestKind}.Check()
 }
 
 // writeManifest replaces the file at path whole.
 func (s *survey) writeManifest(path string) error {
-	if path == "" {
-		return nil
-	}
 	var files []manifest.File
 	for _, file := range s.files {
 		if file.failure == nil {
 			files = append(files, manifest.File{Name: file.Name, Size: &file.Size, SHA256: file.SHA256, Tensors: file.listedTensors()})
 		}
 	}
-	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
-	out, err := os.Create(temporary)
+	var text bytes.Buffer
+	err := manifest.Write(&text, files)
 	if err == nil {
-		if err = errors.Join(manifest.Write(out, files), out.Close()); err == nil {
-			err = os.Rename(temporary, path)
-		}
+		err = output.File{Path: path, Kind: manifestKind}.Write(text.Bytes())
 	}
 	if err != nil {
-		_ = os.Remove(temporary) // It may never have been made.
 		return hub.Unavailable(fmt.Errorf("cannot write the manifest %w", inFile(path, err)))
 	}
 	return nil

@@ -8,44 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/runner/history"
 )
-
-const (
-	runFile     = "run.json"
-	historyFile = "history.jsonl"
-	logFolder   = "logs"
-	// ReferenceFolder has the run of a launched reference that goes first.
-	ReferenceFolder = "reference"
-	// DefaultParent holds the run folders that the user did not name.
-	DefaultParent = "inferdiff-runs"
-)
-
-// CheckFree returns an error if a new run could not go into dir without losing something.
-func CheckFree(dir string) error {
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return fmt.Errorf("%s is a file, not a folder", dir)
-	}
-	if Holds(dir) {
-		return fmt.Errorf("%s already holds a run; name another folder, remove that one, or pass --resume", dir)
-	}
-	return nil
-}
-
-// Holds reports whether dir holds a run.
-func Holds(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, runFile))
-	return dir != "" && err == nil
-}
 
 // Writer appends to a run's history. A folder has one at a time.
 type Writer struct {
@@ -54,35 +24,17 @@ type Writer struct {
 	lock *flock.Flock
 }
 
-// MakeFolder makes dir or, if dir is "", a new folder below DefaultParent, and returns its path.
-func MakeFolder(dir string, started time.Time) (string, error) {
-	var err error
-	if dir == "" {
-		dir, err = newFolder(started.Format("2006-01-02_150405"))
-	} else {
-		err = os.MkdirAll(dir, 0o777)
-	}
-	if err != nil {
-		return "", fmt.Errorf("making the run folder: %w", err)
-	}
-	return dir, nil
-}
-
 // Create starts a run's history in the folder that MakeFolder gives for dir.
 func Create(dir string, run *history.Run) (*Writer, error) {
 	dir, err := MakeFolder(dir, run.Started)
 	if err != nil {
 		return nil, err
 	}
-	w, size, err := open(dir)
+	w, _, err := open(dir)
 	if err != nil {
 		return nil, err
 	}
-	// An empty history is what a run leaves that could not write its description.
-	if err = CheckFree(dir); err == nil && size > 0 {
-		err = fmt.Errorf("%s already holds a history; name another folder, or remove that one", dir)
-	}
-	if err == nil {
+	if err = CheckFree(dir); err == nil {
 		err = w.Describe(run)
 	}
 	if err != nil {
@@ -137,56 +89,7 @@ func (w *Writer) Describe(run *history.Run) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(w.Dir, runFile)
-	if err := os.WriteFile(path+".new", append(description, '\n'), 0o666); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
-}
-
-// CreateLog makes the log for one start of a target's server, and also returns its name within dir.
-func CreateLog(dir, target string, start int) (*os.File, string, error) {
-	if err := os.MkdirAll(filepath.Join(dir, logFolder), 0o777); err != nil {
-		return nil, "", err
-	}
-	name := logPrefix(target) + strconv.Itoa(start) + ".log"
-	file, err := os.Create(filepath.Join(dir, name))
-	return file, name, err
-}
-
-func logPrefix(target string) string {
-	return logFolder + "/" + strings.ReplaceAll(target, "/", "%2F") + "."
-}
-
-// LastStart returns the number of a target's latest log, or 0.
-func LastStart(dir, target string) (last int) {
-	entries, _ := os.ReadDir(filepath.Join(dir, logFolder)) // There may be none.
-	for _, entry := range entries {
-		start, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(logFolder+"/"+entry.Name(), logPrefix(target)), ".log")) // Another target's gives 0.
-		last = max(last, start)
-	}
-	return last
-}
-
-func newFolder(stamp string) (string, error) {
-	if err := os.MkdirAll(DefaultParent, 0o777); err != nil {
-		return "", err
-	}
-	for name, n := stamp, 2; ; name, n = stamp+"_"+strconv.Itoa(n), n+1 {
-		dir := filepath.Join(DefaultParent, name)
-		if err := os.Mkdir(dir, 0o777); errors.Is(err, fs.ErrExist) {
-			continue
-		} else if err != nil {
-			return "", err
-		}
-		// The link is only a convenience, and some file systems have none.
-		latest := filepath.Join(DefaultParent, "latest")
-		if _, err := os.Readlink(latest); err == nil {
-			_ = os.Remove(latest)
-		}
-		_ = os.Symlink(name, latest)
-		return dir, nil
-	}
+	return output.Replace(filepath.Join(w.Dir, runFile), append(description, '\n'))
 }
 
 // Append writes one event, unbuffered, so that a killed run loses nothing that it had seen.

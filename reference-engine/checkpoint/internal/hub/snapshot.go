@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/inferdiff/inferdiff/internal/output"
 )
 
 // A repository's folder in the cache holds:
@@ -202,13 +203,5 @@ func writeIfChanged(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return err
 	}
-	temporary := path + "." + rand.Text() + ".tmp"
-	err := os.WriteFile(temporary, data, fileMode)
-	if err == nil {
-		err = os.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = os.Remove(temporary) // It may never have been made.
-	}
-	return err
+	return output.Replace(path, data)
 }
