@@ -62,7 +62,7 @@ var _ = Describe("a download", func() {
 		GinkgoHelper()
 		Expect(resolve(repository)).To(Equal(hub.snapshot("")))
 		Expect(os.ReadFile(hub.snapshot(weightsName))).To(Equal(weights))
-		Expect(blob + ".incomplete").NotTo(BeAnExistingFile())
+		Expect(filepath.Glob(blob + ".*")).To(BeEmpty())
 	}
 
 	It("reports progress for each file, and none once it is cached", func(ctx SpecContext) {
@@ -102,6 +102,42 @@ var _ = Describe("a download", func() {
 		Entry("that is corrupt", func() []byte { return make([]byte, 300) }, "bytes=300-", ""),
 	)
 
+	It("takes up the part of a download that was killed, and then removes it", func() {
+		killed := blob + ".inferdiff-killed.incomplete"
+		files{killed: weights[:300], blob + ".inferdiff-paused.incomplete": weights[:100]}.writeTo("")
+		Expect(os.Chtimes(killed, time.Time{}, time.Now().Add(-time.Hour))).To(Succeed())
+		hub.inject(weightsName, 1, func(w http.ResponseWriter, r *http.Request) {
+			defer GinkgoRecover()
+			Expect(killed).NotTo(BeAnExistingFile())
+			serving(weights)(w, r)
+		})
+		expectSuccess()
+		Expect(ranges()).To(Equal([]string{"bytes=300-"}))
+	})
+
+	// Once the lock's file is gone, the next download locks another, as one on another machine does on Lustre.
+	DescribeTable("is whole though the lock lets in another", func(ctx SpecContext, second func() http.HandlerFunc, outcome OmegaMatcher) {
+		began, ended := false, make(chan struct{})
+		hub.inject(weightsName, 1, partly(serving(weights), 300, func(w http.ResponseWriter, _ *http.Request) {
+			<-ended
+			_, _ = w.Write(weights[300:])
+		}))
+		Expect(checkpoint.Resolve(ctx, repository, func(file string, done, _ int64) {
+			if file == weightsName && done > 0 && !began {
+				began = true
+				defer close(ended)
+				Expect(os.RemoveAll(filepath.Join(hub.home, "hub/.locks"))).To(Succeed())
+				hub.inject(weightsName, always, second())
+				Expect(resolveError(repository)).To(outcome)
+			}
+		})).To(Equal(hub.snapshot("")))
+		Expect(os.ReadFile(hub.snapshot(weightsName))).To(Equal(weights))
+		Expect(filepath.Glob(blob + ".*")).To(BeEmpty())
+	},
+		Entry("that finishes first", func() http.HandlerFunc { return serving(weights) }, Succeed()),
+		Entry("that starts over and is sent wrong bytes", func() http.HandlerFunc { return ignoringRange(make([]byte, len(weights))) }, beUnavailable("corrupt")),
+	)
+
 	DescribeTable("starts again when the server", func(handler func() http.HandlerFunc, expected ...string) {
 		leavePart(weights[:300])
 		hub.inject(weightsName, 1, handler())
@@ -128,7 +164,7 @@ var _ = Describe("a download", func() {
 		hub.inject(weightsName, always, partly(ignoringRange(weights), 100, hangUp))
 		Expect(resolveError(repository)).To(beUnavailable(`"model.safetensors": the connection broke`))
 		Expect(ranges()).To(HaveLen(5))
-		Expect(os.ReadFile(blob + ".incomplete")).To(Equal(weights[:100]))
+		Expect(os.ReadFile(blob + ".inferdiff-paused.incomplete")).To(Equal(weights[:100]))
 	})
 
 	It("resumes after a stall", func() {

@@ -19,7 +19,6 @@ const (
 	folderMode = 0o777
 	fileMode   = 0o666
 
-	incompleteSuffix = ".incomplete"
 	lockPollInterval = 200 * time.Millisecond
 
 	// The hub serves larger files only through its Xet protocol. A mirror may have no such limit.
@@ -49,7 +48,11 @@ func (c *Client) Download(ctx context.Context, s *Snapshot, name string, progres
 
 	lock := flock.New(lockPath, flock.SetPermissions(fileMode))
 	defer func() { _ = lock.Close() }()
-	if err := acquire(ctx, lock, func() { progress(sizeOf(blob+incompleteSuffix), file.Size) }); err != nil {
+	waiting := func() {
+		_, done := longestPart(blob, file.Size)
+		progress(done, file.Size)
+	}
+	if err := acquire(ctx, lock, waiting); err != nil {
 		return err
 	}
 	// Whoever held the lock may have done the work.
@@ -74,16 +77,12 @@ func (c *Client) fileAddress(s *Snapshot, name string) *url.URL {
 	return c.address(append(segments, strings.Split(name, "/")...)...)
 }
 
-// acquire waits for the lock that huggingface_hub takes for the same blob. On
-// a file system without locks it goes ahead unlocked.
+// acquire waits for the lock that huggingface_hub takes for the same blob. That only
+// saves fetching it twice, so where there are no locks it goes ahead.
 func acquire(ctx context.Context, lock *flock.Flock, waiting func()) error {
 	for {
-		locked, err := lock.TryLock()
-		if locked || errors.Is(err, errors.ErrUnsupported) {
-			return nil
-		}
-		if err != nil {
-			return cacheError(err)
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return nil //nolint:nilerr // Nothing relies on the lock.
 		}
 		waiting()
 		if err := sleep(ctx, lockPollInterval); err != nil {
@@ -106,6 +105,10 @@ func link(blob, entry string) error {
 	target, err := filepath.Rel(filepath.Dir(entry), blob)
 	if err != nil {
 		return err
+	}
+	// Another download may have made the link, and be about to follow it.
+	if linked, _ := os.Readlink(entry); linked == target {
+		return nil
 	}
 	if err := os.Remove(entry); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -7,15 +7,18 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
+	"time"
 )
 
 const chunkBytes = 256 << 10
 
-// transfer downloads one blob through its .incomplete file, hashing as it goes.
+// transfer downloads one blob through a part of its own, hashing as it goes.
 type transfer struct {
 	client   *Client
 	address  *url.URL
@@ -33,26 +36,29 @@ type transfer struct {
 // run makes blob appear only once its size and hash are right.
 func (t *transfer) run(ctx context.Context, blob string) error {
 	var err error
-	if t.file, err = os.OpenFile(blob+incompleteSuffix, os.O_RDWR|os.O_CREATE, fileMode); err != nil {
+	if t.file, err = openPart(blob); err != nil {
 		return cacheError(err)
 	}
-	if err = t.fill(ctx); err == nil {
+	if err = t.fill(ctx, blob); err == nil {
 		err = cacheError(t.file.Sync())
 	}
 	if closeErr := t.file.Close(); err == nil {
 		err = cacheError(closeErr)
 	}
 	if err == nil {
-		return cacheError(os.Rename(t.file.Name(), blob))
+		err = cacheError(os.Rename(t.file.Name(), blob))
 	}
-	if sizeOf(t.file.Name()) == 0 {
-		_ = os.Remove(t.file.Name()) // An empty leftover is harmless.
+	// Another download may have finished first, and removed our part.
+	if checkSize(blob, t.size) == nil {
+		removeParts(blob, func(fs.FileInfo) bool { return true })
+		return nil
 	}
+	pausePart(t.file.Name(), blob)
 	return err
 }
 
-func (t *transfer) fill(ctx context.Context) error {
-	if err := t.hashEarlierPart(ctx); err != nil {
+func (t *transfer) fill(ctx context.Context, blob string) error {
+	if err := t.takeUpParts(ctx, blob); err != nil {
 		return err
 	}
 	return t.client.retry(ctx, func() (bool, error) {
@@ -68,15 +74,34 @@ func (t *transfer) fill(ctx context.Context) error {
 	})
 }
 
-// hashEarlierPart takes up what an interrupted download left.
-func (t *transfer) hashEarlierPart(ctx context.Context) error {
-	if size := sizeOf(t.file.Name()); size == 0 || size > t.size {
+// takeUpParts hashes what our own part has, and adds what a longer one has beyond that.
+func (t *transfer) takeUpParts(ctx context.Context, blob string) error {
+	t.digest = NewDigest(t.etag, t.size)
+	if sizeOf(t.file.Name()) > t.size {
 		return t.restart()
 	}
-	t.digest, t.spliced = NewDigest(t.etag, t.size), true
+	err := t.copyPart(ctx, t.digest, t.file)
+	longest, length := longestPart(blob, t.size)
+	if other, openErr := os.Open(longest); openErr == nil {
+		if err == nil && length > t.done {
+			err = t.copyPart(ctx, io.MultiWriter(t.file, t.digest), io.NewSectionReader(other, t.done, length-t.done))
+		}
+		_ = other.Close() // It is only read.
+	}
+	if t.spliced = t.done > 0; err == nil {
+		removeParts(blob, func(part fs.FileInfo) bool {
+			return part.Name() != filepath.Base(t.file.Name()) && time.Since(part.ModTime()) > abandonedAfter
+		})
+	}
+	return err
+}
+
+func (t *transfer) copyPart(ctx context.Context, to io.Writer, from io.Reader) error {
 	for ctx.Err() == nil {
-		n, err := io.CopyN(t.digest, t.file, chunkBytes)
-		t.advance(n)
+		n, err := io.CopyN(to, from, chunkBytes)
+		if n > 0 {
+			t.advance(n)
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
