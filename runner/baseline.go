@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
+	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // Baseline is a recorded run, as the reference for later ones.
@@ -35,18 +35,6 @@ func OpenBaseline(path string) (*Baseline, error) {
 // Seed is the seed that a run must have to be compared with the baseline.
 func (b *Baseline) Seed() uint64 { return b.recorded.Seed }
 
-// Save writes the baseline as a file. One that is there is replaced whole or not at all.
-func (b *Baseline) Save(path string) error {
-	var text bytes.Buffer
-	if err := b.recorded.Write(&text); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path+".new", text.Bytes(), 0o666); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
-}
-
 // WithoutReplies names the cases of which the baseline has only the verdicts.
 func (b *Baseline) WithoutReplies() (names []string) {
 	for _, c := range b.recorded.Cases {
@@ -70,7 +58,12 @@ func requestKey(request []byte) string { return peer.Key(history.Essentials(requ
 func distil(dir string) (*peer.Baseline, error) {
 	b := &peer.Baseline{Answers: map[string]peer.Answer{}}
 	b.Counts = map[string]int{}
+	answers := map[string]map[string]peer.Answer{}
 	outcome, err := Review(dir, func(c *history.Case, results []oracles.Result) {
+		// An attempt that a resumed run set aside may have been another server's.
+		if c.Forgotten == 0 {
+			answers[c.Plan.Name] = map[string]peer.Answer{}
+		}
 		if c.Inspection != nil {
 			b.Files = c.Inspection.Files
 		}
@@ -80,7 +73,7 @@ func distil(dir string) (*peer.Baseline, error) {
 			return // No later soak sends the same rounds.
 		}
 		if !slices.ContainsFunc(results, func(r oracles.Result) bool { return spoilsReplies(r.Oracle, r.Verdict) }) {
-			keepAnswers(b, c.Samples)
+			keepAnswers(answers[c.Plan.Name], c.Samples)
 		}
 	})
 	if err != nil {
@@ -108,56 +101,36 @@ func distil(dir string) (*peer.Baseline, error) {
 			}
 		}
 		b.Cases = append(b.Cases, c)
+		for key, answer := range answers[plan.Name] {
+			keepAnswer(b.Answers, key, answer)
+		}
 	}
 	return b, nil
 }
 
-// keepAnswers keeps one reply to each request: the first with logprobs, or else the first.
-func keepAnswers(b *peer.Baseline, samples []*history.Sample) {
+func keepAnswers(answers map[string]peer.Answer, samples []*history.Sample) {
 	for _, s := range samples {
 		if s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered {
 			continue
 		}
-		key, answer := requestKey(s.Request), peer.AnswerOf(s.Reply)
+		answer := peer.AnswerOf(s.Reply)
 		if !s.Asked.Greedy() {
 			answer.Steps = nil
 		}
 		if s.Again != nil {
 			answer.NoteRepeat(peer.AnswerOf(*s.Again))
 		}
-		if kept, known := b.Answers[key]; known && (len(kept.Steps) > 0 || len(answer.Steps) == 0) {
-			kept.NoteRepeat(answer)
-		} else {
-			b.Answers[key] = answer
-		}
+		keepAnswer(answers, requestKey(s.Request), answer)
 	}
 }
 
-// checkPlan refuses a run whose requests are not the baseline's.
-func (b *Baseline) checkPlan(run *history.Run) error {
-	if run.Seed != b.recorded.Seed {
-		return fmt.Errorf("the baseline %s has seed %d, and this run %d", b.name, b.recorded.Seed, run.Seed)
+// keepAnswer keeps one reply to each request: the first with logprobs, or else the first.
+func keepAnswer(answers map[string]peer.Answer, key string, answer peer.Answer) {
+	if kept, known := answers[key]; known && (len(kept.Steps) > 0 || len(answer.Steps) == 0) {
+		kept.NoteRepeat(answer)
+	} else {
+		answers[key] = answer
 	}
-	var missing, changed []string
-	for _, plan := range run.Plan {
-		switch i := slices.IndexFunc(b.recorded.Cases, func(c peer.Case) bool { return c.Name == plan.Name }); {
-		case i < 0:
-			missing = append(missing, plan.Name)
-		case b.recorded.Cases[i].Digest != plan.Digest:
-			changed = append(changed, plan.Name)
-		}
-	}
-	var differences []string
-	if missing != nil {
-		differences = append(differences, "it lacks "+someOf(missing))
-	}
-	if changed != nil {
-		differences = append(differences, "it has other requests or checks in "+someOf(changed))
-	}
-	if differences != nil {
-		return fmt.Errorf("the baseline %s, by inferdiff %s, is of other scenarios: %s; record it anew, or --skip those", b.name, b.recorded.Version, strings.Join(differences, "; "))
-	}
-	return nil
 }
 
 func someOf(names []string) string {
@@ -188,11 +161,30 @@ func (b *Baseline) checkWeights(t *target) error {
 	return nil
 }
 
+func (b *Baseline) caseNamed(name string) (peer.Case, bool) {
+	i := slices.IndexFunc(b.recorded.Cases, func(c peer.Case) bool { return c.Name == name })
+	if i < 0 {
+		return peer.Case{}, false
+	}
+	return b.recorded.Cases[i], true
+}
+
 // comparison is what a run's folder keeps of the baseline, so that it can be judged again without it.
-func (b *Baseline) comparison() *history.Baseline {
+// It leaves out the cases whose verdicts there are about other requests.
+func (b *Baseline) comparison(cases []scenarios.Case) *history.Baseline {
 	kept := &history.Baseline{Name: b.name, MaxPromptTokens: b.recorded.MaxPromptTokens, Verdicts: map[string]map[string]string{}}
-	for _, c := range b.recorded.Cases {
-		kept.Verdicts[c.Name] = c.Verdicts
+	for _, c := range cases {
+		then, found := b.caseNamed(c.Name)
+		if !found || then.Digest != c.Digest() {
+			continue
+		}
+		// A check that the baseline does not list has not passed there.
+		verdicts := map[string]string{}
+		for _, check := range c.Checks {
+			verdicts[check.Name] = string(oracles.Skipped)
+		}
+		maps.Copy(verdicts, then.Verdicts)
+		kept.Verdicts[c.Name] = verdicts
 	}
 	return kept
 }

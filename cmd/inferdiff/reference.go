@@ -11,6 +11,8 @@ import (
 
 	"github.com/inferdiff/inferdiff/internal/config"
 	"github.com/inferdiff/inferdiff/internal/progress"
+	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"
 )
 
@@ -51,13 +53,17 @@ func isRecording(word string) bool {
 	return !strings.Contains(host, ":") && (strings.HasPrefix(filepath.Ext(word), ".json") || strings.Contains(word, "/") && (host == "" || exists(host)))
 }
 
-// saveBaseline writes --save-baseline, if the run got to its end.
+// saveBaseline writes --save-baseline, if the run got to its end and is fit to be one.
 func (f *runFlags) saveBaseline(outcome *runner.Outcome, reporter *progress.Reporter) error {
+	verdict := reports.New(outcome.Run, outcome.Results, outcome.Dir, nil).Verdict
 	baseline, err := runner.OpenBaseline(outcome.Dir)
 	if err == nil {
-		err = baseline.Save(f.baselineFile)
+		err = baseline.Save(f.baselineFile, verdict)
 	}
-	if err != nil {
+	if err != nil && verdict == oracles.Inconclusive {
+		reporter.Println("no baseline is saved: " + err.Error()) // As an error, it would take the place of that exit code.
+		return nil
+	} else if err != nil {
 		return errors.New("no baseline is saved: " + err.Error())
 	}
 	if names := baseline.WithoutReplies(); names != nil {

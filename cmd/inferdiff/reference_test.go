@@ -89,6 +89,15 @@ var _ = Describe("--reference", func() {
 		Expect(inferdiff(ctx, "run", canaryWith(ctx, engine.Options{Fault: "hidden-penalty"}), "--reference", "base.jsonl", "--filter", "fidelity/long")).To(exits(exitFail, `newly failing`))
 	})
 
+	It("is inconclusive on a case that needs replies which the baseline lacks", func(ctx context.Context) {
+		writeFile("sum.yaml", twoPlusTwo)
+		server := canaryWith(ctx, engine.Options{})
+		Expect(inferdiff(ctx, "run", server, "--scenarios", "sum.yaml", "--save-baseline", "base.jsonl")).To(exits(exitPass))
+		ran := inferdiff(ctx, "run", server, "--scenarios", "sum.yaml", "--suite", "core", "--filter", "two-plus-two", "--filter", "fidelity/short", "--reference", "base.jsonl", "--out", "run")
+		Expect(ran).To(exits(exitInconclusive, `fidelity/short +│ inconclusive`, "1 unchanged", "record the baseline anew"))
+		Expect(inferdiff(ctx, "judge", "run").Stdout).To(Equal(ran.Stdout))
+	})
+
 	It("opens the first format of a baseline", func(ctx context.Context) {
 		ran := inferdiff(ctx, "run", canaryWith(ctx, engine.Options{}), "--reference", filepath.Join(testdata, "baseline-1.jsonl"), "--scenarios", filepath.Join(testdata, "baseline-1.yaml"))
 		Expect(ran).To(exits(exitPass, "0 newly failing, 0 fixed, 1 unchanged", "recorded; inferdiff"))
@@ -162,10 +171,20 @@ checks: [no-leak]`
 			Expect(against(ctx, leakingOn(true), "--reference", "merged.jsonl")).To(exits(exitBadInput, `merged.jsonl:\d+: invalid character`))
 		})
 
-		It("refuses other scenarios or another seed, with the difference", func(ctx context.Context) {
+		It("refuses another seed", func(ctx context.Context) {
 			Expect(against(ctx, leakingOn(true), "--seed", "2")).To(exits(exitBadInput, "has seed 1, and this run 2"))
-			writeFile("say.yaml", strings.NewReplacer("three]", "four]", "Hi", "Hello").Replace(three))
-			Expect(against(ctx, leakingOn(true))).To(exits(exitBadInput, "it lacks say/word=four; it has other requests or checks in say/word=one, say/word=two;"))
+		})
+
+		It("compares the cases that it has, and names the others", func(ctx context.Context) {
+			writeFile("say.yaml", strings.Replace(three, "three]", "three, four]", 1))
+			Expect(against(ctx, leakingOn(true, "one"))).To(exits(exitPass, `four +│ pass +│ not in the baseline`, "1 fixed, 2 unchanged; 1 not in the baseline, so judged without it: say/word=four\n"))
+			Expect(against(ctx, leakingOn(true, "four"))).To(exits(exitFail, `four +│ fail`))
+		})
+
+		It("lets no verdict on other requests excuse a failure, or make one of a skip", func(ctx context.Context) {
+			writeFile("say.yaml", strings.Replace(three, "Hi", "Hello", 1))
+			Expect(against(ctx, leakingOn(true, "one"))).To(exits(exitFail, `one +│ fail +│ not in the baseline`))
+			Expect(against(ctx, leakingOn(false)).Stdout).To(And(ContainSubstring("3 not in the baseline"), Not(ContainSubstring("passed in the baseline"))))
 		})
 	})
 
