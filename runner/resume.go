@@ -2,19 +2,36 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 	"github.com/inferdiff/inferdiff/runner/internal/store"
 )
 
+// IsRunFile reports whether a run may write this slash-separated name within its folder.
+func IsRunFile(name string) bool { return store.IsRunFile(name) }
+
 func (o Options) resumes() bool { return o.Resume && store.Holds(o.Dir) }
+
+// checkFolder refuses a folder in which the run would lose something.
+func (o Options) checkFolder(targets []string) error {
+	first := filepath.Join(o.Dir, store.ReferenceFolder)
+	switch {
+	case o.Dir == "":
+		return nil
+	case o.resumes():
+		return o.checkResumable(targets)
+	case o.takesTurns() && (!o.Resume || !store.Holds(first)):
+		return cmp.Or(store.CheckFree(o.Dir), store.CheckFree(first))
+	}
+	return store.CheckFree(o.Dir)
+}
 
 // checkResumable refuses a folder whose run is not the one that is asked for, as far as that shows without a server.
 func (o Options) checkResumable(targets []string) error {
@@ -28,12 +45,33 @@ func (o Options) checkResumable(targets []string) error {
 		return o.cannotResume("seed %d", stored.Seed)
 	case !slices.EqualFunc(stored.Targets, targets, func(t history.Target, name string) bool { return t.Name == name }):
 		return o.cannotResume("other targets, the first being %s", stored.Targets[0].Name)
+	case isOutgrown(stored, wanted):
 	case !slices.EqualFunc(stored.Plan, wanted.Plan, func(a, b history.Plan) bool { return a.Name == b.Name && a.Digest == b.Digest }):
 		return o.cannotResume("other cases, or other requests in them")
 	case stored.Settings != wanted.Settings:
 		return o.cannotResume("another reference, other options of its checks, other declared properties or other flags")
 	}
 	return nil
+}
+
+// settingsScheme goes before a digest of settings, and changes with what that covers.
+const settingsScheme = "2:"
+
+// isOutgrown reports whether another inferdiff began the run, with the same flags, and this one has all its cases and
+// checks, if in another form. Its history can then be judged by the new plan, and so loses no failure.
+func isOutgrown(stored, wanted *history.Run) bool {
+	if stored.Version == wanted.Version && strings.HasPrefix(stored.Settings, settingsScheme) || !slices.Equal(stored.Flags, wanted.Flags) {
+		return false
+	}
+	checks := map[[2]string]bool{}
+	for _, plan := range wanted.Plan {
+		for _, check := range plan.Checks {
+			checks[[2]string{plan.Name, check.Name}] = true
+		}
+	}
+	return !slices.ContainsFunc(stored.Plan, func(plan history.Plan) bool {
+		return slices.ContainsFunc(plan.Checks, func(check history.Check) bool { return !checks[[2]string{plan.Name, check.Name}] })
+	})
 }
 
 // settingsDigest covers what decides verdicts, besides the requests and the server.
@@ -53,37 +91,64 @@ func (o Options) settingsDigest() string {
 		settings = append(settings, c.Checks, c.Rounds)
 	}
 	data, _ := json.Marshal(settings) // It is plain data.
-	return peer.Key(data)
+	return settingsScheme + peer.Key(data)
 }
 
 func (o Options) cannotResume(format string, args ...any) error {
 	return InputError{fmt.Errorf("the run in %s cannot be resumed this way, as it has %s", o.Dir, fmt.Sprintf(format, args...))}
 }
 
-// reopen takes up the folder's run, whose description then holds.
+// reopen takes up the folder's run, whose description of the targets then holds.
 func (s *session) reopen() error {
 	writer, err := store.Reopen(s.Dir)
 	if err != nil {
 		return InputError{err}
 	}
-	book, err := readCasebook(s.Dir, nil)
-	for i := 0; err == nil && i < len(s.targets); i++ {
-		err = s.checkUnchanged(book.run, i)
+	outgrown, err := s.renewDescription(writer)
+	if err == nil {
+		s.earlier = earlierReplies{}
+		s.book, err = readCasebook(s.Dir, s.earlier.add)
 	}
 	if err != nil {
-		_ = writer.Close() // Nothing was written.
+		_ = writer.Close() // The history is as it was.
 		return err
 	}
-	s.writer, s.book, s.run = writer, book, book.run
-	kept := 0
-	for _, results := range book.judged {
-		if results != nil && oracles.Overall(results) != oracles.Error {
-			kept++
+	s.writer, s.run = writer, s.book.run
+	s.Progress.Println("resuming the run of " + s.run.Started.Format(time.DateTime))
+	switch {
+	case outgrown:
+		s.Progress.Println("another inferdiff began it, so every case runs again, and failures stay")
+	case s.book.isFinished() && !s.isReference:
+		// With nothing left to run, the verdict would be an old one, and say nothing of the server as it is.
+		s.Progress.Println("it is finished, so every case runs again, and failures stay")
+	default:
+		return nil
+	}
+	for _, t := range s.targets {
+		if err := s.setAside(t, s.Cases); err != nil {
+			return err
 		}
 	}
-	s.Progress.Println(fmt.Sprintf("resuming the run of %s: %d of its %d cases have their verdicts, and are not run again",
-		s.run.Started.Format(time.DateTime), kept, len(s.run.Plan)*len(s.run.Targets)))
 	return nil
+}
+
+// renewDescription has the stored run go by today's plan, known failures and baseline.
+func (s *session) renewDescription(writer *store.Writer) (outgrown bool, _ error) {
+	stored, err := store.ReadRun(s.Dir)
+	for i := 0; err == nil && i < len(s.targets); i++ {
+		err = s.checkUnchanged(stored, i)
+	}
+	if err != nil {
+		return false, err
+	}
+	if outgrown = isOutgrown(stored, s.run); outgrown {
+		stored.Version, stored.Settings, stored.Plan, stored.Shard = s.run.Version, s.run.Settings, s.run.Plan, s.run.Shard
+		for i, t := range s.targets {
+			stored.Targets[i].Declared = t.Declared
+		}
+	}
+	stored.KnownFailing, stored.Baseline = s.run.KnownFailing, s.run.Baseline
+	return outgrown, writer.Describe(stored)
 }
 
 // checkUnchanged keeps the verdicts of two servers, or by two references, out of one run.
@@ -100,24 +165,4 @@ func (s *session) checkUnchanged(stored *history.Run, index int) error {
 		return s.cannotResume("another reference for %s", then.Name)
 	}
 	return nil
-}
-
-// takeUp readies a case that the history may have some of, and reports whether it is left to run.
-func (t *trial) takeUp(ctx context.Context) (bool, error) {
-	c := t.history()
-	switch {
-	case c != nil && t.scenario.Soak:
-		if t.sent = c.Forgotten + len(c.Samples); len(c.Samples) == 0 {
-			return true, nil
-		}
-		if _, err := t.satisfyOracles(ctx); err != nil {
-			return false, err
-		}
-		return true, t.record(history.Event{RoundEnd: true})
-	case c != nil && len(c.Samples) == 0:
-		return true, nil
-	case c != nil || t.verdict() == oracles.Error:
-		return true, t.record(history.Event{Anew: true})
-	}
-	return false, nil
 }

@@ -54,12 +54,15 @@ var _ = Describe("What is shipped for runners", func() {
 		night := func() outcome {
 			return executeIn(ctx, repo, checkout+"/ci/action/inferdiff-nightly", "--filter", "greedy-determinism/repeat")
 		}
+		Expect(os.Mkdir(dir+"/my state", 0o700)).To(Succeed())
+		write(dir, "my state/inferdiff.yaml", "mine")
 		green := commit("")
 		night().expectPass()
 		commit("--ngram")
 		culprit := commit("--fault stale-kv")
 		commit("--fault stale-kv")
 		Expect(night().Code).To(Equal(1))
+		Expect(read(dir, "my state/inferdiff.yaml")).To(Equal("mine"))
 		Expect(read(dir, "my state/last-green")).To(Equal(green + "\n"))
 		Expect(read(dir, "my state/tonight/report.md")).To(And(HavePrefix("## ❌"), HaveSuffix("first bad commit: "+culprit+"\n")))
 		Expect(read(dir, "my state/tonight/report.html")).To(ContainSubstring("first bad"))
@@ -93,6 +96,16 @@ var _ = Describe("What is shipped for runners", func() {
 		configure("")
 		night(shards.Spec.Completions).expectPass()
 		Expect(night(shards.Spec.Completions - 1)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring("missing: 4"))))
+
+		By("not passing on the shards of a night whose report did not run, if the server no longer starts")
+		Expect(os.RemoveAll(filepath.Join(dir, "nights"))).To(Succeed())
+		for index := range shards.Spec.Completions {
+			GinkgoT().Setenv("JOB_COMPLETION_INDEX", fmt.Sprint(index))
+			start(shards, quick...).expectPass()
+		}
+		configure("--no-such-flag")
+		Expect(start(shards, quick...).Code).To(Equal(1))
+		Expect(start(report)).To(And(HaveField("Code", 4), HaveField("Stderr", ContainSubstring("an earlier attempt"))))
 	})
 
 	It("has a Slurm script that exits by the verdict of all shards", func(ctx context.Context) {

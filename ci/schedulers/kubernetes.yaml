@@ -18,12 +18,13 @@ spec:
           # Pin a tag or a digest, since shards of different versions are not joined.
           image: vllm/vllm-openai:latest
           workingDir: /work
-          # A shard has done its job once it has results, whatever they say. The report gives the verdict.
+          # A shard has done its job once this attempt has left results, whatever they say. The report gives the verdict.
           command:
             - sh
             - -c
             - |
               out=shards/$JOB_COMPLETION_INDEX
+              rm -f "$out/results.json"
               bin/inferdiff run server --shard auto/4 --out "$out" --resume "$@"
               test -e "$out/results.json"
             - shard
@@ -54,6 +55,9 @@ spec:
             - |
               night=nights/$(date -u +%Y-%m-%d_%H%M%S)
               mkdir -p nights && mv shards "$night" &&
-                bin/inferdiff report "$night" --junit "$night/junit.xml" --html "$night/report.html"
+                bin/inferdiff report "$night" --junit "$night/junit.xml" --html "$night/report.html" || exit
+              for shard in "$night"/*/; do
+                test -e "$shard/results.json" || { echo "$shard has only the verdicts of an earlier attempt" >&2 && exit 4; }
+              done
           volumeMounts: [{name: work, mountPath: /work}]
       volumes: [{name: work, persistentVolumeClaim: {claimName: inferdiff}}]
