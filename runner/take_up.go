@@ -124,7 +124,8 @@ func (s *session) doubtedCases(ctx context.Context, t *target, begun []scenarios
 			doubted = append(doubted, c)
 		}
 	}
-	if counts[near] > counts[repeated] {
+	// A quantized model can be this noisy by itself, which only the same launch makes the likelier cause.
+	if counts[near] > counts[repeated] && !sameLaunch {
 		return begun, "most of its replies are a little off"
 	}
 	return doubted, ""
