@@ -153,7 +153,7 @@ checks: [no-leak]`
 		Expect(inferdiff(ctx, "judge", "run")).To(exits(exitPass, "results.json is left as it was"))
 		Expect(inferdiff(ctx, "init")).To(exits(exitBadInput, "scenario.schema.json is not a JSON Schema"))
 		for _, out := range []string{"a", "b", "c"} {
-			Expect(inferdiff(ctx, "bisect", "--versions", "1,2", "--serve", "echo {version} {port}", "--out", out)).To(exits(exitBadInput, "be lost"))
+			Expect(inferdiff(ctx, "bisect", "--versions", "1,2", "--serve", "echo {version} {port}", "--out", out)).To(exits(exitBadInput, "is not from a search"))
 		}
 		Expect(mine).To(HaveEach(WithTransform(read, Equal("mine"))))
 	})
