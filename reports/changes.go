@@ -58,7 +58,7 @@ func failLostFeatures(run *history.Run, results []oracles.Result) []oracles.Resu
 		untestable := r.Verdict == oracles.Skipped || r.Verdict == oracles.Inconclusive && r.Lacks != ""
 		byDesign := r.Verdict == oracles.Skipped && (declared.Lacks(string(r.Lacks)) || slices.ContainsFunc(r.Untested, declared.Lacks) ||
 			r.Lacks == history.FeatureLongPrompts && declared.ContextLength > 0)
-		if untestable && !byDesign && !slices.Contains(excused, r.Lacks) && earlier(run.Baseline.Verdicts[r.Case]).of(r.Oracle) == oracles.Pass {
+		if untestable && !isUncovered(run, r.Case) && !byDesign && !slices.Contains(excused, r.Lacks) && earlier(run.Baseline.Verdicts[r.Case]).of(r.Oracle) == oracles.Pass {
 			r.Verdict, r.Summary = oracles.Fail, "this passed in the baseline, and can no longer be tested: "+r.Summary
 		}
 	}
@@ -71,6 +71,12 @@ func (r *Report) markChanges() {
 		return
 	}
 	for _, c := range r.cells() {
+		if isUncovered(r.run, c.results[0].Case) {
+			for i := range c.results {
+				c.results[i].Change = Uncovered
+			}
+			continue
+		}
 		before := earlier(r.run.Baseline.Verdicts[c.results[0].Case])
 		var now []oracles.Result
 		newlyFails := false
@@ -103,12 +109,12 @@ func tallyChanges(cells []cell) string {
 		counts[c.leader().Change]++
 	}
 	var parts []string
-	others := len(cells)
+	others := len(cells) - counts[Uncovered]
 	for _, change := range []Change{NewlyFailing, Fixed, Unchanged} {
 		parts, others = append(parts, fmt.Sprintf("%d %s", counts[change], change)), others-counts[change]
 	}
 	if others > 0 {
 		parts = append(parts, fmt.Sprintf("%d changed otherwise", others))
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, ", ") + nameUncovered(cells)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
 )
@@ -58,7 +59,7 @@ type Result struct {
 // New makes the report of the run in dir. program is the words that start inferdiff in the user's shell.
 func New(run *history.Run, results []oracles.Result, dir string, program []string) *Report {
 	report := &Report{Format: history.Format, Results: []Result{}, run: run, dir: dir}
-	for i, result := range failLostFeatures(run, results) {
+	for i, result := range doubtUncovered(run, failLostFeatures(run, results)) {
 		entry := Result{Result: result, dir: dir}
 		if needsAttention(result.Verdict) {
 			entry.Repeat = repeatCommand(program, run, result)
@@ -113,7 +114,7 @@ func (r *Report) Save() error {
 		if err := os.MkdirAll(filepath.Dir(result.requestFile), 0o777); err != nil {
 			return err
 		}
-		if err := os.WriteFile(result.requestFile, result.Evidence[0].Request, 0o666); err != nil {
+		if err := output.Replace(result.requestFile, result.Evidence[0].Request); err != nil {
 			return err
 		}
 	}
@@ -121,10 +122,5 @@ func (r *Report) Save() error {
 	if err := r.WriteJSON(&data); err != nil {
 		return err
 	}
-	// Whoever reads results.json sees the old one or the new one, never half of one.
-	path := filepath.Join(r.dir, "results.json")
-	if err := os.WriteFile(path+".new", data.Bytes(), 0o666); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return output.File{Path: filepath.Join(r.dir, "results.json"), Kind: Kinds["json"]}.Write(data.Bytes())
 }

@@ -110,7 +110,7 @@ func (b *casebook) add(event history.Event) (ended []oracles.Result, _ error) {
 		if c := b.open[key]; c != nil {
 			ended = b.failuresSoFar(c)
 		}
-		b.shown[key] = withFailures(b.shown[key], ended)
+		b.shown[key] = b.failuresToKeep(key)
 		b.open[key], b.judged[key], b.soaks[key], b.rounds[key] = &blank, nil, nil, 0
 		return ended, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/inferdiff/inferdiff/internal/launch"
@@ -32,6 +33,8 @@ type Starter func(ctx context.Context, log io.Writer) (Server, error)
 type Server struct {
 	URL  string
 	Stop func() error
+	// Digest, if set, changes with the server's program and flags, so that a resumed run can tell.
+	Digest string
 	// Ended, if set, says how the server's process ended, or "" if it still runs after patience.
 	Ended func(patience time.Duration) string
 }
@@ -41,8 +44,8 @@ type life struct {
 	server *Server // nil unless it runs
 	log    *os.File
 	// logName is the latest start's log within the run folder, or "" once that is known to be empty.
-	logName         string
-	starts, crashes int
+	logName string
+	crashes int
 	// restartFor is why the next case needs a new server, or "".
 	restartFor string
 }
@@ -52,11 +55,7 @@ func (s *session) start(ctx context.Context, t *target) (err error) {
 	if s.Dir, err = store.MakeFolder(s.Dir, s.run.Started); err != nil {
 		return err
 	}
-	if s.Resume && t.starts == 0 {
-		t.starts = store.LastStart(s.Dir, t.Name)
-	}
-	t.starts++
-	if t.log, t.logName, err = store.CreateLog(s.Dir, t.Name, t.starts); err != nil {
+	if t.log, t.logName, err = store.CreateLog(s.Dir, t.Name); err != nil {
 		return err
 	}
 	s.Progress.Status(fmt.Sprintf("starting %s; its log is %s", t.Name, t.log.Name()))
@@ -64,7 +63,7 @@ func (s *session) start(ctx context.Context, t *target) (err error) {
 	if err != nil {
 		return err
 	}
-	t.server, t.gone = &server, ""
+	t.server, t.gone, t.LaunchDigest = &server, "", server.Digest
 	t.client, err = s.newClient(t, server.URL)
 	return err
 }
@@ -80,7 +79,7 @@ func (s *session) stop(t *target) {
 		if t.writtenLog() == "" {
 			t.logName = ""
 			// The folder of logs goes too, if this was the only one.
-			_, _ = os.Remove(t.log.Name()), os.Remove(filepath.Dir(t.log.Name()))
+			_, _ = os.Remove(t.log.Name()), syscall.Rmdir(filepath.Dir(t.log.Name()))
 		}
 		err, t.log = errors.Join(err, t.log.Close()), nil
 	}

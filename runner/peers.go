@@ -137,7 +137,7 @@ func (o Options) recordPeer(ctx context.Context) (_ Options, err error) {
 	}
 	first := o
 	first.Targets, first.Peer, first.Record, first.Dir = []Target{*o.Peer}, nil, true, filepath.Join(o.Dir, store.ReferenceFolder)
-	first.KnownFailing, first.Observe = nil, nil
+	first.KnownFailing, first.Observe, first.isReference = nil, nil, true
 	if _, err := Run(ctx, first); err != nil {
 		return o, errors.New("the reference: " + err.Error())
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/history"
-	"github.com/inferdiff/inferdiff/runner/internal/store"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
@@ -50,7 +49,8 @@ type Options struct {
 
 	// Dir is the run folder. If it is "", a new one is made below inferdiff-runs.
 	Dir string
-	// Resume goes on with the run in Dir, if it holds one. Cases that ended with a verdict other than an error are kept.
+	// Resume goes on with the run in Dir, if it holds one. It keeps every failure, and the other verdicts of an
+	// unfinished run for as long as the server shows itself to be the same.
 	Resume bool
 	// Version and Flags are recorded, so that a case can be repeated.
 	Version string
@@ -59,6 +59,9 @@ type Options struct {
 	Progress Progress
 	// Observe, if set, is given each event once it is recorded. One that ends a case, or a round of a soak, comes with its results.
 	Observe func(event history.Event, results []oracles.Result)
+
+	// isReference marks the run of a reference that goes first, which is finished long before the run that it serves.
+	isReference bool
 }
 
 // Check finds the mistakes that show without asking any server. Run checks too; this is for
@@ -90,18 +93,10 @@ func (o Options) Check() error {
 			return fmt.Errorf("%s cannot be its own reference", p.Name)
 		}
 	}
-	if o.Baseline != nil {
-		if err := o.Baseline.checkPlan(newSession(o).run); err != nil {
-			return err
-		}
+	if o.Baseline != nil && o.Baseline.Seed() != o.Seed {
+		return fmt.Errorf("the baseline %s has seed %d, and this run %d", o.Baseline.name, o.Baseline.Seed(), o.Seed)
 	}
-	switch {
-	case o.Dir == "":
-		return nil
-	case o.resumes():
-		return o.checkResumable(names)
-	}
-	return store.CheckFree(o.Dir)
+	return o.checkFolder(names)
 }
 
 // Progress is told what a run is doing.

@@ -28,6 +28,8 @@ type session struct {
 	// writer and book are nil until the first case is about to begin.
 	writer *store.Writer
 	book   *casebook
+	// earlier is nil unless the run is resumed.
+	earlier earlierReplies
 	// troubles are the errors of started servers that the run went on after.
 	troubles []error
 }
@@ -38,7 +40,7 @@ func newSession(options Options) *session {
 		MaxPromptTokens: options.MaxPromptTokens, Settings: options.settingsDigest(),
 	}
 	if options.Baseline != nil {
-		run.Baseline = options.Baseline.comparison()
+		run.Baseline = options.Baseline.comparison(options.Cases)
 	}
 	for _, known := range options.KnownFailing {
 		// A target that has no name goes by the shortest form of its URL.
@@ -203,6 +205,9 @@ func (s *session) describe(ctx context.Context, index int) (err error) {
 		err = s.reopen()
 	} else {
 		err = s.checkUnchanged(s.run, index)
+	}
+	if err == nil && s.earlier != nil {
+		err = s.keepWhatHolds(ctx, index)
 	}
 	// What is recorded was judged by the description that is there.
 	if err != nil || !s.run.Targets[index].Unprobed {

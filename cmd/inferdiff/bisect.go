@@ -131,5 +131,5 @@ func (f *bisectFlags) complete(ctx context.Context, flags *pflag.FlagSet) (err e
 		return err
 	}
 	f.options.Flags = flagsToRepeat(flags, func(name string) bool { return f.own.Lookup(name) == nil })
-	return cmp.Or(f.addReference(flags), f.checkAgainst())
+	return cmp.Or(f.addReference(flags), f.checkAgainst(), bisect.CheckFolder(f.options.Dir))
 }

@@ -29,5 +29,5 @@ var _ = DescribeTable("imports run one way",
 	Entry(nil, "runner/...", "internal|scenarios|oracles|runner|reference-engine/checkpoint|reference-engine/chatformat"),
 	Entry(nil, "specs", "internal|scenarios|oracles|runner|reports|reference-engine|specs"),
 	// The engine may not use internal/wire, the harness's reader of replies.
-	Entry(nil, "reference-engine/...", "reference-engine|internal/printable"),
+	Entry(nil, "reference-engine/...", "reference-engine|internal/printable|internal/output"),
 )

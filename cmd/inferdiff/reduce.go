@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -106,7 +107,7 @@ func (f *reduceFlags) complete(flags *pflag.FlagSet, args []string) error {
 		return errors.New("--patience and --max-trials must be above 0")
 	}
 	for _, path := range reduce.Files(f.out) {
-		if f.out == "" || exists(path) || !exists(filepath.Dir(path)) {
+		if _, err := os.Lstat(path); f.out == "" || err == nil || !exists(filepath.Dir(path)) {
 			return fmt.Errorf("--out must name a new file in a folder that exists, and %q is not one", path)
 		}
 	}

@@ -67,7 +67,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive or nothing test
 	f.register(cmd.Flags())
 	f.reports.register(cmd.Flags())
 	registerShard(cmd.Flags(), &f.options.Shard)
-	cmd.Flags().BoolVar(&f.options.Resume, "resume", false, "finish the run in --out, or the latest one, which the same command began")
+	cmd.Flags().BoolVar(&f.options.Resume, "resume", false, "finish the run in --out, or the latest one, which the same command began; a finished one runs again")
 	cmd.Flags().StringVar(&f.baselineFile, "save-baseline", "", "write a `file` for later runs to take as --reference")
 	cmd.Flags().Bool(gitBisectFlag, false, "exit as 'git bisect run' expects: 0 good, 1 bad, 125 untestable")
 	return cmd
@@ -105,7 +105,7 @@ func (f *runFlags) run(cmd *cobra.Command, targets []string) error {
 	if err := f.complete(cmd.Flags(), targets); err != nil {
 		return badInput(err)
 	}
-	if err := f.reports.check(cmd.Flags()); err != nil {
+	if err := f.checkOutputs(cmd.Flags()); err != nil {
 		return badInput(err)
 	}
 	reporter := progress.New(cmd.ErrOrStderr())

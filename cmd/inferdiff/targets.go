@@ -109,11 +109,12 @@ func (f *runFlags) addNamed(named *config.Target) (err error) {
 
 func commandStarter(command launch.Command) runner.Starter {
 	return func(ctx context.Context, log io.Writer) (runner.Server, error) {
+		digest := command.Digest()
 		server, err := command.Start(ctx, log)
 		if err != nil {
 			return runner.Server{}, err
 		}
-		return runner.Server{URL: server.URL(), Stop: server.Stop, Ended: server.Ended}, nil
+		return runner.Server{URL: server.URL(), Stop: server.Stop, Ended: server.Ended, Digest: digest}, nil
 	}
 }
 

@@ -59,7 +59,7 @@ func openJournal(dir, search string) (_ *journal, err error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, journalFile)
-	if err := checkOurs(dir); err != nil {
+	if err := CheckFolder(dir); err != nil {
 		return nil, err
 	}
 	j := &journal{dir: dir, lock: flock.New(filepath.Join(dir, ".lock"))}
@@ -89,21 +89,21 @@ func openJournal(dir, search string) (_ *journal, err error) {
 	return j, j.file.Truncate(int64(len(data)))
 }
 
-// checkOurs refuses a folder in which a search would replace what no search wrote.
-func checkOurs(dir string) error {
+// CheckFolder refuses a folder in which a search would replace what no search wrote.
+func CheckFolder(dir string) error {
 	// A kill may have left any part of the heading, and forget leaves none.
 	const opening = `{"format":`
 	data, err := os.ReadFile(filepath.Join(dir, journalFile))
 	if start := string(data[:min(len(data), len(opening))]); err == nil && strings.HasPrefix(opening, start) {
 		return nil
 	}
-	entries, err := os.ReadDir(dir)
+	entries, _ := os.ReadDir(dir) // It may be yet to be made.
 	for _, entry := range entries {
 		if name := entry.Name(); name == journalFile || name == conclusionFile || trialFolder.MatchString(name) {
 			return fmt.Errorf("%s is not from a search, and would be replaced; name another folder", filepath.Join(dir, name))
 		}
 	}
-	return err
+	return nil
 }
 
 func (j *journal) read(path string, data []byte, search string) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/inferdiff/inferdiff/internal/markdown"
+	"github.com/inferdiff/inferdiff/internal/output"
 	"github.com/inferdiff/inferdiff/internal/printable"
 )
 
@@ -40,9 +40,9 @@ func (r *Reduction) Save(out io.Writer, scenarioPath, command string) error {
 		return err
 	}
 	if err := errors.Join(
-		os.WriteFile(paths[0], scenario, 0o666),
-		os.WriteFile(paths[1], []byte(r.shellScript()), 0o777),
-		os.WriteFile(paths[2], []byte(r.bugReport(string(scenario), command)), 0o666),
+		output.Create(paths[0], scenario, 0o666),
+		output.Create(paths[1], []byte(r.shellScript()), 0o777),
+		output.Create(paths[2], []byte(r.bugReport(string(scenario), command)), 0o666),
 	); err != nil {
 		return err
 	}

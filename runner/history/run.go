@@ -137,6 +137,9 @@ type Target struct {
 	Server      string `json:"server,omitempty"`
 	Version     string `json:"version,omitempty"`
 
+	// LaunchDigest changes with a launched server's command and the files that it names.
+	LaunchDigest string `json:"launch_digest,omitempty"`
+
 	// Unprobed marks a server that the run was to start and never got an answer from. Nothing is known of its features.
 	Unprobed bool `json:"unprobed,omitempty"`
 
