@@ -89,7 +89,7 @@ func distil(dir string) (*peer.Baseline, error) {
 	}
 	b.Format, b.Version, b.Seed, b.MaxPromptTokens = peer.Format, run.Version, run.Seed, run.MaxPromptTokens
 	b.Server, b.Precision = strings.TrimSpace(target.Server+" "+target.Version), target.Precision
-	b.Logprobs, b.TokensPerByte = target.Logprobs, target.TokensPerByte
+	b.Logprobs, b.TokensPerByte, b.NoSystem = target.Logprobs, target.TokensPerByte, target.NoSystem
 	for _, plan := range run.Plan {
 		c := peer.Case{Name: plan.Name, Digest: plan.Digest, Verdicts: map[string]string{}}
 		for _, result := range outcome.Results {

@@ -90,7 +90,7 @@ func (t *target) whyNoSystem(ctx context.Context, trusted *livePeer) string {
 		}
 		return ""
 	}
-	switch {
+	switch baseline, _ := t.witness.(*Baseline); {
 	case t.Declared.Lacks(history.PartSystem):
 		return "system messages are declared unsupported"
 	case t.ChatFormat != nil && t.ChatFormat.System != nil:
@@ -101,6 +101,8 @@ func (t *target) whyNoSystem(ctx context.Context, trusted *livePeer) string {
 		if message := refusal(trusted.target); message != "" {
 			return fmt.Sprintf("the reference refuses system messages: %.200q", message)
 		}
+	case baseline != nil:
+		return baseline.recorded.NoSystem
 	default:
 		if message := refusal(t); blamesSystemRole.MatchString(message) {
 			return fmt.Sprintf("the model refuses system messages: %.200q", message)

@@ -115,8 +115,14 @@ var _ = Describe("A server that refuses or drops something", Ordered, ContinueOn
 
 	It("is tested without system messages if its model takes none", func(ctx context.Context) {
 		system := having(`messages.#(role=="system")`)
-		Expect(run(ctx, mockserver.Refusing(healthy, "System role not supported", system), "")).To(ends(exitPass, `\npass: 1 passed, 0 failed; not tested: system messages`))
-		Expect(run(ctx, mockserver.Refusing(healthy, "System role not supported", system), "--weights canary").Code).To(Equal(exitFail))
+		gemma := mockserver.Refusing(healthy, "System role not supported", system)
+		Expect(run(ctx, gemma, "--save-baseline without.jsonl")).To(ends(exitPass, `\npass: 1 passed, 0 failed; not tested: system messages`))
+		Expect(run(ctx, gemma, "--reference without.jsonl").Code).To(Equal(exitPass))
+		By("failing if the model is known to take them")
+		Expect(run(ctx, healthy, "--save-baseline with.jsonl").Code).To(Equal(exitPass))
+		Expect(run(ctx, gemma, "--reference with.jsonl").Code).To(Equal(exitFail))
+		Expect(run(ctx, gemma, "--weights canary").Code).To(Equal(exitFail))
+		By("asking if the refusal does not say why")
 		Expect(run(ctx, refusing(system), "")).To(ends(exitInconclusive, "--declare unsupported=system"))
 		Expect(run(ctx, refusing(system), "--declare unsupported=system").Code).To(Equal(exitPass))
 	})

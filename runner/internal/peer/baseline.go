@@ -39,6 +39,8 @@ type Heading struct {
 	Precision history.Precision `json:"precision"`
 	Files     []history.File    `json:"files,omitempty"`
 	Logprobs  bool              `json:"logprobs"`
+	// NoSystem says why the run sent no system messages, or is "".
+	NoSystem string `json:"no_system,omitempty"`
 	// MaxPromptTokens is the run's limit, or 0.
 	MaxPromptTokens int `json:"max_prompt_tokens,omitempty"`
 	// TokensPerByte and Counts say how padding was sized, so that a later run pads to the very same prompts.
