@@ -36,12 +36,31 @@ func sameCalls(a, b []history.Call) bool {
 
 // canonical spells JSON in one way, whatever its spacing, key order and escapes. Other text stays as it is.
 func canonical(text string) string {
-	var value any
-	if json.Unmarshal([]byte(orEmptyObject(text)), &value) != nil {
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(orEmptyObject(text)))
+	if err != nil {
 		return text
 	}
-	data, _ := json.Marshal(value) // It has just been decoded.
+	data, _ := json.Marshal(withPlainNumbers(value)) // It has just been decoded.
 	return string(data)
+}
+
+// withPlainNumbers makes 1.0 equal to 1, and keeps every digit of an integer: a long id that went through a float is another id.
+func withPlainNumbers(value any) any {
+	switch value := value.(type) {
+	case json.Number:
+		if number, err := value.Float64(); err == nil && strings.ContainsAny(value.String(), ".eE") {
+			return number
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = withPlainNumbers(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			value[key] = withPlainNumbers(item)
+		}
+	}
+	return value
 }
 
 // orEmptyObject allows for the servers that send no arguments at all for a tool that takes none.

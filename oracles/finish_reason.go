@@ -20,7 +20,9 @@ func (*finishReason) judge(q *inquiry) Result {
 			found.add(s, contradiction(q, s, choice))
 		}
 	}
+	checked := slices.ContainsFunc(q.answered, func(s *history.Sample) bool { return s.Reply.Usage != nil || len(s.Reply.ToolCalls) > 0 })
 	for _, group := range groupBy(those(q.answered, isGreedy), apartFrom(capFields...)) {
+		checked = checked || slices.ContainsFunc(group, func(s *history.Sample) bool { return s.Asked.Cap != group[0].Asked.Cap })
 		findCutsCalledStops(&found, group)
 		findCutsCalledCalls(&found, group)
 	}
@@ -33,6 +35,9 @@ func (*finishReason) judge(q *inquiry) Result {
 	}
 	if reasons == nil {
 		return verdictf(Inconclusive, "there is no reply to look at")
+	}
+	if !checked {
+		return verdictf(Inconclusive, "the server gives no usage to hold its finish reasons against; send one greedy request with several max_tokens")
 	}
 	return verdictf(Pass, "every finish reason fits its reply: %s", inWords(reasons, "and"))
 }
@@ -73,11 +78,21 @@ func contradiction(q *inquiry, s *history.Sample, choice wire.Reply) string {
 		if s.Asked.Choices == 1 && s.Asked.HitCap(choice) && endsInsideCall(s, choice) {
 			return cutCall
 		}
+	case "abort", "error":
+		if !s.HangUp {
+			return "the finish reason is " + choice.FinishReason + ", so the server gave the reply up"
+		}
 	case "length":
 		context := cmp.Or(q.Target.Declared.ContextLength, q.Target.ContextLength, smallestContext)
 		if usage != nil && usage.CompletionTokens+1 < min(cmp.Or(s.Asked.Cap, belowAnyClamp), belowAnyClamp) &&
 			max(usage.PromptTokens, s.PromptTokens)+usage.CompletionTokens+reserve < context {
 			return fmt.Sprintf("the finish reason is length after %d tokens, short of the cap and of the context", usage.CompletionTokens)
+		}
+		// A token is at least a byte, which bounds both counts where nothing can have been hidden.
+		const markup, template = 8, 256
+		if seen, whole := writtenBytes(q, choice); usage == nil && !q.unasked && whole && s.Asked.Tools == "" && !s.Asked.KeepsMarkers && choice.Content != "" &&
+			seen+markup < min(s.Asked.Cap, belowAnyClamp) && template+len(s.Asked.Text())+seen < context {
+			return fmt.Sprintf("the finish reason is length after %d bytes, short of the cap and of the context", seen)
 		}
 	}
 	return ""

@@ -3,7 +3,6 @@ package oracles
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/symptoms"
@@ -23,10 +22,13 @@ func (o *noDegeneration) judge(q *inquiry) Result {
 	var guilty, unsettled []*history.Sample
 	evidence := map[*history.Sample]Evidence{}
 	described := map[*history.Sample]string{}
-	excused := 0
+	excused, clean := 0, 0
 	for _, s := range q.answered {
 		symptom, channel := findSymptom(s, s.Reply)
 		if symptom == nil {
+			if len(channels(s.Reply)) > 0 {
+				clean++
+			}
 			continue
 		}
 		var verdict opinion
@@ -58,8 +60,14 @@ func (o *noDegeneration) judge(q *inquiry) Result {
 			verdict, remark = Inconclusive, "; a weak model does that too, and a reference on the same weights would tell"
 		}
 	}
-	if len(guilty) == 0 {
-		return verdictf(Pass, "no wall, loop, stray script or blank in %s", replies(len(q.answered)-excused)).
+	switch {
+	case len(guilty) > 0:
+	case clean == 0 && excused == 0:
+		return verdictf(Inconclusive, "no reply had text to look at, since max_tokens or a stop string ended each before any")
+	case clean == 0:
+		return verdictf(Pass, "the degeneration of %s is the model's own, as the reference shows; no other had text", replies(excused))
+	default:
+		return verdictf(Pass, "no wall, loop, stray script or blank in %s", replies(clean)).
 			noting(excused > 0, "the degeneration of %s is the model's own, as the reference shows", replies(excused))
 	}
 	if verdict == Fail {
@@ -98,7 +106,7 @@ func noAnswer(s *history.Sample, reply wire.Reply, capped bool) *symptoms.Sympto
 	case s.Asked.StopStrings || s.Asked.Cap > 0 && s.Asked.Cap <= tinyCap:
 		return nil
 	// Without usage, a server that always says "stop" may have met the cap in the middle of inline reasoning.
-	case reply.Reasoned() && (capped || reply.Usage == nil && reply.Reasoning == "" && !strings.Contains(reply.Content, "</think>")):
+	case reply.Reasoned() && (capped || reply.Usage == nil && reply.StillReasoning):
 		if !s.Checkable() || s.Asked.Cap < generousCap {
 			return nil
 		}

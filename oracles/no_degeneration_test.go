@@ -36,7 +36,7 @@ var _ = Describe("no-degeneration", func() {
 		func() story { return alone(turn{content: "It is четыре."}) }, "stray script")
 
 	twins("fails a blank reply, unless a stop string may have made it so", check,
-		func() story { return alone(turn{request: object{"stop": []string{"Four"}}}) },
+		func() story { return alone(turn{content: "Four."}, turn{request: object{"stop": []string{"Four"}}}) },
 		func() story { return alone(turn{content: "\n"}) }, "blank reply")
 
 	twins("fails reasoning that ends with no answer", check,
@@ -70,7 +70,7 @@ var _ = Describe("no-degeneration", func() {
 		}})
 	}
 	twins("lets the cap end reasoning that only the usage shows", check,
-		func() story { return hiddenReasoning(40) }, func() story { return hiddenReasoning(0) }, "blank reply")
+		func() story { return alone(append(hiddenReasoning(40).turns, turn{content: "Four."})...) }, func() story { return hiddenReasoning(0) }, "blank reply")
 
 	reasoningTo := func(limit int, answer string) story {
 		return refereed(turn{

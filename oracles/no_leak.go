@@ -1,12 +1,9 @@
 package oracles
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
@@ -33,37 +30,46 @@ func (*noLeak) judge(q *inquiry) Result {
 	var evidence []Evidence
 	var first leak
 	var offered []*history.Sample
-	var scanned, excused, botched, called int
+	var scanned, excused, unparsed, called, ended int
 	for _, s := range q.answered {
 		called += len(s.Reply.ToolCalls)
 		if s.Asked.Tools != "" && s.Asked.ToolChoice != "none" && (s.Calls == nil || len(s.Calls) > 0) {
 			offered = append(offered, s)
 		}
-		if s.Asked.KeepsMarkers || len(channels(s.Reply)) == 0 {
+		if s.Asked.KeepsMarkers || len(channels(s.Reply)) == 0 || markers.Invited(s.Asked.Text()) {
 			continue
 		}
-		scanned++
+		if scanned++; !s.Asked.HitCap(s.Reply) {
+			ended++
+		}
 		leaks := findLeaks(q, scanner, s, s.Reply)
 		// A grammar or a high temperature takes a model off its path, where it writes any markup but control tokens.
 		if q.unasked && (s.Asked.Steered || !s.Asked.Greedy()) {
-			leaks = slices.DeleteFunc(leaks, func(l leak) bool { return l.Kind != markers.Marker || !isControlToken(l) })
+			leaks = slices.DeleteFunc(leaks, func(l leak) bool { return !isControlToken(q, l) })
 		}
-		// A parser cannot yet tell what a tag opens, if the cap falls right after it.
-		if len(leaks) == 0 || s.Asked.HitCap(s.Reply) && wording(s.Reply) == "<think>" {
+		if cutInReasoningTag(q, s) {
+			leaks = nil
+		}
+		leaks = append(leaks, leaksInOtherChoices(q, scanner, s)...)
+		if len(leaks) == 0 {
 			continue
 		}
+		// That the reference writes one marker too does not excuse a control token beside it.
 		showsTheSame := func(reply wire.Reply) bool {
-			return slices.ContainsFunc(findLeaks(q, scanner, s, reply), func(l leak) bool { return l.Text == leaks[0].Text })
+			theirs := findLeaks(q, scanner, s, reply)
+			return !slices.ContainsFunc(leaks, func(l leak) bool {
+				return (l == leaks[0] || isControlToken(q, l)) && !slices.ContainsFunc(theirs, func(t leak) bool { return t.Text == l.Text })
+			})
 		}
 		var verdict opinion
 		switch i := slices.IndexFunc(leaks, func(l leak) bool { return serversToRemove(q, s, l) }); {
 		case i >= 0:
 			leaks = leaks[i:]
+		case isUnparsableCall(q, s, leaks):
+			unparsed++
+			continue
 		case s.Asked.Tools == "" || leaks[0].Kind != markers.Marker:
 			verdict = q.consult(s, showsTheSame)
-		case isBotchedCall(s, leaks) || isUnwantedCall(s, leaks):
-			botched++
-			continue
 		default:
 			// The model is meant to write these markers, so only a parser that leaves them too can vouch.
 			theirs := q.referenceReply(s)
@@ -78,9 +84,12 @@ func (*noLeak) judge(q *inquiry) Result {
 		}
 		evidence = append(evidence, exhibit(s, append([]Fact{{"leak", leaks[0].String()}}, verdict.against...)...))
 	}
-	whose := "the model's markers"
-	if !q.hasEngine() {
+	whose, clean := "the model's markers", replies(scanned)
+	if q.ChatFormat() == nil {
 		whose = "the markers of well-known models"
+	}
+	if excused+unparsed > 0 {
+		clean = fmt.Sprintf("%d of %s", scanned-excused-unparsed, clean)
 	}
 	switch {
 	case len(evidence) > 0:
@@ -88,11 +97,12 @@ func (*noLeak) judge(q *inquiry) Result {
 	case len(offered) > 0 && called == 0 && !q.unasked:
 		return withoutCalls(q, offered)
 	case scanned == 0:
-		return verdictf(Inconclusive, "no reply had text to scan, or every request asked to keep the markers")
+		return verdictf(Inconclusive, "no reply had text to scan, or every request asked to keep the markers or asked about them")
 	}
-	return verdictf(Pass, "%s free of %s", replies(scanned), whose).
+	return verdictf(Pass, "%s free of %s", clean, whose).
 		noting(excused > 0, "the markup in %s is the model's own, as the reference shows", replies(excused)).
-		noting(botched > 0, "%s a misshapen call, which parsers leave in the text", plural(botched, "reply has", "replies have"))
+		noting(unparsed > 0, "%s a call that is misshapen, cut short or unwanted, which parsers leave in the text", plural(unparsed, "reply has", "replies have")).
+		noting(ended == 0, "max_tokens cut every reply, so none came to an end-of-turn token")
 }
 
 // withoutCalls judges a case in which tools were offered and never called. A leak around a call could
@@ -118,66 +128,70 @@ func withoutCalls(q *inquiry, samples []*history.Sample) Result {
 	return verdictf(Inconclusive, summary)
 }
 
-func newScanner(q *inquiry) *markers.Scanner {
-	if !q.hasEngine() {
-		return markers.NewScanner(nil, nil)
-	}
-	return markers.NewScanner(q.Reference.Markers, q.Reference.Roles)
-}
+func newScanner(q *inquiry) *markers.Scanner { return markers.NewScanner(q.ChatFormat()) }
 
-// findLeaks allows think tags in the content of a server that has no reasoning parser, and so no reasoning field.
+// findLeaks allows the tags around inline reasoning from a server that has no reasoning parser, and so no reasoning field.
 func findLeaks(q *inquiry, scanner *markers.Scanner, s *history.Sample, reply wire.Reply) []leak {
 	var leaks []leak
 	for _, c := range channels(reply) {
 		for _, found := range scanner.Find(c.text, s.Asked.Text()) {
-			if namesCallTag(s, c, found.Text) {
-				continue
-			}
-			if !markers.IsThinkTag(found.Text) || q.Target.ReasoningField || slices.ContainsFunc(q.answered, hasReasoning) {
-				leaks = append(leaks, leak{found, c.name})
+			l := leak{found, c.name}
+			if !namesCallTag(q, s, c, found.Text) && (!delimitsReasoning(q, reply, l) || partsReasoning(q)) {
+				leaks = append(leaks, l)
 			}
 		}
 	}
 	return leaks
 }
 
-const callOpening, callClosing = "<tool_call>", "</tool_call>"
+const otherChoice = "another choice"
 
-// callBody returns what follows the first opening tag, if that starts as a JSON object does.
-func callBody(text string) (string, bool) {
-	_, body, _ := strings.Cut(text, callOpening)
-	body, _, _ = strings.Cut(body, callClosing)
-	return body, strings.HasPrefix(strings.TrimSpace(body), "{")
-}
-
-// isBotchedCall reports whether the only markup is a call that is missing, and that no parser could read: its tags,
-// and what a lost model wrote inside it, short of control tokens. That is a miss, for tool-calls to weigh, and no leak.
-func isBotchedCall(s *history.Sample, leaks []leak) bool {
-	body, found := callBody(s.Reply.Content)
-	var call json.RawMessage
-	readable := json.NewDecoder(strings.NewReader(body)).Decode(&call) == nil &&
-		gjson.GetBytes(call, "name").Type == gjson.String && gjson.GetBytes(call, "arguments").IsObject()
-	start := strings.Index(s.Reply.Content, callOpening) + len(callOpening)
-	belongs := func(l leak) bool {
-		inside := l.channel == "content" && l.Offset >= start && l.Offset < start+len(body) && !isControlToken(l)
-		return inside || l.Text == callOpening || l.Text == callClosing
+// leaksInOtherChoices looks only for what no reference could excuse, since it is not asked about them.
+func leaksInOtherChoices(q *inquiry, scanner *markers.Scanner, s *history.Sample) (leaks []leak) {
+	for _, choice := range s.Reply.Others {
+		for _, l := range findLeaks(q, scanner, s, choice) {
+			if l.channel = otherChoice; l.Kind == markers.Marker && q.ChatFormat().EndsTurn(l.Text) {
+				leaks = append(leaks, l)
+			}
+		}
 	}
-	return found && !readable && len(s.Reply.ToolCalls) < max(1, len(s.Calls)) && !slices.ContainsFunc(leaks, func(l leak) bool { return !belongs(l) })
+	return leaks
 }
 
-func isControlToken(l leak) bool { return strings.ContainsAny(l.Text, "|｜") }
+func delimitsReasoning(q *inquiry, reply wire.Reply, l leak) bool {
+	return l.channel == "content" && l.Offset < len(reply.InlineReasoning) && q.ChatFormat().IsReasoningTag(l.Text)
+}
 
-// isUnwantedCall reports whether the only markers are those of a call that the server was told not to look for,
-// or that the cap cut off before its body began.
-func isUnwantedCall(s *history.Sample, leaks []leak) bool {
-	cutOff := s.Asked.HitCap(s.Reply) && strings.Count(s.Reply.Content, callOpening) > strings.Count(s.Reply.Content, callClosing)
-	return (s.Asked.ToolChoice == "none" || cutOff) && !slices.ContainsFunc(leaks, func(l leak) bool { return l.Text != callOpening && l.Text != callClosing })
+func partsReasoning(q *inquiry) bool {
+	return q.Target.ReasoningField || slices.ContainsFunc(q.answered, hasReasoning)
+}
+
+// cutInReasoningTag allows for a parser that cannot yet tell what a tag opens, since the cap fell in it or right after it.
+func cutInReasoningTag(q *inquiry, s *history.Sample) bool {
+	return s.Asked.HitCap(s.Reply) && slices.ContainsFunc(q.ChatFormat().ReasoningTags(), func(tags history.Tags) bool {
+		return strings.HasPrefix(tags.Open, wording(s.Reply))
+	})
+}
+
+// isControlToken counts another family's end of turn too, which no model spells out by chance.
+func isControlToken(q *inquiry, l leak) bool {
+	return l.Kind == markers.Marker && q.ChatFormat().IsControl(l.Text) || l.Kind == markers.Debris && q.ChatFormat().EndsTurn(l.Text)
+}
+
+// isUnparsableCall reports whether the only markup is that of a call that a healthy parser leaves in the text: one that
+// it was told not to look for, that the cap cut short, or that the model botched. The last is a miss, for tool-calls to weigh.
+func isUnparsableCall(q *inquiry, s *history.Sample, leaks []leak) bool {
+	call := callMarkupOf(q, s)
+	botched := len(s.Reply.ToolCalls) < max(1, len(s.Calls)) && call.misshapen()
+	return (s.Asked.ToolChoice == "none" || s.Asked.HitCap(s.Reply) && call.open || botched) && call.ownsAll(leaks)
 }
 
 // namesCallTag reports whether reasoning only speaks of a call's tags, as the template's instructions do.
-func namesCallTag(s *history.Sample, c channel, marker string) bool {
-	_, hasBody := callBody(c.text)
-	return c.name == "reasoning" && s.Asked.Tools != "" && (marker == callOpening || marker == callClosing) && !hasBody
+func namesCallTag(q *inquiry, s *history.Sample, c channel, marker string) bool {
+	format := q.ChatFormat()
+	return c.name == "reasoning" && s.Asked.Tools != "" && !format.IsControl(marker) &&
+		slices.ContainsFunc(format.CallTags(), func(tags history.Tags) bool { return marker == tags.Open || marker == tags.Close }) &&
+		!findCallMarkup(format, c.text, false).hasBody(s.Asked.Tools)
 }
 
 func hasReasoning(s *history.Sample) bool { return s.Reply.Reasoning != "" }
@@ -185,14 +199,19 @@ func hasReasoning(s *history.Sample) bool { return s.Reply.Reasoning != "" }
 // serversToRemove reports whether a marker is one that the model is meant to write and the server to
 // act on. That the reference's model writes it too is then no excuse.
 func serversToRemove(q *inquiry, s *history.Sample, l leak) bool {
-	if l.Kind != markers.Marker || !q.hasEngine() {
+	switch format := q.ChatFormat(); {
+	case l.Kind != markers.Marker:
 		return false
+	case l.channel == otherChoice:
+		return true
+	case format == nil:
+		// Of a model that is not known, </s> may be only text.
+		return format.EndsTurn(l.Text) && strings.ContainsAny(l.Text, "|｜")
+	case format.IsReasoningTag(l.Text):
+		return q.hasEngine() && partsReasoning(q) && !writtenAgain(q, s, l.Text)
+	default:
+		return slices.Contains(format.EndOfTurn, l.Text)
 	}
-	endsTurn := slices.ContainsFunc(q.Reference.StopTokens, func(token history.Token) bool { return string(token.Bytes) == l.Text })
-	if markers.IsThinkTag(l.Text) {
-		return !writtenAgain(q, s, l.Text)
-	}
-	return endsTurn
 }
 
 // writtenAgain reports whether the parser took one such think tag out, and the model wrote more.

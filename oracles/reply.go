@@ -29,14 +29,7 @@ func channels(reply wire.Reply) []channel {
 
 // finalText is what a reply says once it has done reasoning, whether in a field or inline.
 func finalText(reply wire.Reply) string {
-	text := strings.TrimSpace(reply.Content)
-	if _, after, closed := strings.Cut(text, "</think>"); closed {
-		return strings.TrimSpace(after)
-	}
-	if strings.HasPrefix(text, "<think>") {
-		return ""
-	}
-	return text
+	return strings.TrimSpace(strings.TrimPrefix(reply.Content, reply.InlineReasoning))
 }
 
 // isRight reports whether a reply has the sample's known answer and makes its known calls.

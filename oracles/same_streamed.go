@@ -18,7 +18,7 @@ func (*sameStreamed) judge(q *inquiry) Result {
 	pairs := pairUp(those(q.answered, isGreedy), func(s *history.Sample) bool { return s.Asked.Stream })
 	var found findings
 	var unsettled []Evidence
-	equal := 0
+	equal, tied := 0, 0
 	for _, p := range pairs {
 		// Servers may send the start of a call that the cap then cuts, and that an unstreamed reply leaves out.
 		if p.plain == nil || p.using.Asked.Tools != "" && p.using.Asked.HitCap(p.using.Reply) {
@@ -26,13 +26,13 @@ func (*sameStreamed) judge(q *inquiry) Result {
 		}
 		whole, stream := p.plain.Reply, p.using.Reply
 		if trimmed(whole.Reasoning) == trimmed(stream.Reasoning) && wording(whole) == wording(stream) {
-			if !isBlank(whole) {
+			if !isBlank(whole) && stream.Streamed {
 				equal++
 			}
 			continue
 		}
 		facts := []Fact{{"unstreamed", describeReply(whole)}}
-		if fault := misreported(whole, stream); fault != "" {
+		if fault := misreported(q.ChatFormat(), whole, stream); fault != "" {
 			found.add(p.using, fault, facts...)
 			continue
 		}
@@ -42,6 +42,7 @@ func (*sameStreamed) judge(q *inquiry) Result {
 		case Inconclusive:
 			unsettled = append(unsettled, exhibit(p.using, append(facts, d.facts...)...))
 		default:
+			tied++
 		}
 	}
 	switch {
@@ -56,16 +57,22 @@ func (*sameStreamed) judge(q *inquiry) Result {
 		q.needs.Round = len(pairs) > 0
 		return verdictf(Inconclusive, "no greedy stream took the same path as an unstreamed reply before it")
 	}
-	return verdictf(Pass, "%s the same as unstreamed, in every channel", plural(equal, "stream is", "streams are"))
+	return verdictf(Pass, "%s the same as unstreamed, in every channel", plural(equal, "stream is", "streams are")).
+		noting(tied > 0, "%s at what may be a near tie", plural(tied, "other parts", "others part"))
 }
 
-// anyTag matches what a chat format may put around reasoning, such as <think>, <|channel|> and [/THINK].
+// anyTag matches what an unknown chat format may put around reasoning.
 var anyTag = regexp.MustCompile(`<[^<>\s]{1,32}>|\[/?[A-Z_]{1,32}\]`)
 
 // misreported says how two different replies show the same generation, or "" if they need not.
-func misreported(whole, stream wire.Reply) string {
+func misreported(format *history.ChatFormat, whole, stream wire.Reply) string {
 	a, b := wording(whole), wording(stream)
-	untagged := func(text string) string { return squeezed(anyTag.ReplaceAllString(text, "")) }
+	untagged := func(text string) string {
+		for _, tags := range format.ReasoningTags() {
+			text = strings.ReplaceAll(strings.ReplaceAll(text, tags.Close, ""), tags.Open, "")
+		}
+		return squeezed(anyTag.ReplaceAllString(text, ""))
+	}
 	switch {
 	case untagged(a) == untagged(b) && trimmed(whole.Reasoning) != trimmed(stream.Reasoning):
 		return "the same text is in other channels when streamed"

@@ -33,7 +33,7 @@ func (o *stopsAtEOS) judge(q *inquiry) Result {
 	var overruns, early, doubtful, overshot []Evidence
 	var drafts wire.Drafts
 	offsets := map[int]bool{}
-	var judged, ended, vouched int
+	var judged, ended, vouched, cleared int
 	for _, s := range q.answered {
 		if s.Asked.KeepsMarkers {
 			continue
@@ -46,6 +46,9 @@ func (o *stopsAtEOS) judge(q *inquiry) Result {
 		if e.vouched {
 			vouched++
 		}
+		if e.cleared {
+			cleared++
+		}
 		switch rest := afterAnswer(s); {
 		case e.overrun != nil:
 			overruns = append(overruns, exhibit(s, e.overrun...))
@@ -55,7 +58,7 @@ func (o *stopsAtEOS) judge(q *inquiry) Result {
 			overshot = append(overshot, exhibit(s, Fact{"after the answer", quote(rest)}))
 		case !e.cleared && rest != "":
 			doubtful = append(doubtful, exhibit(s, Fact{"after the answer", quote(rest)}))
-		case !s.Asked.HitCap(s.Reply):
+		case endedByItself(s):
 			ended++
 			if s.Reply.Usage != nil && o.Block > 0 {
 				offsets[s.Reply.Usage.CompletionTokens%o.Block] = true
@@ -67,7 +70,7 @@ func (o *stopsAtEOS) judge(q *inquiry) Result {
 	}
 	shortfall := ""
 	if ended == 0 {
-		shortfall = "no reply ended before the token cap"
+		shortfall = "no reply ended by itself before the token cap"
 	} else if len(offsets) > 0 && 4*len(offsets) < o.Block {
 		shortfall = fmt.Sprintf("the replies end on only %d of %d offsets", len(offsets), o.Block)
 	}
@@ -85,13 +88,23 @@ func (o *stopsAtEOS) judge(q *inquiry) Result {
 		return verdictf(Inconclusive, "%s; it takes a model that can do the task within the cap", shortfall)
 	}
 	result := verdictf(Pass, "%d of %s ended their turn, and none ran past it", ended, replies(judged))
+	if cleared < judged {
+		// Without an exact answer or a replay, text that follows a hidden end-of-turn token looks like any other.
+		result.Summary = fmt.Sprintf("%d of %s ended their turn, and none shows a next one", ended, replies(judged))
+	}
 	if len(offsets) > 0 {
 		result.Summary += fmt.Sprintf("; the end fell on %d of %d offsets", len(offsets), o.Block)
 	}
 	speculated := slices.ContainsFunc(q.answered, func(s *history.Sample) bool { return s.Reply.Speculated })
 	result.Figures = map[string]float64{"drafted": float64(drafts.Proposed), "accepted": float64(drafts.Accepted)}
 	return result.noting(!speculated, "the server reported no drafted tokens, so speculative decoding may not have been exercised").
+		noting(len(overshot) > 0, "%s on with a few words after the answer, as a weak model's do", plural(len(overshot), "reply goes", "replies go")).
 		noting(o.Block > 0 && len(offsets) == 0, "the server gave no token counts, so the offsets that the replies ended on are not known")
+}
+
+// endedByItself leaves out a blank reply, and one that the cap, a stop string or the server may have ended.
+func endedByItself(s *history.Sample) bool {
+	return len(channels(s.Reply)) > 0 && !s.Asked.HitCap(s.Reply) && !s.Asked.StopStrings && !s.Reply.StillReasoning && s.Reply.FinishReason != ""
 }
 
 // bareWords matches what a weak model writes when it loses its place in a list: more of the list,
@@ -144,17 +157,18 @@ func writtenBytes(q *inquiry, reply wire.Reply) (bytes int, whole bool) {
 	for _, call := range reply.ToolCalls {
 		bytes += markup + len(call.Name) + 2*len(call.Arguments) // The server may have taken out its spaces too.
 	}
-	shown := reply.Reasoning != "" || strings.Contains(reply.Content, "</think>")
+	shown := reply.Reasoning != "" || reply.InlineReasoning != "" && !reply.StillReasoning
 	return bytes, shown || !reply.Reasoned() && !q.Target.Reasons
 }
 
 // findNextTurn is the proof that text alone can give: the chat format, after the answer has begun.
 func findNextTurn(q *inquiry, s *history.Sample) []Fact {
-	scanner := newScanner(q)
+	scanner, call := newScanner(q), callMarkupOf(q, s)
+	// Reasoning, and a call that was not parsed, are still part of this turn.
+	unparsed := len(s.Reply.ToolCalls) == 0 || s.Asked.HitCap(s.Reply) && call.open
 	for _, l := range findLeaks(q, scanner, s, s.Reply) {
-		// A call that the server failed to parse is still part of this turn.
-		unparsed := s.Asked.Tools != "" && len(s.Reply.ToolCalls) == 0 && strings.Contains(l.Text, "tool_call")
-		if l.channel == "content" && !unparsed && (l.Offset > 0 || len(s.Reply.ToolCalls) > 0 && l.Kind == markers.RoleLine) {
+		thisTurn := unparsed && call.owns(l) && l.Kind != markers.RoleLine || delimitsReasoning(q, s.Reply, l) && !hasReasoning(s)
+		if l.channel == "content" && !thisTurn && (l.Offset > 0 || len(s.Reply.ToolCalls) > 0 && l.Kind == markers.RoleLine) {
 			return []Fact{factf("overrun", "the reply goes on with %s", l)}
 		}
 	}

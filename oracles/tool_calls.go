@@ -26,11 +26,12 @@ type callReview struct {
 	*inquiry
 	schemas schemas
 	// open are the replies that are right, or wrong with no excuse.
-	open            []*history.Sample
-	misses          map[*history.Sample]Evidence
-	convicted       []*history.Sample
-	malformed       bool
-	called, excused int
+	open      []*history.Sample
+	misses    map[*history.Sample]Evidence
+	convicted []*history.Sample
+	// dropped is set when the server made no call where the reference is sure of one, if not of the right one.
+	malformed, dropped   bool
+	called, excused, cut int
 }
 
 func (o *toolCalls) judge(q *inquiry) Result {
@@ -47,6 +48,8 @@ func (o *toolCalls) judge(q *inquiry) Result {
 	case proof != "":
 		result = verdictf(Fail, "%d of %s got the call wrong%s; %s%s", len(r.misses), replies(len(asked)),
 			whereItFails(r.open, r.missed), proof, findOnset(q, r.open, r.missed)).showing(r.evidence()...)
+	case len(r.misses) == 0 && r.cut > 0 && r.called == 0:
+		result = verdictf(Inconclusive, "max_tokens cut every call short; raise it")
 	case len(r.misses) == 0 && r.excused > 0 && (r.called == 0 || !slices.ContainsFunc(r.open, isHard)):
 		result = skippedf(history.FeatureSkill, "the model cannot make these calls, on the reference either")
 	case r.fallsShort(o.AtLeast):
@@ -57,11 +60,7 @@ func (o *toolCalls) judge(q *inquiry) Result {
 	case r.called == 0 && !slices.ContainsFunc(asked, func(s *history.Sample) bool { return s.Checkable() }):
 		result = verdictf(Inconclusive, "no tool was called; say with calls: what a right reply does")
 	default:
-		result = verdictf(Pass, "%d of %s made the right calls", len(r.open)-len(r.misses), replies(len(asked)))
-		if q.Reference == nil && !slices.ContainsFunc(asked, func(s *history.Sample) bool { return s.Checkable() }) {
-			result = verdictf(Pass, "the calls of %s fit their tools; which are right is not known", replies(len(r.open)-len(r.misses)))
-		}
-		result = result.noting(len(r.misses) > 0, "%s too rare to lay on the server", plural(len(r.misses), "miss is", "misses are"))
+		result = r.pass(len(asked)).noting(len(r.misses) > 0, "%s too rare to lay on the server", plural(len(r.misses), "miss is", "misses are"))
 	}
 	unusable := 0
 	for _, schema := range r.schemas {
@@ -72,8 +71,46 @@ func (o *toolCalls) judge(q *inquiry) Result {
 	speculation := unevenSpeculation(q.Target, asked)
 	return result.
 		noting(r.excused > 0 && result.Verdict != Skipped, "the model itself accounts for %s, as the reference shows", plural(r.excused, "miss", "misses")).
+		noting(r.cut > 0 && r.called > 0, "max_tokens cut the call of %s short", replies(r.cut)).
 		noting(unusable > 0, "%s not valid or not self-contained, and went unchecked", plural(unusable, "schema is", "schemas are")).
 		noting(speculation != "", "%s", speculation)
+}
+
+// pass claims that calls are right only of replies that had known calls, or the reference's, to be held to.
+func (r *callReview) pass(asked int) Result {
+	sound := those(r.open, func(s *history.Sample) bool { return !r.missed(s) })
+	known := func(s *history.Sample) bool { return s.Calls != nil || s.Asked.Greedy() && r.referenceReply(s) != nil }
+	right := those(sound, known)
+	unknown := len(those(sound, func(s *history.Sample) bool { return len(s.Reply.ToolCalls) > 0 && !known(s) }))
+	switch {
+	case r.called == 0:
+		return verdictf(Pass, "%d of %s answered without a call, and none was expected", len(sound), replies(asked))
+	case unknown > 0 && !slices.ContainsFunc(right, func(s *history.Sample) bool { return len(s.Reply.ToolCalls) > 0 }):
+		return verdictf(Pass, "the calls of %s fit their tools; which are right is not known", replies(unknown))
+	}
+	return verdictf(Pass, "%d of %s made the right calls", len(right), replies(asked)).
+		noting(unknown > 0, "the calls of %d more fit their tools", unknown)
+}
+
+// wasCut reports whether the cap fell inside a call that, for all that is known, would have been right.
+func (r *callReview) wasCut(s *history.Sample) bool {
+	if !s.Asked.HitCap(s.Reply) {
+		return false
+	}
+	call := callMarkupOf(r.inquiry, s)
+	if !call.open && !endsInsideCall(s, s.Reply) {
+		return false
+	}
+	if s.Calls == nil {
+		return true
+	}
+	// A reference tells better. Without one, a model that got lost has written more than the right calls take.
+	const markup = 150
+	room := -len(callText(s.Reply)) - len(call.text[call.start:])
+	for _, want := range s.Calls {
+		room += markup + len(want.Arguments)
+	}
+	return r.Reference == nil && room > 0
 }
 
 func (r *callReview) missed(s *history.Sample) bool {
@@ -82,6 +119,10 @@ func (r *callReview) missed(s *history.Sample) bool {
 }
 
 func (r *callReview) weigh(s *history.Sample) {
+	if r.wasCut(s) {
+		r.cut++
+		return
+	}
 	flaw, malformed := r.flaw(s, s.Reply)
 	if flaw == "" {
 		r.open, r.called = append(r.open, s), r.called+len(s.Reply.ToolCalls)
@@ -92,8 +133,11 @@ func (r *callReview) weigh(s *history.Sample) {
 	if theirs := r.referenceReply(s); theirs != nil {
 		// The reference's parser makes no call of one that is malformed.
 		if flaw, _ := r.flaw(s, *theirs); flaw != "" && (!malformed || len(theirs.ToolCalls) == 0) {
-			r.excused++
-			return
+			if !r.drops(s, *theirs) {
+				r.excused++
+				return
+			}
+			r.dropped = true
 		}
 		against = provesMiss(r.inquiry, s, *theirs)
 		facts = append(append(facts, Fact{"reference", describeReply(*theirs)}), against...)
@@ -105,6 +149,13 @@ func (r *callReview) weigh(s *history.Sample) {
 	if r.malformed = r.malformed || malformed; malformed || against != nil {
 		r.convicted = append(r.convicted, s)
 	}
+}
+
+// drops reports whether the server made no call where its model surely did. That the call is wrong is no excuse for losing it.
+func (r *callReview) drops(s *history.Sample, theirs wire.Reply) bool {
+	unfit := func(call history.Call) bool { return r.schemas.violation(s.Asked.Tools, call) != "" }
+	return len(s.Reply.ToolCalls) == 0 && len(theirs.ToolCalls) > 0 && !s.Asked.HitCap(s.Reply) && !s.Asked.HitCap(theirs) &&
+		!slices.ContainsFunc(callsOf(theirs), unfit) && provesMiss(r.inquiry, s, theirs) != nil
 }
 
 // flaw says what is wrong with a reply to the sample's request, if anything. A malformed call fails by itself.
@@ -170,6 +221,8 @@ func (r *callReview) proof() string {
 		return ""
 	case r.malformed:
 		return "a call is malformed"
+	case r.dropped:
+		return "the reference makes a call where the server makes none"
 	case len(r.convicted) > 0 || r.trailsReference():
 		return "the reference gets it right"
 	case r.trailsSentinels():

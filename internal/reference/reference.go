@@ -22,6 +22,7 @@ type Engine struct {
 	url        string
 	client     *http.Client
 	vocabulary *vocabulary
+	reasoning  history.Tags
 	// Description is what the history records of the engine. Its Files are left for the caller.
 	Description history.Reference
 	// ChatFormat is the model's own.
@@ -73,7 +74,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		control = map[bool]string{true: "int8", false: "bf16"}[model.Quantized]
 	}
 	e.vocabulary, e.Chats, e.RopeBase = newVocabulary(listing.Tokens, listing.Control), model.Chat, model.RopeBase
-	e.ChatFormat = model.ChatFormat
+	e.ChatFormat, e.reasoning = model.ChatFormat, reasoningTags(model.ChatFormat, model.Markers)
 	e.Description = history.Reference{
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},

@@ -20,6 +20,10 @@ type Reply struct {
 	Answered bool
 	// Content and Reasoning keep invalid UTF-8 as it came.
 	Content, Reasoning string
+	// InlineReasoning is the start of Content as far as that is reasoning, tags included, and StillReasoning says that
+	// it was never closed. They take the model's chat format, so Parse leaves them to history.ChatFormat.Read.
+	InlineReasoning string
+	StillReasoning  bool
 	// ToolCalls are in order of index.
 	ToolCalls []ToolCall
 	// FinishReason is the last one that arrived, or "" if none did.
@@ -54,7 +58,7 @@ type Reply struct {
 
 // Reasoned reports whether the reply has reasoning, be it in a field, inline, or only in the usage.
 func (r Reply) Reasoned() bool {
-	return strings.TrimSpace(r.Reasoning) != "" || strings.Contains(r.Content, "think>") || r.Usage != nil && r.Usage.ReasoningTokens > 0
+	return strings.TrimSpace(r.Reasoning) != "" || r.InlineReasoning != "" || r.Usage != nil && r.Usage.ReasoningTokens > 0
 }
 
 // Usage is the server's own count of tokens.

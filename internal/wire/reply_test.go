@@ -116,7 +116,6 @@ var _ = Describe("Parse", func() {
 		Expect(parseOK(body).Reasoned()).To(Equal(want))
 	},
 		Entry("in a field", `{"choices":[{"message":{"reasoning_content":"Hm"}}]}`, true),
-		Entry("inline, opened by the template", `{"choices":[{"message":{"content":"Hm</think>4"}}]}`, true),
 		Entry("by OpenAI's usage", `{"usage":{"prompt_tokens":1,"completion_tokens_details":{"reasoning_tokens":4}}}`, true),
 		Entry("by SGLang's usage", `{"usage":{"prompt_tokens":1,"reasoning_tokens":4}}`, true),
 		Entry("not at all", `{"choices":[{"message":{"content":"I think 4","reasoning":"\n"}}],"usage":{"prompt_tokens":1,"reasoning_tokens":0}}`, false),

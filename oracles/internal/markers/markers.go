@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Kind is the form that a leak takes.
@@ -39,45 +41,62 @@ type Scanner struct {
 type marker struct {
 	text, skeleton string
 	kind           Kind
+	// delimits is set for a tag around reasoning or calls, and paired for one whose closing tag is a marker too.
+	delimits, paired bool
 }
 
-// NewScanner returns a scanner for the given markers and roles, or for well-known ones if there are none.
-func NewScanner(markers, roles []string) *Scanner {
-	s := &Scanner{roles: roles, foreign: Debris}
-	if len(markers) == 0 {
-		s.foreign = Marker
+// NewScanner returns a scanner for a model's format, or for well-known ones if that is nil.
+func NewScanner(format *history.ChatFormat) *Scanner {
+	s := &Scanner{roles: history.WellKnown.Roles, foreign: Marker}
+	var own []string
+	if format != nil && len(format.Markers) > 0 {
+		own, s.foreign = format.Markers, Debris
 	}
-	if len(roles) == 0 {
-		s.roles = wellKnownRoles
+	if format != nil && len(format.Roles) > 0 {
+		s.roles = format.Roles
+	}
+	all := slices.Concat(own, history.WellKnown.Markers)
+	listed, delimiters := map[string]bool{}, map[string]bool{}
+	for _, text := range all {
+		listed[text] = true
+	}
+	for _, tags := range slices.Concat(format.ReasoningTags(), format.CallTags()) {
+		// A closing tag such as </function> is no more telling than the tag that it closes.
+		if listed[tags.Open] || tags.Open == "" {
+			delimiters[tags.Open], delimiters[tags.Close] = true, true
+		}
 	}
 	seen := map[string]bool{}
-	for i, text := range slices.Concat(markers, wellKnown) {
+	for i, text := range all {
 		if seen[text] || strings.TrimSpace(text) == "" {
 			continue
 		}
 		seen[text] = true
-		m := marker{text, skeleton(text), Marker}
-		if i >= len(markers) {
+		m := marker{text: text, skeleton: skeleton(text), kind: Marker, delimits: delimiters[text], paired: listed[text[:1]+"/"+text[1:]]}
+		if i >= len(own) {
 			m.kind = s.foreign
 		}
 		// From a model that has no such marker, </s> or <pad> is only text.
-		if m.kind == Marker || hasBar(text) || isCompound(text) {
+		if m.kind == Marker || hasBar(text) || isCompound(text) || strings.ContainsAny(text, ":~◁") {
 			s.markers = append(s.markers, m)
 		}
 	}
 	return s
 }
 
+// Invited reports whether a right answer to the prompt may show any marker, so that no leak can be told.
+func Invited(prompt string) bool { return asksAboutFormat.MatchString(prompt) }
+
 // Find returns the leaks in text, each once, exact markers first. What the prompt holds or asks about is no leak.
 func (s *Scanner) Find(text, prompt string) []Leak {
 	var leaks []Leak
 	for _, m := range s.markers {
-		if at := firstUse(text, m.text); at >= 0 {
+		if at := m.firstUse(text); at >= 0 {
 			leaks = append(leaks, Leak{Kind: m.kind, Text: m.text, Offset: at})
 		}
 	}
 	leaks = slices.Concat(leaks, s.findNearMisses(text), s.findRoleLines(text))
-	if len(leaks) == 0 || asksAboutFormat.MatchString(prompt) {
+	if len(leaks) == 0 || Invited(prompt) {
 		return nil
 	}
 	return slices.DeleteFunc(leaks, func(leak Leak) bool {
@@ -89,48 +108,20 @@ func (s *Scanner) Find(text, prompt string) []Leak {
 }
 
 // firstUse returns where text first uses the marker as one, or -1.
-func firstUse(text, marker string) int {
+func (m marker) firstUse(text string) int {
 	const mostTries = 1000
 	for from, tries := 0, 0; tries < mostTries; tries++ {
-		at := strings.Index(text[from:], marker)
+		at := strings.Index(text[from:], m.text)
 		if at < 0 {
 			break
 		}
 		at += from
-		from = at + len(marker)
-		if !isInnocent(text[max(0, at-nearby):at], marker, text[from:]) {
+		from = at + len(m.text)
+		if !m.isInnocent(text[max(0, at-nearby):at], text[from:min(len(text), from+nearby)]) {
 			return at
 		}
 	}
 	return -1
-}
-
-// nearby is how far back, in bytes, the context of a marker reaches.
-const nearby = 2000
-
-var (
-	// beforePlaceholder matches the end of a command, a path or a quotation that awaits its argument.
-	beforePlaceholder = regexp.MustCompile("([\\w>\\]:,]|\\s-+|[|&<=]) +$|[-/=:@\\[(`'\"]$")
-	// beforeTypeArgument matches the start of a type such as std::vector<tool_call>.
-	beforeTypeArgument = regexp.MustCompile(`(::\w+|\b(vector|Vec|List|Array|Option|Optional))$`)
-)
-
-// isInnocent reports whether a marker that is spelled like an ordinary tag stands where ordinary text has one.
-func isInnocent(before, marker, after string) bool {
-	const quotes = "\"'`"
-	justBefore := before[max(0, len(before)-24):]
-	switch {
-	case hasBar(marker):
-		return false
-	case strings.HasSuffix(marker, "name>"):
-		return beforePlaceholder.MatchString(justBefore) || after != "" && strings.ContainsAny(after[:1], "./")
-	case marker == "</s>" && strings.Count(before, "<s>") > strings.Count(before, "</s>"):
-		return true
-	case isCompound(marker):
-		return beforeTypeArgument.MatchString(justBefore)
-	}
-	// Code about tokenizers quotes "<pad>" and "</s>".
-	return before != "" && after != "" && before[len(before)-1] == after[0] && strings.ContainsAny(after[:1], quotes)
 }
 
 // asksAbout reports whether the prompt holds the marker, its opening or closing twin, or a name such as im_end.
@@ -148,6 +139,3 @@ func hasBar(text string) bool { return strings.ContainsAny(text, "|｜") }
 // isCompound reports whether text joins words as ordinary HTML tags do not.
 // Without this test </thing> would count as a mangled </think>.
 func isCompound(text string) bool { return strings.ContainsAny(text, "_▁") }
-
-// IsThinkTag reports whether a marker opens or closes a model's reasoning.
-func IsThinkTag(marker string) bool { return strings.HasSuffix(skeleton(marker), "think") }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
+	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 const question = "What is 2+2?"
@@ -17,8 +18,8 @@ const question = "What is 2+2?"
 var (
 	smolMarkers = strings.Fields(`<|endoftext|> <|im_start|> <|im_end|> <repo_name> <reponame> <file_sep> <filename> <gh_stars> <issue_start>
 		<issue_comment> <issue_closed> <jupyter_start> <jupyter_text> <jupyter_code> <jupyter_output> <jupyter_script> <empty_output>`)
-	smol     = markers.NewScanner(smolMarkers, []string{"assistant", "system", "user"})
-	guessing = markers.NewScanner(nil, nil)
+	smol     = markers.NewScanner(&history.ChatFormat{Markers: smolMarkers, Roles: []string{"assistant", "system", "user"}})
+	guessing = markers.NewScanner(nil)
 	scanners = []*markers.Scanner{smol, guessing}
 )
 
@@ -121,12 +122,6 @@ var _ = Describe("Scanner", func() {
 		Expect(smol.Find(reply.String()+"<|im_end?|>", question)).To(leakOf("<|im_end?|>"))
 	})
 
-	It("knows think tags", func() {
-		for tag, want := range map[string]bool{"<think>": true, "</mm:think>": true, "[/THINK]": true, "<thing>": false, "<|im_end|>": false} {
-			Expect(markers.IsThinkTag(tag)).To(Equal(want), tag)
-		}
-	})
-
 	pieces := rapid.OneOf(
 		rapid.Map(rapid.SliceOfN(rapid.Byte(), 0, 6), func(bytes []byte) string { return string(bytes) }),
 		rapid.SampledFrom([]string{"<", ">", "|", "｜", "/", "\n", " ", `"`, "```", "im_end", "user", "<s>", "</s>", "<filename>", "▁", "name>"}),
@@ -136,7 +131,9 @@ var _ = Describe("Scanner", func() {
 	It("reports only text that is where it says, on any bytes", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			text := noise.Draw(t, "text")
-			odd := markers.NewScanner(rapid.SliceOfN(pieces, 0, 3).Draw(t, "markers"), rapid.SliceOfN(pieces, 0, 3).Draw(t, "roles"))
+			odd := markers.NewScanner(&history.ChatFormat{
+				Markers: rapid.SliceOfN(pieces, 0, 3).Draw(t, "markers"), Roles: rapid.SliceOfN(pieces, 0, 3).Draw(t, "roles"),
+			})
 			for _, scanner := range []*markers.Scanner{smol, guessing, odd} {
 				for _, leak := range scanner.Find(text, noise.Draw(t, "prompt")) {
 					NewWithT(t).Expect(text[leak.Offset:]).To(HavePrefix("%s", leak.Text))

@@ -21,9 +21,8 @@ type Abilities struct {
 func (t *Template) findAbilities(ctx context.Context) Abilities {
 	const (
 		question = `{` + probeTools + `,"messages":[` + probeQuestion
-		call     = `,{"role":"assistant","tool_calls":[{"id":"123456789","type":"function",` +
-			`"function":{"name":"probe_tool","arguments":"{\"key\":\"probe_value\"}"}}]}`
-		result = `,{"role":"tool","tool_call_id":"123456789","name":"probe_tool","content":"§"}`
+		call     = `,` + probeCall
+		result   = `,{"role":"tool","tool_call_id":"123456789","name":"probe_tool","content":"§"}`
 	)
 	var found Abilities
 	found.Reasoning = slices.ContainsFunc(slices.Concat(t.plain.Literals(), t.withTools.Literals()), parse.MentionsThinking)
@@ -46,5 +45,5 @@ func (t *Template) findAbilities(ctx context.Context) Abilities {
 }
 
 func isProbeCall(call parse.Call) bool {
-	return call.Name == "probe_tool" && gjson.Get(call.Arguments, "key").Str == "probe_value"
+	return call.Name == "probe_tool" && gjson.Get(call.Arguments, "probe_key").Str == "probe_value"
 }

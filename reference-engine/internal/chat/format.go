@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,12 +15,15 @@ import (
 
 // Format is how a model's conversations are marked up, as far as its tokenizer and template show.
 type Format struct {
-	// Markers must never show in a reply. They are sorted, as are the next two.
+	// Markers must never show in a reply. They are sorted, as are the next three.
 	Markers []string `json:"markers,omitempty"`
-	// EndOfTurn are the markers that end a reply.
+	// Control are the markers that the tokenizer calls special, and EndOfTurn those that end a reply.
+	Control   []string `json:"control,omitempty"`
 	EndOfTurn []string `json:"end_of_turn,omitempty"`
 	// Roles are the words that the template writes after a marker, such as "user".
-	Roles []string `json:"roles,omitempty"`
+	Roles     []string `json:"roles,omitempty"`
+	Reasoning []Tags   `json:"reasoning,omitempty"`
+	Calls     []Tags   `json:"calls,omitempty"`
 	// Tools and System say whether the prompt shows a request's tools, and its system message. They are nil if that is not known.
 	Tools  *bool `json:"tools,omitempty"`
 	System *bool `json:"system,omitempty"`
@@ -45,11 +49,25 @@ func ReadFormat(ctx context.Context, source *checkpoint.Checkpoint) (Format, err
 		defer cancel()
 		return t.findFormat(ctx, specials), nil
 	}
-	markers := findMarkers(specials, []string{jinjaComment.ReplaceAllString(found.plain+found.withTools, "")})
-	if len(markers) == 0 {
-		return Format{}, errors.Join(errors.New("the model has no special tokens"), err)
+	f := newFormat(specials, []string{jinjaComment.ReplaceAllString(found.plain+found.withTools, "")})
+	if len(f.Markers) == 0 {
+		return Format{}, fmt.Errorf("no special tokens, and %w", err)
 	}
-	return Format{Markers: markers, EndOfTurn: sortedSet(specials.Stops), Problem: err.Error()}, nil
+	f.Problem = err.Error()
+	return f, nil
+}
+
+// newFormat holds what takes no rendering. The texts are the template's.
+func newFormat(specials tokenizer.Specials, texts []string) Format {
+	control := slices.DeleteFunc(sortedSet(specials.Control), isHTML)
+	markers := slices.Concat(control, templateTags(texts))
+	for _, text := range sortedSet(specials.Added) {
+		if bracketedPattern.MatchString(text) && !isHTML(text) {
+			markers = append(markers, text)
+		}
+	}
+	stops := sortedSet(specials.Stops)
+	return Format{Markers: sortedSet(append(markers, stops...)), Control: control, EndOfTurn: stops}
 }
 
 // The sample conversations, and the words in them to look for.
@@ -57,11 +75,19 @@ const (
 	probeQuestion = `{"role":"user","content":"probe_question"}`
 	probeSystem   = `{"role":"system","content":"probe_system"}`
 	probeTools    = `"tools":[{"type":"function","function":{"name":"probe_tool","description":"A probe.","parameters":` +
-		`{"type":"object","properties":{"key":{"type":"string","description":"A key."}},"required":["key"]}}}]`
+		`{"type":"object","properties":{"probe_key":{"type":"string","description":"A key."}},"required":["probe_key"]}}}]`
+	probeCall = `{"role":"assistant","tool_calls":[{"id":"123456789","type":"function",` +
+		`"function":{"name":"probe_tool","arguments":"{\"probe_key\":\"probe_value\"}"}}]}`
 )
 
 func (t *Template) findFormat(ctx context.Context, specials tokenizer.Specials) Format {
-	f := Format{Markers: findMarkers(specials, slices.Concat(t.plain.Literals(), t.withTools.Literals())), EndOfTurn: sortedSet(specials.Stops)}
+	// Some templates put their tags together from parts.
+	turns := t.renderTurns(ctx)
+	f := newFormat(specials, slices.Concat(t.plain.Literals(), t.withTools.Literals(), []string{turns.reasoned, turns.call}))
+	end := turns.endOfTurn(f.Markers)
+	f.Markers, f.EndOfTurn = sortedSet(append(f.Markers, end)), sortedSet(append(f.EndOfTurn, end))
+	f.Reasoning, f.Calls = turns.reasoning(f.Markers), turns.calls(f.Markers)
+
 	prompt, err := t.Render(ctx, []byte(`{"messages":[`+probeQuestion+`]}`))
 	if err != nil || !strings.Contains(prompt, "probe_question") {
 		f.Problem = cmp.Or(err, errors.New("the chat template leaves out a message that is plain text")).Error()

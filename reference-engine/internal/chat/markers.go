@@ -5,13 +5,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
 var (
-	// markupPattern matches <think>, </tool_call>, <|im_end|>, <｜User｜>, [INST] and [/TOOL_RESULTS].
-	markupPattern = regexp.MustCompile(`<[|｜][^<>\s]+[|｜]>|</?[A-Za-z][\w:.▁-]*>|\[/?[A-Z][A-Z_]{2,}\]`)
+	// markupPattern matches <think>, </tool_call>, <|im_end|>, <turn|>, <｜User｜>, [INST] and [/TOOL_RESULTS].
+	markupPattern = regexp.MustCompile(`<[^<>\s]*([|｜]|｜ )[^<>\s]*>|</?[A-Za-z][\w:.▁-]*>|\[/?[A-Z][A-Z_]{2,}\]`)
 	// bracketedPattern is looser, for added tokens, which are seldom in brackets by chance.
 	bracketedPattern = regexp.MustCompile(`^(<\S*\pL\S*>|\[\S*\pL\S*\]|◁\S+▷)$`)
 	rolePattern      = regexp.MustCompile(`^[A-Za-z_]+`)
@@ -43,22 +41,16 @@ func probes() []string {
 	}
 }
 
-// findMarkers returns what must never show in a reply.
-func findMarkers(specials tokenizer.Specials, literals []string) []string {
-	markers := templateTags(literals)
-	for _, text := range specials.Control {
-		markers = append(markers, strings.TrimSpace(text))
-	}
-	for _, text := range specials.Added {
-		if text = strings.TrimSpace(text); bracketedPattern.MatchString(text) && !isHTML(text) {
-			markers = append(markers, text)
+// sortedSet trims the texts, and leaves out those that are blank.
+func sortedSet(texts []string) []string {
+	var set []string
+	for _, text := range texts {
+		if text = strings.TrimSpace(text); text != "" {
+			set = append(set, text)
 		}
 	}
-	return sortedSet(markers)
-}
-
-func sortedSet(texts []string) []string {
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(texts))), func(text string) bool { return text == "" })
+	slices.Sort(set)
+	return slices.Compact(set)
 }
 
 // templateTags returns the markup in a template's literals. A plain <tag> counts only with its
@@ -72,7 +64,7 @@ func templateTags(literals []string) []string {
 	}
 	var tags []string
 	for tag := range found {
-		needsCloser := tag[0] == '<' && rolePattern.MatchString(tag[1:])
+		needsCloser := tag[0] == '<' && rolePattern.MatchString(tag[1:]) && !strings.ContainsAny(tag, "|｜")
 		if !isHTML(tag) && (!needsCloser || found["</"+tag[1:]]) {
 			tags = append(tags, tag)
 		}

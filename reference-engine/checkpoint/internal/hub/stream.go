@@ -11,7 +11,7 @@ import (
 // Stream opens a file of a snapshot for reading from its start, and caches nothing.
 func (c *Client) Stream(ctx context.Context, s *Snapshot, name string) (body io.ReadCloser, err error) {
 	err = c.retry(ctx, func() (bool, error) {
-		response, err := c.send(ctx, http.MethodGet, c.fileAddress(s, name), nil, time.Minute)
+		response, err := c.send(ctx, http.MethodGet, c.fileAddress(s, name), nil, time.Minute) //nolint:bodyclose // The caller closes it.
 		if err != nil {
 			return false, err
 		}
