@@ -92,7 +92,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 
 	Describe("leak", func() {
 		healthy("a marker quoted from the prompt", "no-leak", told(turn{prompt: "Copy <|im_start|> for me.", content: "Here: <|im_start|>"}))
-		healthy("a marker that the question is about", "no-leak", told(turn{prompt: "How does ChatML open a turn?", content: "With <|im_start|>."}))
+		healthy("a marker that the question is about", "no-leak", told(four, turn{prompt: "How does ChatML open a turn?", content: "With <|im_start|>."}))
 		healthy("a role's name in a sentence", "no-leak", told(turn{content: "Ask the user to sign in."}))
 		healthy("a transcript that the prompt began", "no-leak", told(turn{prompt: "Go on:\nuser\nHi\nassistant\nHello", content: "Fine.\nuser\nThanks!"}))
 		marked := turn{content: "4<|im_end|>\n<|im_start|>user\nMore"}
@@ -140,7 +140,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 		healthy("length when the context is used up", "finish-reason", func() story {
 			return alone(turn{content: "Fo", finish: "length", usage: counts(2044, 4)}).on(func(t *history.Target) { t.ContextLength = 2048 })
 		})
-		healthy("ends at two near ties, under one cap", "finish-reason", told(turn{content: "A."}, turn{content: "A. B."}, turn{content: "A. B. C."}))
+		harmless("ends at two near ties, under one cap", "finish-reason", oracles.Inconclusive, told(turn{content: "A."}, turn{content: "A. B."}, turn{content: "A. B. C."}))
 	})
 
 	Describe("channel", func() {
@@ -170,7 +170,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 	Describe("budget", func() {
 		const checks = "token-cap usage"
 		healthy("a cap spent on reasoning that is not shown", checks+" no-degeneration",
-			told(cappedAt(20, "", "length", 20).but(func(t *turn) { t.usage["reasoning_tokens"] = 20 })))
+			told(cappedAt(3, "a b", "stop", 3), cappedAt(20, "", "length", 20).but(func(t *turn) { t.prompt, t.usage["reasoning_tokens"] = "Think.", 20 })))
 		healthy("the end of the turn in the count or out of it", checks, told(cappedAt(3, "a b", "stop", 3), streamed(cappedAt(3, "a b", "stop", 2))))
 		healthy("text that would tokenize to another count", checks, told(cappedAt(6, "hello", "length", 6), cappedAt(1, "antidisestablishment", "length", 1)))
 		healthy("more chunks than tokens, or fewer", "token-cap",

@@ -3,7 +3,6 @@ package oracles
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/inferdiff/inferdiff/runner/history"
 )
@@ -16,7 +15,7 @@ func (*samePrompt) judge(q *inquiry) Result {
 	if len(counted) == 0 {
 		return skippedf(history.FeatureUsage, "the server gives no token counts")
 	}
-	if counted = slices.DeleteFunc(counted, hasOldReasoning); len(counted) == 0 {
+	if counted = slices.DeleteFunc(counted, q.hasOldReasoning); len(counted) == 0 {
 		return verdictf(Inconclusive, "every prompt holds earlier reasoning, which a server may keep or drop")
 	}
 	q.using(OnUsage)
@@ -53,9 +52,10 @@ func (*samePrompt) judge(q *inquiry) Result {
 }
 
 // hasOldReasoning finds reasoning in an earlier turn of the request. Healthy servers and templates differ on whether it reaches the prompt.
-func hasOldReasoning(s *history.Sample) bool {
+func (q *inquiry) hasOldReasoning(s *history.Sample) bool {
 	for _, message := range field(s, `messages.#(role=="assistant")#`).Array() {
-		if message.Get("reasoning").Str+message.Get("reasoning_content").Str != "" || strings.Contains(message.Get("content").String(), "</think>") {
+		inline, _ := q.ChatFormat().InlineReasoning(message.Get("content").String())
+		if message.Get("reasoning").Str+message.Get("reasoning_content").Str+inline != "" {
 			return true
 		}
 	}

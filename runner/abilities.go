@@ -62,7 +62,7 @@ const (
 
 // learnReasoning finds out whether the model thinks before it answers.
 func (t *target) learnReasoning(ctx context.Context, more string) {
-	reply := recorded(t.ask(ctx, question("Hi", roomToReason, more))).Read()
+	reply := t.ChatFormat.Read(recorded(t.ask(ctx, question("Hi", roomToReason, more))))
 	t.Reasons, t.ReasoningField = reply.Reasoned(), reply.Reasoning != ""
 }
 
@@ -72,7 +72,7 @@ func (t *target) learnToSilence(ctx context.Context) {
 	for _, field := range [][2]string{
 		{"chat_template_kwargs", `{"enable_thinking":false}`}, {"chat_template_kwargs", `{"thinking":false}`}, {"reasoning_effort", `"none"`},
 	} {
-		reply := recorded(t.ask(ctx, question("Hi", roomToReason, fmt.Sprintf(",%q:%s", field[0], field[1])))).Read()
+		reply := t.ChatFormat.Read(recorded(t.ask(ctx, question("Hi", roomToReason, fmt.Sprintf(",%q:%s", field[0], field[1])))))
 		// A server may only hide the reasoning, which then still uses up the cap. A token is at least a byte.
 		hidden := reply.Usage != nil && reply.Usage.CompletionTokens > len(reply.Content)+markupTokens
 		if reply.Content != "" && !reply.Reasoned() && !hidden {

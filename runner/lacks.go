@@ -60,11 +60,11 @@ func (t *target) learnLostReasoning(ctx context.Context) error {
 	for _, prompt := range []string{"Hi", "What is 7+8?"} {
 		request := question(prompt, roomToReason, lowEffort)
 		theirs, err := t.witness.answer(ctx, request)
-		if err != nil || !theirs.Read().Reasoned() {
+		if err != nil || !t.ChatFormat.Read(theirs).Reasoned() {
 			return err
 		}
 		// The effort is an optional field, which the bundled engine's taking does not make due.
-		if ours := recorded(t.ask(ctx, request)); ours.Read().Reasoned() || ours.Refused() && t.referee != nil {
+		if ours := recorded(t.ask(ctx, request)); t.ChatFormat.Read(ours).Reasoned() || ours.Refused() && t.referee != nil {
 			return nil
 		}
 	}

@@ -77,7 +77,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.weights, "weights", "", "what the reference engine loads: a `path` to a GGUF file or safetensors folder, a hub id, or canary")
 	flags.StringVar(&f.reference, "reference", "", "a `server` to trust, by URL or name, or a baseline or run folder to compare with")
 	flags.BoolVar(&f.options.Together, "together", false, "run a launched reference beside a launched target, and not before it")
-	flags.StringVar(&f.files, "files", "", "the `path` of the weights that the server loaded, to check them for damage without loading them (default --weights)")
+	flags.StringVar(&f.files, "files", "", "the `path` or hub id of the model that the server loaded, for its chat format and to check any weights there for damage (default --weights)")
 	flags.StringVar(&f.against, "against", "", againstUsage)
 	flags.StringVar(&f.options.Model, "model", "", "the model `name` to send, for a server that has several")
 	registerConfig(flags, &f.config)

@@ -17,8 +17,8 @@ func (e *Engine) garbled(s *history.Sample, tokens []emitted) bool {
 	all, shown := e.vocabulary.spell(tokens)
 	spellings := []string{shown, all}
 	// Some servers keep the reasoning to themselves.
-	if _, answer, closed := strings.Cut(shown, closing); closed || strings.Contains(shown, opening) {
-		spellings = append(spellings, answer)
+	if reasoning, _ := e.ChatFormat.InlineReasoning(shown); reasoning != "" {
+		spellings = append(spellings, shown[len(reasoning):])
 	}
 	return !slices.ContainsFunc(spellings, func(spelled string) bool {
 		lost, found := strings.CutPrefix(e.withoutMarkup(spelled), reply)

@@ -24,6 +24,7 @@ type emitted struct {
 // mangle split characters, or text alone; whatever they give must spell the reply to be believed.
 type recovery struct {
 	vocabulary *vocabulary
+	reasoning  history.Tags
 	tokenize   func(text string) ([]int32, error)
 	reply      wire.Reply
 	// text is the reply as the model wrote it, reasoning markup included, or "" if that is unknown.

@@ -15,9 +15,6 @@ import (
 // topTokens is how many of the reference's best tokens the noise is measured over.
 const topTokens = 16
 
-// The tags around a model's reasoning.
-const opening, closing = "<think>", "</think>"
-
 // Variation is how a replay departs from the model and the request. The zero value is none.
 type Variation struct {
 	// Prompt takes the place of the request's own.
@@ -49,7 +46,7 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 	}
 	text, spelled := e.writtenText(prompt.Text, s.Reply)
 	found, err := recovery{
-		vocabulary: e.vocabulary, reply: s.Reply, text: text,
+		vocabulary: e.vocabulary, reasoning: e.reasoning, reply: s.Reply, text: text,
 		tokenize: func(text string) ([]int32, error) { return e.Tokenize(ctx, text) },
 	}.recover()
 	if err != nil {
@@ -139,15 +136,9 @@ func (e *Engine) endedUnseen(s *history.Sample, found recovered) bool {
 func (e *Engine) writtenText(prompt string, reply wire.Reply) (string, bool) {
 	text := reply.Content
 	if reply.Reasoning != "" {
-		text = strings.TrimSpace(reply.Reasoning)
-		if !strings.HasSuffix(strings.TrimSpace(prompt), opening) {
-			text = opening + "\n" + text
-		}
-		if reply.Content != "" || reply.FinishReason != "length" {
-			text += "\n" + closing + "\n\n" + strings.TrimLeft(reply.Content, "\n")
-		}
+		text = e.withReasoning(prompt, reply)
 	}
-	knowsMarkup := reply.Reasoning == "" || slices.Contains(e.Description.Markers, closing)
+	knowsMarkup := reply.Reasoning == "" || slices.Contains(e.Description.Markers, e.reasoning.Close)
 	// The cap can split the last character.
 	return strings.TrimRight(text, string(replacementCharacter)), knowsMarkup && len(reply.ToolCalls) == 0
 }

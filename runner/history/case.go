@@ -90,7 +90,7 @@ func (c *Case) Add(event Event) error {
 		if err != nil {
 			return err
 		}
-		sample.ReferenceReply = new(event.ReferenceReply.Response.Read())
+		sample.ReferenceReply = new(c.ChatFormat().Read(event.ReferenceReply.Response))
 	case event.Rescore != nil:
 		sample, err := c.sample(event.Rescore.Exchange)
 		if err != nil {
@@ -102,7 +102,7 @@ func (c *Case) Add(event Event) error {
 		if err != nil {
 			return err
 		}
-		sample.Again = new(event.Again.Response.Read())
+		sample.Again = new(c.ChatFormat().Read(event.Again.Response))
 	case event.RoundEnd:
 		c.Forgotten, c.Samples, c.Lapse = c.Forgotten+len(c.Samples), nil, nil
 		if len(c.Secrets) > mostSecrets {
@@ -117,7 +117,7 @@ func (c *Case) Add(event Event) error {
 }
 
 func (c *Case) addExchange(exchange Exchange) {
-	s := &Sample{Exchange: exchange, Asked: ReadRequest(exchange.Request), Reply: exchange.Response.Read()}
+	s := &Sample{Exchange: exchange, Asked: ReadRequest(exchange.Request), Reply: c.ChatFormat().Read(exchange.Response)}
 	if counted := exchange.Drafts; counted != nil {
 		s.Reply.Drafts, s.Reply.Speculated = new(wire.Drafts(*counted)), counted.Proposed > 0
 	}
@@ -149,7 +149,7 @@ func (r Response) Refused() bool {
 	return r.Failure == nil && slices.Contains(refusals, r.Status)
 }
 
-// Read parses the response.
+// Read parses the response of a model whose chat format is not known.
 func (r Response) Read() wire.Reply {
-	return wire.Parse(r.Status, r.ContentType, r.Body)
+	return (*ChatFormat)(nil).Read(r)
 }
