@@ -61,6 +61,7 @@ func (t *trial) send(ctx context.Context, wanted ...planned) (answered bool, err
 		next.Number, next.Response = t.sent, recorded(responses[i])
 		if len(batch) > 1 {
 			next.Concurrent = len(batch)
+			next.Response.FirstToken, next.Response.LastToken = responses[i].FirstToken, responses[i].LastToken
 		}
 		if failure := next.Response.Failure; failure != nil && next.hangUp != "" && client.FailureKind(failure.Kind) == client.Canceled {
 			next.Abandoned, next.Response.Failure = true, nil

@@ -25,6 +25,8 @@ steps:
     concurrent: true
     request: {temperature: 1, seed: 1, frequency_penalty: 1.5, max_tokens: 24}
   - {name: between, again: alone}
-  - {name: neighbours again, again: neighbours, concurrent: true}
+  # Only streams show that a batch was one.
+  - {name: neighbours again, again: neighbours, concurrent: true, request: {stream: true}}
   - {name: last, again: first, concurrent: true, request: {stream: true}}
-checks: [deterministic, no-degeneration]
+checks: [deterministic, no-degeneration, batched]
+about: batched

@@ -10,4 +10,4 @@ steps:
   - {name: crowd, each: {stream: [false, true], request: 1..4}, task: $turn, system: true, concurrent: true, request: {<<: *greedy, stream: $stream}}
   - {name: alone, task: $turn, system: true, request: *greedy}
   - {name: return, again: fill, sentinel: false, concurrent: true}
-checks: [no-cross-talk, known-answer: {at_least: 0.3}]
+checks: [no-cross-talk, known-answer: {at_least: 0.3}, batched: {at_least: 2}]

@@ -1,10 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
@@ -20,10 +23,31 @@ func (c *Client) chat(ctx context.Context, body []byte) outcome {
 	streamed := gjson.GetBytes(body, "stream").Type == gjson.True
 	return c.waitOutBusy(ctx, func() outcome {
 		if streamed {
-			return c.attempt(ctx, request{body: body, streamed: true, send: c.sendStreamed})
+			return c.attemptStream(ctx, body)
 		}
 		return c.attempt(ctx, request{body: body, send: c.sendUnstreamed})
 	})
+}
+
+func (c *Client) attemptStream(ctx context.Context, body []byte) outcome {
+	var first, last time.Time
+	received := func(event []byte) {
+		if holdsText(event) {
+			last = time.Now()
+			first = cmp.Or(first, last)
+		}
+	}
+	result := c.attempt(ctx, request{body: body, streamed: true, send: func(ctx context.Context) bool { return c.sendStreamed(ctx, received) }})
+	if !first.IsZero() {
+		result.FirstToken, result.LastToken = first.Sub(result.Started), last.Sub(result.Started)
+	}
+	return result
+}
+
+// holdsText is false for the opening chunk, which some servers send while the request is still queued.
+func holdsText(event []byte) bool {
+	texts := gjson.GetBytes(event, "choices.0.delta.[content,reasoning,reasoning_content,tool_calls.0]").Array()
+	return slices.ContainsFunc(texts, func(text gjson.Result) bool { return text.String() != "" })
 }
 
 // The library's request type cannot say "temperature": 0 or carry unknown
@@ -35,7 +59,7 @@ func (c *Client) sendUnstreamed(ctx context.Context) (complete bool) {
 	return err == nil && len(reply.Choices) > 0
 }
 
-func (c *Client) sendStreamed(ctx context.Context) (complete bool) {
+func (c *Client) sendStreamed(ctx context.Context, received func(event []byte)) (complete bool) {
 	stream, err := c.library.CreateChatCompletionStream(ctx, openai.ChatCompletionRequest{})
 	if err != nil {
 		return false
@@ -48,6 +72,8 @@ func (c *Client) sendStreamed(ctx context.Context) (complete bool) {
 			// Keep-alive comments are healthy, and the next call counts afresh.
 		case err != nil || event == nil:
 			return errors.Is(err, io.EOF)
+		default:
+			received(event)
 		}
 	}
 }

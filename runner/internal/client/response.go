@@ -13,6 +13,8 @@ type Response struct {
 	Started time.Time
 	// FirstByte is the time to the body's first byte, or 0 if none came.
 	FirstByte, Elapsed time.Duration
+	// FirstToken and LastToken are the times to the first and the last event of a stream that held generated text, or 0.
+	FirstToken, LastToken time.Duration
 	// Retries counts the earlier attempts, each answered with 429 or 503.
 	Retries int
 	// Failure is nil if a whole reply arrived, even one with an error status.
