@@ -21,13 +21,19 @@ type Fault struct {
 	Name        string
 	Description string // one line
 	Scenario    string // the built-in scenario that must catch it
+	// CompressAbove is the threshold of the prompt compression that the fault turns on, or 0.
+	CompressAbove int
 }
 
 // Faults returns the values of Options.Fault, grouped by scenario.
 func Faults() []Fault {
 	var list []Fault
 	for _, f := range faults.List() {
-		list = append(list, Fault{Name: f.Name, Description: f.Description, Scenario: f.Scenario})
+		fault := Fault{Name: f.Name, Description: f.Description, Scenario: f.Scenario}
+		if f.Needs == faults.Compression {
+			fault.CompressAbove = FaultCompressAbove
+		}
+		list = append(list, fault)
 	}
 	return list
 }

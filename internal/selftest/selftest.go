@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -67,7 +68,7 @@ type Trial struct {
 	Dir string
 }
 
-// expected returns the verdict that the trial should have, or "" if any will do.
+// expected returns the verdict that the trial should have. It is "" for a fault against another's scenario, which is only reported.
 func (t Trial) expected() oracles.Verdict {
 	switch {
 	case t.Fault.Name == "":
@@ -79,9 +80,6 @@ func (t Trial) expected() oracles.Verdict {
 		return oracles.Skipped
 	case t.Level == TextOnly && slices.Contains([]string{"usage", "logprobs", "prompt"}, t.Scenario):
 		return oracles.Skipped
-	// Only a tokenizer shows that a count is wrong.
-	case t.Scenario == "prompt":
-		return ""
 	// These look like a weak model, which must be neither passed nor failed.
 	case slices.Contains([]string{"kv-quant-broken", "middle-dropped", "lenient-drafts"}, t.Fault.Name):
 		return oracles.Inconclusive
@@ -125,6 +123,10 @@ func Run(ctx context.Context, options Options) ([]Trial, error) {
 		return nil, err
 	}
 	defer func() { _ = os.Remove(dir) }() // It stays if it holds a run.
+
+	// An engine holds one of Go's processors for as long as it computes, and a short reply ends before Go would take that
+	// away. With none to spare, a batch's other requests would lie unread until then, and be served one after another.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 3*options.Workers)))
 
 	jobs := options.plan(suite)
 	queue := make(chan []Trial, len(jobs))

@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,10 +41,7 @@ func SetUps() []SetUp {
 
 // declared is what the engine's operator would say of it.
 func (t Trial) declared() history.Declared {
-	if strings.HasPrefix(t.Fault.Name, "compress-") {
-		return history.Declared{CompressionThreshold: compressionThreshold}
-	}
-	return history.Declared{KVCache: t.SetUp.options.KV, CompressionThreshold: t.SetUp.options.CompressAbove}
+	return history.Declared{KVCache: t.SetUp.options.KV, CompressionThreshold: cmp.Or(t.SetUp.options.CompressAbove, t.Fault.CompressAbove)}
 }
 
 // keepBusy sends short requests until the context ends. Their replies do not matter.

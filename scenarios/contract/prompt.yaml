@@ -19,6 +19,8 @@ matrix:
       operators: {messages: [*brief, {role: user, content: "a = b; x += f(y) != z[0] // c"}]}
       numbers: {messages: [*brief, {role: user, content: "1234567 3.14159 2024-01-31 1,000,000"}]}
       spacing: {messages: [*brief, {role: user, content: "a  b   c\n\n    d\te \r\nf"}]}
+      # No tokenizer has one token for all of this white space.
+      spacing-longer: {messages: [*brief, {role: user, content: "a  b   c\n\n    d\te \r\n\t \n \t\r\n  \t\n\t\t \n \r\n\t \t\n  \t \n\t\r\n \t\n f"}]}
       scripts: {messages: [*brief, {role: user, content: "你好 🦄 é Привет नमस्ते"}]}
 steps:
   - name: shape
