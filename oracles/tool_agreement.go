@@ -11,7 +11,7 @@ import (
 	"github.com/inferdiff/inferdiff/runner/history"
 )
 
-// toolAgreement compares how often the target and the reference call tools, and how often validly, on requests whose
+// toolAgreement compares how often the target and the reference call tools, and how often validly, and with what, on requests whose
 // right calls nobody knows. Two healthy servers differ whenever they sample, but in both directions alike.
 type toolAgreement struct{}
 
@@ -58,6 +58,16 @@ const (
 	moreCalls
 	bothCallGreedily
 	otherTool
+	// These are set by compareCalls, and come in pairs.
+	sameTool
+	earlierTool
+	laterTool
+	shorterValues
+	longerValues
+	respelledShorter
+	respelledLonger
+	fewerUnquoted
+	moreUnquoted
 	eventKinds
 )
 
@@ -95,6 +105,9 @@ func (a *agreement) add(s *history.Sample, theirs *wire.Reply, compiled schemas)
 		happened[fewerCalls], happened[moreCalls] = both && len(s.Reply.ToolCalls) < len(theirs.ToolCalls), both && len(s.Reply.ToolCalls) > len(theirs.ToolCalls)
 		happened[bothCallGreedily] = both && s.Asked.Greedy()
 		happened[otherTool] = happened[bothCallGreedily] && !slices.ContainsFunc(theirs.ToolCalls, func(call wire.ToolCall) bool { return call.Name == s.Reply.ToolCalls[0].Name })
+		if both {
+			compareCalls(happened, s, *theirs)
+		}
 	}
 	a.offered++
 	a.merge(only(happened, s, facts...))
@@ -129,6 +142,8 @@ type excess struct {
 	harmless, tolerated float64
 	meaning             string
 	examples            []Evidence
+	// byChance is set when what was seen, however large a share, is no more than chance gives in so few requests.
+	byChance bool
 }
 
 func (a *agreement) excesses() []excess {
@@ -138,7 +153,7 @@ func (a *agreement) excesses() []excess {
 			lowest, highest := stats.Tally{Bad: chance, Total: total}.AnytimeInterval()
 			low, high = low-highest, high-lowest
 		}
-		return excess{low, float64(bad-max(chance, 0)) / float64(max(total, 1)), high, harmless, tolerated, meaning, a.examples[shown]}
+		return excess{low, float64(bad-max(chance, 0)) / float64(max(total, 1)), high, harmless, tolerated, meaning, a.examples[shown], false}
 	}
 	const noControl = -1
 	n, either := a.counts, a.eitherCalls()
@@ -151,6 +166,13 @@ func (a *agreement) excesses() []excess {
 		over(n[refused], noControl, a.sent, 0.01, 0.1, refused, "the target refuses requests that the reference serves"),
 		// Beyond these, no sampling explains a difference, even in both directions. 4 in 7 is an F1 of 0.6.
 		over(n[lost]+n[added], noControl, either, 4.0/7, 4.0/7, lost, "whether it calls has little to do with the reference"),
+	}
+	for _, l := range leanings {
+		if n[l.among] > 0 {
+			e := over(n[l.one], n[l.other], n[l.among], l.harmless, l.tolerated, l.one, l.meaning)
+			e.byChance = l.byChance(n[l.one], n[l.other])
+			all = append(all, e)
+		}
 	}
 	if n[bothCallGreedily] > 0 {
 		// A few greedy requests among many that sample must not keep a run from ending.
@@ -176,7 +198,7 @@ func (a *agreement) result() Result {
 	n, all := a.counts, a.excesses()
 	text, figures := a.measures()
 	failing := slices.IndexFunc(all, excess.fails)
-	suspect := slices.IndexFunc(all, func(e excess) bool { return e.seen > e.tolerated })
+	suspect := slices.IndexFunc(all, func(e excess) bool { return e.seen > e.tolerated && !e.byChance })
 	if n[unjudged] > 0 {
 		figures["unanswered"] = float64(n[unjudged])
 		text = strings.TrimSuffix(fmt.Sprintf("%d of %d requests got no answer from the target or from the reference; %s", n[unjudged], a.sent, text), "; ")
@@ -220,6 +242,11 @@ func (a *agreement) measures() (text string, figures map[string]float64) {
 		figures["lost"], figures["added"] = float64(n[lost]), float64(n[added])
 		text = fmt.Sprintf("tool-call F1 %.2f (%.2f to %.2f) on %s, with %d lost and %d added",
 			figures["f1"], f1(low), f1(high), plural(n[compared], "request", "requests"), n[lost], n[added])
+	}
+	if n[sameTool] > 0 {
+		same := n[sameTool] - n[shorterValues] - n[longerValues]
+		figures["same_arguments"] = float64(same) / float64(n[sameTool])
+		text += fmt.Sprintf("; the same arguments in %d of %d", same, n[sameTool])
 	}
 	if n[called] == 0 {
 		return text, figures

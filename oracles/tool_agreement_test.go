@@ -32,6 +32,50 @@ var _ = Describe("tool-agreement", func() {
 	two := calling("track", rightArguments, "track", `{"key": "K8"}`)
 	twins("fails second calls that go missing", check, mixed(pair(rightCall(), two), pair(two, rightCall())), mixed(pair(rightCall(), two), pair(rightCall(), two)), "fewer calls at once")
 
+	ordering := func(order any) turn { return calling("track", string(encode(object{"key": "K7", "order": order}))) }
+	forty := func(build func(i int) turn) func() story {
+		return func() story { return refereed(times(40, build)...) }
+	}
+	sampled := object{"temperature": 1}
+	twins("fails values that are trimmed every time", check,
+		forty(func(int) turn { return pair(ordering(" 12 "), ordering(" 12 ")) }), forty(func(int) turn { return pair(ordering("12"), ordering(" 12 ")) }), "in spacing")
+	trimmed := pair(ordering("12"), ordering(" 12 "))
+	twins("fails values that are trimmed now and then, but not spaces that come and go", check, mixed(trimmed, pair(ordering(" 12 "), ordering("12"))), mixed(trimmed, trimmed), "in spacing")
+	DescribeTable("fails values that are", func(ours, theirs any, summary string) {
+		Expect(forty(func(int) turn {
+			t := pair(ordering(ours).asking(sampled), ordering(theirs))
+			t.prompt = "Where is order AB-12?"
+			return t
+		})().result(check)).To(haveVerdict(oracles.Fail, summary))
+	},
+		Entry("lower-cased", "ab-12", "AB-12", "in spacing, punctuation, case or type"), Entry("cut short", "AB", "AB-12", "no longer"),
+		Entry("another request's", "XY-99", "AB-12", "not those of the prompt"), Entry("doubled", "XY-99XY-99", "XY-99", "no shorter"),
+	)
+
+	choosing := func(tool string) turn {
+		return calling(tool, "{}").asking(sampled).asking(object{"tools": times(3, func(i int) object { return object{"function": object{"name": "abc"[i : i+1]}} })})
+	}
+	twins("fails a server that keeps to the first tool in requests that sample", check,
+		forty(func(i int) turn { return pair(choosing("abc"[i%3:i%3+1]), choosing("bca"[i/2%3:i/2%3+1])) }),
+		forty(func(i int) turn { return pair(choosing("a"), choosing("bc"[i%2:i%2+1])) }), "earlier in the list")
+
+	It("passes two healthy servers whose values and tools differ by chance, however early it looks", func() {
+		for seed := range uint64(12) {
+			random := rand.New(rand.NewPCG(seed, 4))
+			draw := func(i int) turn {
+				if i%4 == 0 {
+					return choosing([]string{"a", "a", "b", "c"}[random.IntN(4)])
+				}
+				return ordering([]string{"2+2", "2 + 2", "a sum", "the sum of two and two"}[random.IntN(4)])
+			}
+			turns := times(120, func(i int) turn { return pair(draw(i), draw(i)) })
+			for _, seen := range []int{5, 40, 120} {
+				result := refereed(turns[:seen]...).result(check)
+				Expect(result.Verdict).To(Equal(oracles.Pass), "seed %d: %s", seed, result.Summary)
+			}
+		}
+	})
+
 	It("gives F1 and validity within their intervals", func() {
 		figures := mixed(lost, added, pair(keyless, keyless))().result(check).Figures
 		Expect(figures["f1"]).To(And(BeNumerically("~", 2*320.0/(2*320+80), 1e-9), BeNumerically(">", figures["f1_low"]), BeNumerically("<", figures["f1_high"])))
