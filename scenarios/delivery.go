@@ -40,6 +40,11 @@ const (
 	BanFirstToken   Derivation = "ban-first"
 )
 
+func (s *step) isCut() bool { return s.cut || s.delivery.FromReply != "" }
+
+// keepsExpectation is false for a step that cuts short a reply whose answer comes from its task or an earlier step.
+func (s *step) keepsExpectation() bool { return !s.isCut() || s.expectsDespiteCut }
+
 // deliver sets what a step says of its delivery. Under `again`, what concerns the body is inherited.
 func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 	d := &s.delivery
@@ -57,6 +62,9 @@ func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 	}
 	if node.Get("cut") != nil {
 		s.cut = fields.Cut
+	}
+	if expects := fields.Answer != "" || fields.Calls != nil; expects || fields.Cut || fields.FromReply != "" {
+		s.expectsDespiteCut = expects
 	}
 	if d.HangUp == HangUpMidway {
 		s.fields = overlay(s.fields, []field{{"stream", []byte("true")}})

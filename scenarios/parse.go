@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -26,6 +25,7 @@ type scenarioFields struct {
 	Matrix      *strictyaml.Node `json:"matrix"`
 	Steps       *strictyaml.Node `json:"steps"`
 	Checks      *strictyaml.Node `json:"checks"`
+	About       *strictyaml.Node `json:"about"`
 }
 
 // Names become part of case names, so they hold no slash and nothing that a glob would act on.
@@ -81,6 +81,10 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 		if c.Checks, err = l.checkList(fields.Checks, cell); err != nil {
 			return Scenario{}, err
 		}
+		if err := l.markSubject(c.Checks, fields.About, cell); err != nil {
+			return Scenario{}, err
+		}
+		c.addImpliedChecks()
 		// Without a task there are no fresh values, and another round would tell nothing new.
 		if c.HasTask() {
 			c.Rounds = defaultRounds
@@ -89,32 +93,6 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 		scenario.Cases = append(scenario.Cases, c)
 	}
 	return scenario, nil
-}
-
-func (l *loader) checkList(list *strictyaml.Node, cell cell) ([]Check, error) {
-	list, err := l.substitute(list, cell)
-	if err != nil {
-		return nil, err
-	}
-	if err := expectItems(list, "checks"); err != nil {
-		return nil, err
-	}
-	var checks []Check
-	for _, item := range list.Items {
-		name, options, err := decodeNamed(item, "check", l.checks)
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(checks, func(c Check) bool { return c.Name == name }) {
-			return nil, item.Errorf("check %q is listed twice", name)
-		}
-		encoded, err := json.Marshal(options)
-		if err != nil {
-			return nil, item.Errorf("options of %q: %v", name, err)
-		}
-		checks = append(checks, Check{Name: name, Options: encoded})
-	}
-	return checks, nil
 }
 
 func expectItems(list *strictyaml.Node, what string) error {

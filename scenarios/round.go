@@ -63,8 +63,10 @@ func (c Case) request(s step, seed uint64, round int, countTokens func(string) i
 		request.Exact = s.exact || s.answer == "" && conversation.Exact
 		request.Secrets = slices.Concat(conversation.Secrets, s.secrets)
 	}
-	if s.cut || s.delivery.FromReply != "" {
+	if !s.keepsExpectation() {
 		request.Answer, request.Exact, request.Calls = "", false, nil
+	} else if s.isCut() {
+		request.Answer, request.Exact, request.Calls = s.answer, s.exact, s.calls
 	}
 	request.Body = encodeObject(overlay(generated, s.fields))
 	return request
@@ -122,6 +124,15 @@ func (c Case) ForbidsReasoning() bool {
 	return slices.ContainsFunc(c.steps, func(s step) bool { return s.delivery.NoReasoning })
 }
 
+// ForcesCall reports whether any of the case's requests demands a tool call.
+func (c Case) ForcesCall() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool {
+		return slices.ContainsFunc(s.fields, func(f field) bool {
+			return f.key == "tool_choice" && (string(f.value) == `"required"` || f.value[0] == '{')
+		})
+	})
+}
+
 // Flushes reports whether any of the case's requests is to find the prefix cache cold.
 func (c Case) Flushes() bool {
 	return slices.ContainsFunc(c.steps, func(s step) bool { return s.delivery.Flush })
@@ -164,7 +175,7 @@ func (c Case) Digest() string {
 	if c.Padded() {
 		fmt.Fprintln(hash, Filler())
 	}
-	for _, check := range c.Checks {
+	for _, check := range c.Checks[:len(c.Checks)-c.implied] {
 		fmt.Fprintln(hash, check.Name)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:6])

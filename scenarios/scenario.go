@@ -43,12 +43,17 @@ type Case struct {
 	steps   []step
 	traffic *traffic.File
 	order   int // its scenario's
+	implied int // how many of Checks, at their end, the file does not list
 }
 
 // Check names an oracle and gives its options, defaults included.
 type Check struct {
 	Name    string
 	Options json.RawMessage
+	// Subject marks the check that the case is about. If it is skipped, so is the case.
+	Subject bool
+	// Steps is set for a known-answer that the file does not list, and names the steps whose answers imply it.
+	Steps []string
 }
 
 // Checks tells the loader which checks exist. Each entry returns a pointer to a struct of

@@ -55,6 +55,7 @@ func Schema(checks Checks) map[string]any {
 		"rounds":      "The most times that the steps run, while a check asks for more.",
 		"matrix":      schema.Said("Axes. Each combination of their values is one case.", axes),
 		"steps":       schema.Said("The requests, sent in order.", orVariable(object{"type": "array", "items": orVariable(step)})),
+		"about":       schema.Said("The check that the scenario is about. If it is skipped, the others cannot pass the case.", orVariable(choiceOf(checks))),
 		"checks":      schema.Said("What the replies are judged by.", orVariable(object{"type": "array", "items": orVariable(choiceOf(checks))})),
 	}, "name", "steps", "checks"))
 }

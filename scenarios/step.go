@@ -29,6 +29,8 @@ type step struct {
 	logprobs bool
 	// cut says that the reply is not meant to reach its answer.
 	cut bool
+	// expectsDespiteCut is set when the answer or the calls were written for the reply as it is cut.
+	expectsDespiteCut bool
 	// chance is that of being sent in a round, or 0 for always.
 	chance   float64
 	delivery Delivery
