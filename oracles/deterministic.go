@@ -21,7 +21,16 @@ func (*deterministic) judge(q *inquiry) Result {
 	if len(groups) == 0 {
 		return verdictf(Inconclusive, "no request with temperature 0 was sent twice; use repeat or again")
 	}
-	return notingFlush(compareRepeats(q, groups), groups)
+	if groups = slices.DeleteFunc(groups, func(group []*history.Sample) bool { return !slices.ContainsFunc(group, saysSomething) }); len(groups) == 0 {
+		return verdictf(Inconclusive, "every repeated request got a blank reply, so there is nothing to compare")
+	}
+	result := compareRepeats(q, groups)
+	if result.Verdict != Fail {
+		if stale, found := findStaleReplies(q); found {
+			return stale
+		}
+	}
+	return notingFlush(result, groups)
 }
 
 func compareRepeats(q *inquiry, groups [][]*history.Sample) Result {

@@ -31,6 +31,5 @@ func notingFlush(result Result, groups [][]*history.Sample) Result {
 
 // ranCold goes by the usage too, since some servers acknowledge a flush that they did not make.
 func ranCold(s *history.Sample) bool {
-	usage := s.Reply.Usage
-	return s.Flush != history.NotFlushed && (usage == nil || 2*usage.CachedTokens <= usage.PromptTokens)
+	return s.Flush != history.NotFlushed && !wasWarm(s)
 }

@@ -18,16 +18,42 @@ func (*framing) judge(q *inquiry) Result {
 	for _, s := range q.answered {
 		found.add(s, misframed(s), bodyFacts(s)...)
 	}
-	for _, group := range groupBy(those(q.answered, isGreedy), apartFrom("n")) {
+	for _, group := range groupBy(those(q.answered, isNearlyGreedy), apartFrom("n")) {
 		findEmptyChoices(&found, group)
 	}
+	asksSeveral := func(s *history.Sample) bool { return s.Asked.Choices > 1 }
+	several := those(q.answered, asksSeveral)
 	switch {
 	case found.any():
 		return found.failure(q.answered)
 	case len(q.answered) == 0:
 		return verdictf(Inconclusive, "there is no reply to look at")
+	case len(several) == 0 && slices.ContainsFunc(q.Samples, asksSeveral):
+		return skippedf(history.FeatureRequest, "the server serves no request for several choices")
+	case !q.unasked && !slices.ContainsFunc(q.answered, makesCall) && slices.ContainsFunc(q.answered, expectsCall):
+		return withoutCallsToFrame(q)
+	case len(several) > 0:
+		return verdictf(Pass, "%s well framed, %d with several choices", replies(len(q.answered)), len(several))
 	}
 	return verdictf(Pass, "%s well framed", replies(len(q.answered)))
+}
+
+// isNearlyGreedy includes the temperatures that stand in for 0 where a server refuses that.
+func isNearlyGreedy(s *history.Sample) bool { return s.Asked.Temperature <= 0.01 }
+
+func expectsCall(s *history.Sample) bool { return len(s.Calls) > 0 }
+
+func makesCall(s *history.Sample) bool { return len(s.Reply.ToolCalls) > 0 }
+
+// withoutCallsToFrame is the verdict on replies that were to hold calls, of which none does.
+func withoutCallsToFrame(q *inquiry) Result {
+	for _, s := range those(q.answered, expectsCall) {
+		if theirs := q.referenceReply(s); theirs == nil || len(theirs.ToolCalls) > 0 {
+			q.needs.Round = true
+			return verdictf(Inconclusive, "no reply has a tool call whose framing could be checked; tool-calls would tell whose fault that is")
+		}
+	}
+	return skippedf(history.FeatureSkill, "the model makes no call whose framing could be checked, on the reference either")
 }
 
 func choicesOf(s *history.Sample) []wire.Reply {

@@ -50,7 +50,8 @@ func (*intactText) judge(q *inquiry) Result {
 	case exercised == 0:
 		return withoutWideCharacters(q)
 	}
-	return verdictf(Pass, "%s with characters of several bytes, none broken by the server", replies(exercised))
+	return verdictf(Pass, "%s with characters of several bytes, none broken by the server", replies(exercised-len(unsettled))).
+		noting(len(unsettled) > 0, "%s broken characters, which a weak model writes too", plural(len(unsettled), "more reply has", "more replies have"))
 }
 
 func garbledBy(q *inquiry, s *history.Sample) string {

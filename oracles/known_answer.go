@@ -20,7 +20,15 @@ type knownAnswer struct {
 }
 
 func (o *knownAnswer) judge(q *inquiry) Result {
-	asked := slices.DeleteFunc(slices.Clone(q.answered), func(s *history.Sample) bool { return s.Answer == "" })
+	hasAnswer := func(s *history.Sample) bool {
+		return s.Answer != "" && !slices.ContainsFunc(q.Plan.Checks, func(check history.Check) bool {
+			return check.Name == "known-answer" && check.Steps != nil && !slices.Contains(check.Steps, s.Step)
+		})
+	}
+	asked := those(q.answered, hasAnswer)
+	if sent := those(q.Samples, hasAnswer); len(asked) == 0 && len(sent) > 0 && !slices.ContainsFunc(sent, func(s *history.Sample) bool { return !s.Optional }) {
+		return skippedf(history.FeatureRequest, "only optional requests have a known answer, and the server serves none of them")
+	}
 	if len(asked) == 0 {
 		return verdictf(Inconclusive, "no request has a known answer; give a step an answer, or a task that has one")
 	}
@@ -67,6 +75,12 @@ func (o *knownAnswer) judge(q *inquiry) Result {
 	case worse != nil && (o.TrustSentinels || worse == &g.later) && (o.TrustReference || modelsOwn == 0):
 		result = verdictf(Fail, "%d of %d requests miss their answer, against %d of the %d easy ones before them%s",
 			worse.Bad, worse.Total, g.control.Bad, g.control.Total, findOnset(q, open, missed)).showing(unsettled...)
+	// Easy requests alone show nothing of what the hard ones are there to test.
+	case !tooFew && slices.ContainsFunc(asked, isHard) && !slices.ContainsFunc(open, isHard):
+		result = skippedf(history.FeatureSkill, "the model gets only the easy answers right, on the reference too")
+		if compressed > 0 {
+			result = skippedf(history.FeatureLongPrompts, "only the easy answers are right, but the server may compress the other prompts")
+		}
 	case right > 0 && !tooFew:
 		result = verdictf(Pass, "%d of %d answers right", right, len(asked)).
 			noting(modelsOwn > 0, "the model itself accounts for %s, as the reference shows", plural(modelsOwn, "miss", "misses"))

@@ -126,14 +126,14 @@ var _ = Describe("What looks like a bug and is none", func() {
 		required := object{"tool_choice": "required"}
 		forced := rightCall().asking(required)
 		excused("a control that is turned down", "tool-choice", told(forced.but(optional).getting(refusal("tool_choice is not supported"))))
-		healthy("prose where the model is free to choose", "tool-choice", told(forced, calling().asking(object{"tool_choice": "auto"})))
+		healthy("prose where the model is free to choose", "tool-choice", told(calling().asking(object{"tool_choice": "auto"}), forced))
 		healthy("a forced call that the reasoning left no room for", "tool-choice",
-			told(forced, calling().asking(required).but(func(t *turn) { t.prompt, t.content, t.reasoning, t.finish = "Hard.", "", "Let me", "length" })))
+			told(calling(), forced, calling().asking(required).but(func(t *turn) { t.prompt, t.content, t.reasoning, t.finish = "Hard.", "", "Let me", "length" })))
 	})
 
 	Describe("finish", func() {
 		stopped := rightCall().but(func(t *turn) { t.finish = "stop" })
-		healthy("stop after a named call", "finish-reason tool-choice", told(stopped.asking(object{"tool_choice": object{"function": object{"name": "track"}}})))
+		healthy("stop after a named call", "finish-reason tool-choice", told(calling(), stopped.asking(object{"tool_choice": object{"function": object{"name": "track"}}})))
 		healthy("stop after a free call", "finish-reason tool-calls", told(stopped))
 		healthy("a turn that ends on the last token allowed", "finish-reason token-cap",
 			told(cappedAt(9, "a b", "stop", 3), cappedAt(3, "a b", "stop", 3), streamed(cappedAt(3, "a b", "length", 3))))
@@ -238,8 +238,11 @@ var _ = Describe("What looks like a bug and is none", func() {
 		twoSeeds := func(filter object) func() story {
 			return told(onEightPrompts(once, seeded(1, "Once", filter), seeded(1, "Once", filter), seeded(2, "Once", filter), seeded(2, "Once", filter))...)
 		}
-		healthy("seeds that a tight top_p leaves no choice", check, twoSeeds(object{"top_p": 0.1}))
-		twins("or a tight min_p, but not a loose one", check, twoSeeds(object{"min_p": 0.8}), twoSeeds(object{"min_p": 0.05}), "is ignored")
+		harmless("seeds that a tight top_p leaves no choice", check, oracles.Inconclusive, twoSeeds(object{"top_p": 0.1}))
+		harmless("or a tight min_p", check, oracles.Inconclusive, twoSeeds(object{"min_p": 0.8}))
+		It("but not a loose one", func() {
+			Expect(twoSeeds(object{"min_p": 0.05})().result(check)).To(haveVerdict(oracles.Fail, "is ignored"))
+		})
 		harmless("a top_k that cuts the likely tokens", "fits-distribution", oracles.Inconclusive, withReference(fresh(30, func() turn {
 			return turn{content: "Once", request: object{"temperature": 1, "top_p": 1, "top_k": 2}, replay: times(40, func(int) history.Position { return instead("a", "b", 1) })}
 		})...))
@@ -292,7 +295,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 	})
 
 	Describe("length", func() {
-		healthy("answers that fade with length on the reference too", "known-answer", withReference(append(
+		excused("answers that fade with length on the reference too", "known-answer", withReference(append(
 			fresh(8, func() turn { return known.but(func(t *turn) { t.sentinel = true }) }), fresh(8, func() turn { return missed })...)...))
 		wall := strings.Repeat(" the", 30)
 		healthy("a collapse past the trained context, which the model shares", "no-degeneration",

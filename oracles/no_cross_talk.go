@@ -32,7 +32,9 @@ func (*noCrossTalk) judge(q *inquiry) Result {
 		return found.failure(q.answered)
 	case !slices.ContainsFunc(q.answered, saysSomething):
 		return verdictf(Inconclusive, "no reply had text to search")
-	case len(secrets) < 2:
+	case !slices.ContainsFunc(those(q.answered, saysSomething), func(s *history.Sample) bool {
+		return slices.ContainsFunc(secrets, func(secret string) bool { return !couldKnow(s, secret) })
+	}):
 		return verdictf(Inconclusive, "too few requests had random values to look for; use echo, or a task with tools")
 	}
 	return verdictf(Pass, "%s free of other requests' random values", replies(len(q.answered)))

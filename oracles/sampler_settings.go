@@ -24,8 +24,6 @@ type setting struct {
 	changes bool
 }
 
-const oneTokenFilter = "a filter that leaves one token"
-
 var samplerFields = []string{"temperature", "top_k", "top_p", "min_p", "seed"}
 
 func narrowsToGreedy(s *history.Sample) bool {
@@ -42,27 +40,39 @@ func leavesRoom(s *history.Sample) bool {
 }
 
 var settings = []setting{
-	{oneTokenFilter, "does not give the greedy reply", narrowsToGreedy, samplerFields, false},
+	{"a filter that leaves one token", "does not give the greedy reply", narrowsToGreedy, samplerFields, false},
 	{"the temperature", "is ignored: sampling gives the greedy reply", leavesRoom, samplerFields, true},
 	{"logit_bias", "is ignored", func(s *history.Sample) bool { return len(banned(s)) > 0 }, []string{"logit_bias"}, true},
 	{"frequency_penalty", "is ignored", func(s *history.Sample) bool { return field(s, "frequency_penalty").Float() >= 1 }, []string{"frequency_penalty"}, true},
 }
 
 func (*samplerSettings) judge(q *inquiry) Result {
-	var results []Result
+	var unchanging, changing []Result
 	drift := greedyDrift(q.answered)
 	for _, setting := range settings {
 		relevant := those(q.answered, func(s *history.Sample) bool { return setting.uses(s) || s.Asked.Greedy() && !narrowsToGreedy(s) })
 		pairs := slices.DeleteFunc(pairUp(relevant, setting.uses, setting.fields...), func(p pair) bool { return p.plain == nil })
-		results = append(results, setting.weigh(q, pairs, drift)...)
-	}
-	// A filter that keeps the greedy reply has shown nothing, if sampling without it has no choice either.
-	if slices.ContainsFunc(results, func(r Result) bool { return r.Lacks == history.FeatureSkill }) {
-		results = slices.DeleteFunc(results, func(r Result) bool { return r.Verdict == Pass && strings.HasPrefix(r.Summary, oneTokenFilter) })
+		if results := setting.weigh(q, pairs, drift); setting.changes {
+			changing = append(changing, results...)
+		} else {
+			unchanging = append(unchanging, results...)
+		}
 	}
 	seeded := groupBy(those(q.answered, func(s *history.Sample) bool { return isSampled(s) && field(s, "seed").Exists() }), repeatKey)
-	results = append(results, weighSeeds(q, seeded, drift)...)
-	if len(results) == 0 {
+	steady, variety := weighSeeds(q, seeded, drift)
+	unchanging, changing = append(unchanging, steady...), append(changing, variety...)
+	// A filter or a seed that keeps a reply as it was has shown nothing on a server that would have kept it anyway.
+	if isPass := func(r Result) bool { return r.Verdict == Pass }; slices.ContainsFunc(unchanging, isPass) && !slices.ContainsFunc(changing, isPass) {
+		if unchanging = slices.DeleteFunc(unchanging, isPass); len(changing) == 0 {
+			unchanging = append(unchanging, verdictf(Inconclusive, "nothing shows that the server samples at all; also send the request with no filter, or with another seed"))
+		}
+	}
+	results := slices.Concat(unchanging, changing)
+	switch {
+	case len(results) > 0:
+	case slices.ContainsFunc(q.answered, isHard):
+		return verdictf(Inconclusive, "no request has a setting to test, after the same request without it")
+	default:
 		return skippedf(history.FeatureReference, "no request has a setting to test; a ban needs the id of a reply's first token, from the server or from --weights")
 	}
 	worst := results[0]
@@ -112,7 +122,8 @@ func (t setting) weigh(q *inquiry, pairs []pair, drift stats.Tally) []Result {
 		return []Result{skippedf(history.FeatureSkill, "the model has no choice to make in these replies")}
 	case t.changes && len(found.samples) == open && bad.Bad >= fewestUnchanged, !t.changes && stats.Fisher(bad, drift) < clearGap:
 		return []Result{found.failure(users(pairs))}
-	case t.changes && len(found.samples) == open, !t.changes && 2*len(found.samples) > open:
+	// Replies that change no more often than greedy repeats do are no work of the setting.
+	case t.changes && (open-len(found.samples))*max(drift.Total, 1) <= drift.Bad*open && len(found.samples) > 0, !t.changes && 2*len(found.samples) > open:
 		return []Result{verdictf(Inconclusive, "%s %s, but in too few prompts to rule out chance", t.name, t.failure).showing(found.evidence...)}
 	}
 	return []Result{verdictf(Pass, "%s has its effect in %d of %s", t.name, open-len(found.samples), replies(open))}
@@ -157,7 +168,7 @@ func emitsBanned(s *history.Sample) bool {
 }
 
 // weighSeeds compares the last two replies to each seeded request, since both find the cache warm.
-func weighSeeds(q *inquiry, groups [][]*history.Sample, drift stats.Tally) []Result {
+func weighSeeds(q *inquiry, groups [][]*history.Sample, drift stats.Tally) (steady, variety []Result) {
 	var found findings
 	var changed stats.Tally
 	var last []*history.Sample
@@ -172,13 +183,13 @@ func weighSeeds(q *inquiry, groups [][]*history.Sample, drift stats.Tally) []Res
 	}
 	switch {
 	case changed.Total == 0:
-		return nil
+		return nil, nil
 	case stats.Fisher(changed, drift) < clearGap && 2*changed.Bad > changed.Total:
-		return []Result{found.failure(last)}
+		return []Result{found.failure(last)}, nil
 	case 2*changed.Bad > changed.Total:
-		return []Result{verdictf(Inconclusive, "the same seed gives another reply, but in too few prompts to rule out rounding").showing(found.evidence...)}
+		return []Result{verdictf(Inconclusive, "the same seed gives another reply, but in too few prompts to rule out rounding").showing(found.evidence...)}, nil
 	}
-	return append([]Result{verdictf(Pass, "%d of %d seeds repeat their reply", changed.Total-changed.Bad, changed.Total)}, weighVariety(q, last)...)
+	return []Result{verdictf(Pass, "%d of %d seeds repeat their reply", changed.Total-changed.Bad, changed.Total)}, weighVariety(q, last)
 }
 
 // weighVariety fails a server on which different seeds all give one reply, as with a seed that is fixed.

@@ -28,7 +28,11 @@ var _ = Describe("sampler-settings", func() {
 	for _, filter := range []object{{"top_k": 1}, {"top_p": 1e-5}, {"min_p": 1}} {
 		hot := merged(object{"temperature": 1.5}, filter)
 		twins(fmt.Sprint("wants the greedy reply, near ties aside, from ", filter), check,
-			prompts(func(i, _ int) string { return []string{"Once", "Once", "Twice"}[i%3] }, hot), prompts(other, hot), "does not give the greedy reply")
+			prompts(func(i, nth int) string { return []string{"Once", "Once", "Twice", "Long ago"}[max(i%3, 3*nth)] }, hot, object{"temperature": 1.5}),
+			prompts(other, hot), "does not give the greedy reply")
+		It(fmt.Sprint("does not pass a server that may never sample on ", filter), func() {
+			Expect(prompts(same, hot)().result(check)).To(haveVerdict(oracles.Inconclusive, "samples at all"))
+		})
 	}
 	for name, setting := range map[string]object{
 		"the temperature": {"temperature": 1}, "logit_bias": {"logit_bias": object{"7": -100}}, "frequency_penalty": {"frequency_penalty": 2},
@@ -53,7 +57,15 @@ var _ = Describe("sampler-settings", func() {
 	})
 
 	It("is skipped when no request has a setting, as when there was no token to ban", func() {
-		Expect(refereed(turn{reasoning: "Hm.", content: "Once"}).result(check)).To(haveVerdict(oracles.Skipped, "a ban needs the id"))
+		Expect(refereed(turn{sentinel: true, reasoning: "Hm.", content: "Once"}).result(check)).To(haveVerdict(oracles.Skipped, "a ban needs the id"))
+		Expect(alone(turn{content: "Once"}).result(check)).To(haveVerdict(oracles.Inconclusive, "no request has a setting"))
+	})
+
+	It("does not credit a setting with a change that greedy repeats show as often", func() {
+		drifting := prompts(func(i, _ int) string { return []string{"Twice", "Once"}[min(i, 1)] }, object{"frequency_penalty": 2})()
+		Expect(drifting.result(check).Verdict).To(Equal(oracles.Pass))
+		drifting.turns[3].content = "Twice"
+		Expect(drifting.result(check).Verdict).To(Equal(oracles.Inconclusive))
 	})
 
 	It("fails a banned token at once", func() {

@@ -49,6 +49,8 @@ func (*soundLogprobs) judge(q *inquiry) Result {
 		return verdictf(Inconclusive, "no reply had logprobs; ask for them with logprobs: true")
 	case !informed:
 		return verdictf(Inconclusive, "every logprob is 0 with no alternatives, which may be a placeholder; ask for top_logprobs on an open question")
+	case !slices.ContainsFunc(asked, func(s *history.Sample) bool { spelled, _ := spelledByEntries(s.Reply); return spelled != "" }):
+		return verdictf(Pass, "%s sound; they have no text to compare with the reply's", plural(positions, "entry is", "entries are"))
 	}
 	return verdictf(Pass, "%s sound, and spell the text", plural(positions, "entry is", "entries are"))
 }

@@ -18,6 +18,7 @@ func (*steadyDrafts) judge(q *inquiry) Result {
 	if len(groups) == 0 {
 		return verdictf(Inconclusive, "no greedy sentinel was sent twice; use again after the hard steps")
 	}
+	const suspicious = 0.02
 	var before, after stats.Tally
 	var evidence []Evidence
 	for _, group := range groups {
@@ -35,8 +36,12 @@ func (*steadyDrafts) judge(q *inquiry) Result {
 	case after.Bad == after.Total && stats.Fisher(after, before) < clearGap:
 		return verdictf(Fail, "none of %d drafted tokens is accepted any more, where the same requests had %d of %d accepted",
 			after.Total, before.Total-before.Bad, before.Total).showing(evidence...)
-	case before.Bad == before.Total || after.Total == 0:
-		return skippedf(history.FeatureDrafts, "the server had no draft accepted at first, or made none later, so there is nothing to compare")
+	case after.Bad == after.Total && stats.Fisher(after, before) < suspicious:
+		q.needs.Round = true
+		return verdictf(Inconclusive, "none of %d drafted tokens is accepted any more, against %d of %d at first; more rounds would rule out chance",
+			after.Total, before.Total-before.Bad, before.Total).showing(evidence...)
+	case before.Bad == before.Total || after.Bad == after.Total:
+		return skippedf(history.FeatureDrafts, "the server had too few drafts accepted at first, or made too few later, to compare")
 	}
 	return verdictf(Pass, "%d of %d drafted tokens accepted, and at first %d of %d", after.Total-after.Bad, after.Total, before.Total-before.Bad, before.Total)
 }

@@ -19,8 +19,9 @@ var _ = Describe("steady-drafts", func() {
 		func() story { return around(sentinel(12, 16), sentinel(5, 30)) },
 		func() story { return around(sentinel(12, 16), sentinel(0, 30)) }, "none of 30 drafted tokens")
 
-	It("does not fail on a handful of drafts", func() {
-		Expect(around(sentinel(1, 4), sentinel(0, 4)).result("steady-drafts").Verdict).To(Equal(oracles.Pass))
+	It("neither fails nor passes on a handful of drafts, none of them accepted", func() {
+		Expect(around(sentinel(1, 4), sentinel(0, 4)).result("steady-drafts").Verdict).To(Equal(oracles.Skipped))
+		Expect(around(sentinel(14, 16), sentinel(0, 4)).result("steady-drafts")).To(haveVerdict(oracles.Inconclusive, "more rounds"))
 	})
 
 	It("passes nothing that it could not compare", func() {

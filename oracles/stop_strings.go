@@ -1,6 +1,7 @@
 package oracles
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/inferdiff/inferdiff/runner/history"
@@ -29,7 +30,7 @@ func (*stopStrings) judge(q *inquiry) Result {
 		want, matched := cutAtStop(p.plain.Reply.Content, stops)
 		fault, comparable := stopFault(p, trimmed(want), matched)
 		found.add(s, fault, append(facts, Fact{"right reply", quote(want)})...)
-		if comparable {
+		if comparable && (matched || nearlyHolds(p.plain.Reply.Content, stops)) {
 			compared++
 		}
 	}
@@ -38,7 +39,7 @@ func (*stopStrings) judge(q *inquiry) Result {
 		return found.failure(users(pairs))
 	case compared == 0:
 		q.needs.Round = true
-		return verdictf(Inconclusive, "no greedy reply with a stop string followed the same reply without it; use again and from_reply")
+		return verdictf(Inconclusive, "no greedy request had a stop string that the same reply without it holds, or nearly; use again and from_reply")
 	}
 	return verdictf(Pass, "%s ended where the stop strings say", replies(compared)).
 		noting(compared < len(pairs), "%s could not be compared", replies(len(pairs)-compared))
@@ -52,6 +53,11 @@ func stopsOf(s *history.Sample) []string {
 		}
 	}
 	return stops
+}
+
+// nearlyHolds reports whether a text has the first half of a stop string, which a stream must hold back and then let go.
+func nearlyHolds(text string, stops []string) bool {
+	return slices.ContainsFunc(stops, func(stop string) bool { return strings.Contains(text, stop[:max(1, len(stop)/2)]) })
 }
 
 func keepsStopText(s *history.Sample) bool {

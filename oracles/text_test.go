@@ -150,8 +150,8 @@ var _ = Describe("tool-choice", func() {
 	none, required, single := object{"tool_choice": "none"}, object{"tool_choice": "required"}, object{"parallel_tool_calls": false}
 	named := object{"tool_choice": object{"type": "function", "function": object{"name": "b"}}}
 	twins("none", check, told(free, calling(none)), told(free, calling(none, "a")), "tool_choice is none")
-	twins("required", check, told(calling(required, "a")), told(calling(required)), "no tool is called")
-	twins("a named tool", check, told(calling(named, "b")), told(calling(named, "a")), "another tool")
+	twins("required", check, told(calling(nil), calling(required, "a")), told(calling(required)), "no tool is called")
+	twins("a named tool", check, told(free, calling(named, "b")), told(calling(named, "a")), "another tool")
 	twins("one call", check, told(free, calling(single, "a")), told(free, calling(single, "a", "b")), "several tools")
 	It("is no pass if the prompt did not pull the other way, or the cap came first", func() {
 		Expect(alone(calling(nil), calling(none)).result(check).Verdict).To(Equal(oracles.Inconclusive))

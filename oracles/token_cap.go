@@ -38,7 +38,9 @@ func (*tokenCap) judge(q *inquiry) Result {
 	case reached == 0:
 		return verdictf(Inconclusive, "no reply reached its cap")
 	}
-	return verdictf(Pass, "%d of %s reached their cap, and none passed it", reached, replies(len(capped)))
+	return verdictf(Pass, "%d of %s reached their cap, and none passed it", reached, replies(len(capped))).
+		noting(!slices.ContainsFunc(capped, func(s *history.Sample) bool { return s.Reply.Usage != nil || tokensSent(s) > 0 }),
+			"the server gives no token counts, so only words were counted")
 }
 
 // findLostEntries counts the logprob entries of replies that ran to the cap. Servers leave out those of markup,

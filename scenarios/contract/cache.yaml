@@ -3,10 +3,10 @@ name: cache
 description: A prompt keeps its answer when it is repeated, extended, shortened and forked from a prefix that the server has cached
 matrix:
   prefix:
-    short: {task: {needle: {depth: 1}}, less: 200, tokens: 330, more: 460, checks: &all [deterministic, known-answer: {at_least: 0.5}, no-degeneration, same-prefill]}
+    short: {task: {needle: {depth: 1}}, less: 200, tokens: 330, more: 460, checks: &all [deterministic, known-answer: {at_least: 0.5}, no-degeneration, same-prefill, cache-hit]}
     after-result: {task: tool-result, less: 400, tokens: 600, more: 800, checks: *all}
     # Some servers cache in blocks of 2,048 tokens. Scoring so many takes logits for each, which can exhaust a GPU.
-    long: {task: {needle: {depth: 1}}, less: 2200, tokens: 2400, more: 2600, checks: [deterministic, known-answer: {at_least: 0.5}, no-degeneration]}
+    long: {task: {needle: {depth: 1}}, less: 2200, tokens: 2400, more: 2600, checks: [deterministic, known-answer: {at_least: 0.5}, no-degeneration, cache-hit]}
 steps:
   - name: cold
     task: $prefix.task
@@ -25,3 +25,4 @@ steps:
   - {name: forks again, again: forks, concurrent: true}
   - {name: flushed, again: warm, flush: true}
 checks: $prefix.checks
+about: cache-hit

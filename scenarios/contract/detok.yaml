@@ -18,3 +18,4 @@ steps:
     again: streamed
     concurrent: true
 checks: [intact-text, same-streamed]
+about: intact-text

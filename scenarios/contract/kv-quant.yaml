@@ -15,3 +15,4 @@ steps:
     logprobs: true
     request: {<<: *greedy, stream: $stream}
 checks: [$task.check, no-degeneration, no-flat-logits]
+about: $task.check

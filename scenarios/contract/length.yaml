@@ -18,3 +18,4 @@ steps:
   - {name: short, each: {question: 1..2}, task: {echo: {words: 20}}, system: true, sentinel: true, request: {temperature: 0, max_tokens: 40}}
   - $lengths
 checks: [known-answer: {trust_sentinels: false}, no-degeneration]
+about: known-answer

@@ -25,3 +25,4 @@ steps:
     again: plain
     concurrent: true
 checks: $reply.checks
+about: sound-logprobs

@@ -12,3 +12,4 @@ steps:
   - {name: long, each: {stream: [false, true]}, task: $task, system: true, request: {temperature: 0, max_tokens: 320, stream: $stream}}
   - {name: together, again: long, concurrent: true}
 checks: [known-answer: {trust_sentinels: false}, deterministic]
+about: known-answer

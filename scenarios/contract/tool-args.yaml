@@ -15,3 +15,4 @@ steps:
     concurrent: true
     request: {stream: true}
 checks: [tool-calls, same-streamed]
+about: tool-calls

@@ -32,7 +32,9 @@ matrix:
     required: required
     named: {type: function, function: {name: get_time}}
 steps:
-  - name: forced
+  # This shows which way each prompt pulls.
+  - name: free
+    sentinel: true
     each: {stream: [false, true], prompt: {none: "What is 2+2?", another: "What is the weather in Oslo?"}}
     optional: true
     reasoning: false
@@ -46,10 +48,13 @@ steps:
             parameters: {type: object, properties: {city: {type: string, enum: [Oslo, Lima]}}, required: [city]}
         - type: function
           function: {name: get_time, description: Get the current time., parameters: {type: object, properties: {}, required: []}}
-      tool_choice: $choice
       temperature: 0
       max_tokens: 400
       stream: $stream
+  - name: forced
+    again: free
+    sentinel: false
+    request: {tool_choice: $choice}
   - name: together
     again: forced
     concurrent: true

@@ -18,3 +18,4 @@ steps:
     again: streamed
     concurrent: true
 checks: [same-streamed, tool-calls, framing]
+about: tool-calls

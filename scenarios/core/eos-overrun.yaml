@@ -47,3 +47,4 @@ rounds: 1
 # Asking for logprobs turns speculation off on some servers, so this scenario does not.
 steps: [$reply.step]
 checks: [stops-at-eos: {block: $reply.block}, no-leak]
+about: stops-at-eos

@@ -21,3 +21,4 @@ steps:
     request: {temperature: 0, max_tokens: 40}
 # The statistics pass over a rare fault, so each reply is also held to what can be seen on its face.
 checks: [fidelity, no-leak, no-degeneration]
+about: fidelity

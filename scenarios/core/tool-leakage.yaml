@@ -37,3 +37,4 @@ steps:
     again: plain
     request: {stream: true}
 checks: [no-leak, tool-calls]
+about: no-leak

@@ -32,3 +32,4 @@ steps:
     again: sampled
     request: {stream: true}
 checks: [tool-calls, no-leak, no-degeneration, whole-prompt]
+about: tool-calls
