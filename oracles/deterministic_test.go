@@ -58,8 +58,9 @@ var _ = Describe("deterministic", func() {
 		Expect(byReference(0.1).result("deterministic").Notes).To(ConsistOf(ContainSubstring("near ties")))
 	})
 
-	It("asks nothing of the reference while repeats agree and other requests get other replies", func() {
-		_, needs := oracles.Judge(refereed(turn{content: "Four."}, turn{content: "Four."}, turn{prompt: "Hi", content: "Hello."}).record("deterministic"), nil)
+	It("asks nothing of the reference while the replies agree and are right", func() {
+		right := turn{answer: "four", content: "Four."}
+		_, needs := oracles.Judge(refereed(right, right).record("deterministic"), nil)
 		Expect(needs).To(BeZero())
 	})
 

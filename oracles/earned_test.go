@@ -88,6 +88,11 @@ var _ = Describe("deterministic, on a server that agrees with itself,", func() {
 	twins("fails one reply to different requests, unless the model writes it", check, greetings(0.1, "A story?", "A poem?"), greetings(9, "A story?", "A poem?"), "different requests get one reply")
 	twins("fails a lone request whose steady reply is far from the model's", check, greetings(1, "A story?"), greetings(9, "A story?"), "not the model's")
 
+	besideSoundOne := func(margin float32) func() story {
+		return withReference(twice(greeting("A story?", margin), turn{answer: "4", content: "4"})...)
+	}
+	twins("fails such a reply though the other requests are read", check, besideSoundOne(1), besideSoundOne(9), "not the model's")
+
 	It("leaves a server with another template to same-prompt", func() {
 		other := greeting("A story?", 9).but(func(t *turn) { t.promptTokens, t.usage = 31, counts(10, 1) })
 		Expect(refereed(other, other).result(check).Verdict).To(Equal(oracles.Pass))

@@ -14,7 +14,7 @@ const manyQuestions = 8
 // cache was stale before the case began. It reports whether it found one, or could not rule one out.
 func findStaleReplies(q *inquiry) (Result, bool) {
 	// A wall of one token is the same everywhere too, and the check for it says more.
-	leavesDamage := slices.ContainsFunc(q.Plan.Checks, func(check history.Check) bool { return check.Name == "no-degeneration" })
+	leavesDamage := hasCheck(q, "no-degeneration")
 	var questions []*history.Sample
 	for _, group := range groupBy(those(q.answered, saysSomething), func(s *history.Sample) string { return s.Asked.Text() }) {
 		if s := group[0]; !s.Invalid && !q.mayCompress(s) && (!leavesDamage || !plainlyDamaged(q, s)) {
@@ -25,11 +25,15 @@ func findStaleReplies(q *inquiry) (Result, bool) {
 	var unsettled []Evidence
 	for _, s := range questions {
 		alike := those(questions, func(other *history.Sample) bool { return other != s && saysTheSame(s, other) })
-		// A right answer shows that the request was read, and so does a reply that no other request got.
-		if s.Checkable() && isRight(s, s.Reply) || len(alike) == 0 && len(questions) > 1 || !s.Asked.Greedy() {
+		if s.Checkable() && isRight(s, s.Reply) || !s.Asked.Greedy() {
 			continue
 		}
-		facts, fault := expectation(s.Answer, s.Calls), "a request gets the same reply every time, but not the model's"
+		// Where each request gets a reply of its own, wrong answers are left to the checks for them, and generated prose to fidelity.
+		judgedElsewhere := s.Checkable() && hasCheck(q, "known-answer", "tool-calls") || !s.Checkable() && s.Generated
+		if len(alike) == 0 && len(questions) > 1 && judgedElsewhere {
+			continue
+		}
+		facts, fault := expectation(s.Answer, s.Calls), "the replies are steady, but not the model's"
 		if len(alike) > 0 {
 			fault = "different requests get one reply, which is not the model's"
 			facts = append(facts, factf("the same reply", "went to %s", quote(alike[0].Asked.Text())))
@@ -56,6 +60,10 @@ func findStaleReplies(q *inquiry) (Result, bool) {
 		len(questions)).showing(unsettled...), true
 }
 
+func hasCheck(q *inquiry, names ...string) bool {
+	return slices.ContainsFunc(q.Plan.Checks, func(check history.Check) bool { return slices.Contains(names, check.Name) })
+}
+
 // saysTheSame allows for caps that cut one reply at different places.
 func saysTheSame(a, b *history.Sample) bool {
 	opens := func(cut, whole *history.Sample) bool {
@@ -66,6 +74,9 @@ func saysTheSame(a, b *history.Sample) bool {
 
 // weighSteadyReply objects only to a reply that is far from the model's. Smaller faults are fidelity's to find.
 func weighSteadyReply(q *inquiry, s *history.Sample) opinion {
+	if q.End != nil && s.Replay == nil && s.ReferenceReply == nil {
+		return opinion{} // The case is over, so the reference can no longer be asked.
+	}
 	g := q.replay(s)
 	if g != nil && g.roughlyAgrees() {
 		return opinion{vouches: true}
@@ -76,14 +87,16 @@ func weighSteadyReply(q *inquiry, s *history.Sample) opinion {
 		return opinion{}
 	case wording(*theirs) == wording(s.Reply):
 		return opinion{vouches: true}
-	case !q.sameInput(s) || !countsAlike(q, s) && !s.Checkable():
+	}
+	theyAreRight := s.Checkable() && isRight(s, *theirs)
+	if !q.sameInput(s) || !theyAreRight && !countsAlike(q, s) {
 		return opinion{}
 	}
 	against := q.replayOpinion(s).against
-	if against == nil && s.Checkable() && isRight(s, *theirs) {
+	if against == nil && theyAreRight {
 		against = provesMiss(q, s, *theirs)
 	}
-	if against == nil || !countsAlike(q, s) && !isRight(s, *theirs) {
+	if against == nil {
 		return opinion{}
 	}
 	return opinion{against: append(against, Fact{"reference", describeReply(*theirs)})}
