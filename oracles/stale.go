@@ -38,7 +38,7 @@ func findStaleReplies(q *inquiry) (Result, bool) {
 			fault = "different requests get one reply, which is not the model's"
 			facts = append(facts, factf("the same reply", "went to %s", quote(alike[0].Asked.Text())))
 		}
-		switch verdict := weighSteadyReply(q, s); {
+		switch verdict := weighSteadyReply(q, s, len(alike) > 0); {
 		case verdict.against != nil:
 			found.add(s, fault, append(facts, verdict.against...)...)
 		case !verdict.vouches && len(alike) > 0 && len(alike) == len(questions)-1:
@@ -73,7 +73,7 @@ func saysTheSame(a, b *history.Sample) bool {
 }
 
 // weighSteadyReply objects only to a reply that is far from the model's. Smaller faults are fidelity's to find.
-func weighSteadyReply(q *inquiry, s *history.Sample) opinion {
+func weighSteadyReply(q *inquiry, s *history.Sample, shared bool) opinion {
 	if q.End != nil && s.Replay == nil && s.ReferenceReply == nil {
 		return opinion{} // The case is over, so the reference can no longer be asked.
 	}
@@ -89,7 +89,9 @@ func weighSteadyReply(q *inquiry, s *history.Sample) opinion {
 		return opinion{vouches: true}
 	}
 	theyAreRight := s.Checkable() && isRight(s, *theirs)
-	if !q.sameInput(s) || !theyAreRight && !countsAlike(q, s) {
+	// Another template can change a reply, but gives different requests no more than their opening words in common.
+	const opening = 16
+	if !q.sameInput(s) || !theyAreRight && !countsAlike(q, s) && (!shared || len(wording(s.Reply)) < opening) {
 		return opinion{}
 	}
 	against := q.replayOpinion(s).against
