@@ -96,7 +96,7 @@ func sgLang(engine string) dialect {
 }
 
 func metaInfo(p *piece, choice gjson.Result) object {
-	info := object{"id": p.fields["id"]}
+	info := object{"id": p.fields["id"], "cached_tokens": p.engine.Get("usage.prompt_tokens_details.cached_tokens").Int()}
 	if proposed, accepted := p.drafts(); proposed > 0 {
 		info["spec_num_proposed_drafts"], info["spec_num_correct_drafts"] = proposed, accepted
 	}

@@ -68,7 +68,7 @@ func have(key string, verdict oracles.Verdict) types.GomegaMatcher {
 	return HaveKeyWithValue(key, HaveField("Verdict", verdict))
 }
 
-const drafting = "degeneration/plain/tokens=400"
+const drafting, flushing = "degeneration/plain/tokens=400", "poison/error"
 
 var _ = BeforeEach(func() {
 	GinkgoT().Setenv("INFERDIFF_API_KEY", "")
@@ -77,26 +77,26 @@ var _ = BeforeEach(func() {
 
 var _ = Describe("a mock derived from", func() {
 	DescribeTable("a server with ids, scoring, counts of drafts and a flush has them all used",
-		func(ctx context.Context, speak func(string) dialect, defects []string) {
+		func(ctx context.Context, speak func(string) dialect, cacheHit oracles.Verdict, defects []string) {
 			url := startEngine(ctx, "")
-			o := run(ctx, speak(url).serve(url), url, "cache/short", "logprobs/wide", "tool-delta/one", "sampler/min_p", drafting)
+			o := run(ctx, speak(url).serve(url), url, "cache/short", flushing, "logprobs/prose", "logprobs/wide", "tool-delta/one", "sampler/min_p", drafting)
 			Expect(o.alarms).To(ConsistOf(defects))
-			Expect(o.results).To(And(have("cache/short same-prefill", oracles.Pass), have(drafting+" steady-drafts", oracles.Pass)))
-			Expect(o.results).To(HaveKeyWithValue("cache/short deterministic", HaveField("Notes", BeEmpty())))
+			Expect(o.results).To(And(have("cache/short cache-hit", cacheHit), have("logprobs/prose same-prefill", oracles.Pass), have(drafting+" steady-drafts", oracles.Pass)))
+			Expect(o.results).To(HaveKeyWithValue(flushing+" deterministic", HaveField("Notes", BeEmpty())))
 			Expect(o.results).To(HaveKeyWithValue("tool-delta/one tool-calls", HaveField("Notes", BeEmpty())))
-			Expect(o.flushes).To(ConsistOf(history.Emptied))
+			Expect(o.flushes).To(HaveEach(history.Emptied))
 		},
-		Entry("vLLM", vLLM, []string{}),
-		Entry("SGLang, whose entries have the wrong bytes for a part of a character", sgLang, []string{"logprobs/wide sound-logprobs"}),
+		Entry("vLLM", vLLM, oracles.Skipped, []string{}),
+		Entry("SGLang, whose entries have the wrong bytes for a part of a character", sgLang, oracles.Pass, []string{"logprobs/wide sound-logprobs"}),
 	)
 
 	DescribeTable("a small server fails for its defects alone",
 		func(ctx context.Context, speak func(string) dialect, more string, defects []string) {
 			url := startEngine(ctx, "")
-			o := run(ctx, speak(url).serve(url), url, "cache/short", "usage/first", more)
+			o := run(ctx, speak(url).serve(url), url, "cache/short", flushing, "usage/first", more)
 			Expect(o.alarms).To(ConsistOf(defects))
 			Expect(o.results).To(HaveKeyWithValue("cache/short same-prefill", HaveField("Lacks", history.FeatureScoring)))
-			Expect(o.results).To(HaveKeyWithValue("cache/short deterministic", HaveField("Notes", ConsistOf(ContainSubstring("could not be flushed")))))
+			Expect(o.results).To(HaveKeyWithValue(flushing+" deterministic", HaveField("Notes", ConsistOf(ContainSubstring("could not be flushed")))))
 		},
 		Entry("oMLX", oMLX, "tool-delta/one", []string{}),
 		Entry("Lucebox, whose streams never say length", lucebox, "tool-delta/one", []string{"usage/first finish-reason"}),

@@ -182,7 +182,7 @@ func (a *assembler) readUsage(object gjson.Result) {
 	if usage == (Usage{}) {
 		return
 	}
-	usage.CachedTokens = cmp.Or(usage.CachedTokens, countOf(object.Get("timings.cache_n")))
+	usage.CachedTokens = cmp.Or(usage.CachedTokens, countOf(object.Get("timings.cache_n")), countOf(object.Get("choices.0.meta_info.cached_tokens")))
 	if total := countOf(counts.Get("total_tokens")); total > 0 {
 		usage.Unaccounted = total - usage.PromptTokens - usage.CompletionTokens
 	}
