@@ -38,6 +38,8 @@ func List() []Oracle {
 		{"tool-calls", "tool calls fit their schema, and are those expected, the reference's and the other streaming mode's", func() oracle { return &toolCalls{AtLeast: 0.75} }},
 		{"tool-agreement", "over many requests, tools are called as often as on the reference, and as validly", func() oracle { return &toolAgreement{} }},
 		{"steady-drafts", "speculation still has its drafts accepted after the hard requests", func() oracle { return &steadyDrafts{} }},
+		{"batched", "streams that were sent at once were generated at once", func() oracle { return &batched{} }},
+		{"cache-hit", "a repeated prompt came from the prefix cache", func() oracle { return &cacheHit{} }},
 		{"whole-prompt", "the server counts the whole prompt, and cuts nothing silently", func() oracle { return &wholePrompt{} }},
 		{"framing", "chunks, choices and the ids of tool calls keep to the protocol; runs on every case", func() oracle { return &framing{} }},
 		{"ordinary-client", "go-openai reads every reply as it was sent; runs on every case", func() oracle { return &ordinaryClient{} }},
@@ -123,6 +125,7 @@ func Judge(c *history.Case, required []history.Feature) ([]Result, Needs) {
 			needs.Replays, needs.ReferenceReplies = append(needs.Replays, wanted.Replays...), append(needs.ReferenceReplies, wanted.ReferenceReplies...)
 		}
 	}
+	results = withoutSidePasses(results, c)
 	if !cutShort && len(results) > 0 {
 		if results[0].Oracle != wellFormedName {
 			results[0].Notes = append(results[0].Notes, delivery.Notes...)

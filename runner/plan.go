@@ -83,7 +83,7 @@ func (t *trial) fit(ctx context.Context, round int, request scenarios.Request, a
 	case t.target.NoSystem != "" && slices.Contains(parts, history.Part{Name: history.PartSystem}):
 		return exchange, history.End{Lacks: history.FeatureSystem, Reason: t.target.NoSystem}, nil
 	// A server that cannot make a call must say so, when the request demands one.
-	case asked.Tools != "" && t.target.noTools != "" && !asked.ForcesCall():
+	case asked.Tools != "" && t.target.noTools != "" && !asked.ForcesCall() && !t.scenario.ForcesCall():
 		return exchange, history.End{Lacks: history.FeatureTools, Reason: t.target.noTools}, nil
 	case asked.Effort != "" && !request.Literal && !t.target.Reasons:
 		return exchange, history.End{Lacks: history.FeatureReasoning, Reason: "the model does not reason"}, nil

@@ -105,7 +105,7 @@ checks: [no-leak]`)
 		verdicts := byCase(run(ctx, options))
 		Expect(verdicts).To(HaveKeyWithValue("eos-overrun/easy/plain", HavePrefix("pass: 24 of 24")))
 		Expect(verdicts).To(HaveKeyWithValue("eos-overrun/easy/stream", "skipped: the server does not stream"))
-		Expect(verdicts).To(HaveKeyWithValue("greedy-determinism/fork", HavePrefix("pass")))
+		Expect(verdicts).To(HaveKeyWithValue("greedy-determinism/fork", HavePrefix("fail: 9 different requests get one reply")))
 		Expect(verdicts).To(HaveKeyWithValue("degeneration/plain/tokens=6500", HavePrefix("inconclusive: only 16 of 80")))
 		Expect(verdicts).To(HaveKeyWithValue("fidelity/short", HavePrefix("skipped: there is no reference")))
 		Expect(verdicts).To(HaveKeyWithValue("corrupted-weights/short", HavePrefix("inconclusive: only 0 of 12 answers right")))
@@ -119,7 +119,7 @@ checks: [no-leak]`)
 	})
 
 	It("owns up to the streamed steps that it leaves out, so that they can be required", func(ctx context.Context) {
-		options := optionsFor(mockserver.Start(mockserver.Script{Say: copying}), "", "greedy-determinism/repeat")
+		options := optionsFor(mockserver.Start(mockserver.Script{Say: strings.ToLower}), "", "greedy-determinism/repeat")
 		options.Required = []history.Feature{history.FeatureStreaming}
 		Expect(byCase(run(ctx, options))).To(HaveEach("fail: streaming is required, but the server does not stream, so 2 requests were left out"))
 	})

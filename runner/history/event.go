@@ -110,6 +110,9 @@ type Response struct {
 	FirstByte   time.Duration `json:"first_byte_ns"`
 	Elapsed     time.Duration `json:"elapsed_ns"`
 	Retries     int           `json:"retries,omitempty"`
+	// FirstToken and LastToken are when the text of a stream began and ended, if it was sent together with other requests.
+	FirstToken time.Duration `json:"first_token_ns,omitempty"`
+	LastToken  time.Duration `json:"last_token_ns,omitempty"`
 	// Failure says why no whole reply arrived.
 	Failure *Failure `json:"failure,omitempty"`
 }

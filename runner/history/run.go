@@ -87,6 +87,10 @@ type Plan struct {
 type Check struct {
 	Name    string          `json:"name"`
 	Options json.RawMessage `json:"options,omitempty"`
+	// Subject marks the check that the case is about.
+	Subject bool `json:"subject,omitempty"`
+	// Steps is set for a known-answer that the scenario does not list, and names the steps whose answers imply it.
+	Steps []string `json:"steps,omitempty"`
 }
 
 // Feature is something that a check needs and that a server, a model or the user may not give.
@@ -113,6 +117,10 @@ const (
 	FeatureRequest Feature = "requests"
 	// FeatureHangUp is a reply that takes long enough to hang up on.
 	FeatureHangUp Feature = "hang-up"
+	// FeatureBatching is the generating of several replies at once.
+	FeatureBatching Feature = "batching"
+	// FeaturePrefixCache is a cache of prompts, with counts of its hits.
+	FeaturePrefixCache Feature = "prefix-cache"
 	// FeatureSkill is the model's ability to do a task.
 	FeatureSkill Feature = "skill"
 )
@@ -121,7 +129,7 @@ const (
 func Features() []Feature {
 	return []Feature{
 		FeatureReference, FeatureFiles, FeatureLogprobs, FeatureUsage, FeatureStreaming, FeatureLongPrompts,
-		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureSkill,
+		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
 	}
 }
 
