@@ -98,5 +98,5 @@ var _ = DescribeTable("Start refuses", func(ctx context.Context, options engine.
 	Expect(err).To(MatchError(ContainSubstring(message)))
 },
 	Entry("too large a tree", engine.Options{DraftTree: 65}, "DraftTree must be from 0 to 64, not 65"),
-	Entry("an unknown cache type", engine.Options{KV: "q5"}, `KV must be f16, q8_0 or q4_0, not "q5"`),
+	Entry("an unknown cache type", engine.Options{KV: "q5"}, `KV must be f16, fp8, q8_0 or q4_0, not "q5"`),
 )

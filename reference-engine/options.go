@@ -35,7 +35,7 @@ type Options struct {
 	DraftTree   int    // verify a tree of up to so many tokens, at most MaxDraftTokens; 0 verifies a chain
 
 	// Lossy features, which change replies but not scoring. Their zero values are off.
-	KV            string // round keys and values to "f16", "q8_0" or "q4_0"
+	KV            string // round keys and values to "f16", "fp8", "q8_0" or "q4_0"
 	Window        int    // attend to only so many of the latest positions
 	CompressAbove int    // compress a chat prompt that has more tokens than this
 
@@ -74,7 +74,7 @@ func (o Options) check() error {
 	case !KnownDevice(o.Device):
 		return fmt.Errorf("the device must be auto, cpu, cuda or opencl, not %q", o.Device)
 	case !KnownKV(o.KV):
-		return fmt.Errorf("KV must be f16, q8_0 or q4_0, not %q", o.KV)
+		return fmt.Errorf("KV must be f16, fp8, q8_0 or q4_0, not %q", o.KV)
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ It is ready when /health answers 200, takes any model name, and runs until inter
 	flags.StringVar(&options.Draft, "draft", "", "speculate with this smaller model; canary means the built-in model's own")
 	flags.IntVar(&options.DraftTokens, "draft-tokens", engine.DefaultDraftTokens, "the longest draft")
 	flags.IntVar(&options.DraftTree, "draft-tree", 0, "verify drafts as a tree of up to this many tokens (default: as a chain)")
-	flags.StringVar(&options.KV, "kv", "", "round keys and values to f16, q8_0 or q4_0 (default: float32)")
+	flags.StringVar(&options.KV, "kv", "", "round keys and values to f16, fp8, q8_0 or q4_0 (default: float32)")
 	flags.IntVar(&options.Window, "window", 0, "attend to only this many of the latest tokens (default: all)")
 	flags.IntVar(&options.CompressAbove, "compress-above", 0, "compress chat prompts of more than this many tokens (default: none)")
 	flags.StringVar(&options.Fault, "fault", "", "reproduce a bug of real servers; \"inferdiff list\" names them")
@@ -85,7 +85,7 @@ func checkServeFlags(options engine.Options, cacheMiB int) error {
 	case options.DraftTree > 0 && !options.NGram && options.Draft == "":
 		return badInput(errors.New("--draft-tree needs a drafter: add --ngram or --draft"))
 	case !engine.KnownKV(options.KV):
-		return badInput(fmt.Errorf("--kv must be f16, q8_0 or q4_0, not %q", options.KV))
+		return badInput(fmt.Errorf("--kv must be f16, fp8, q8_0 or q4_0, not %q", options.KV))
 	}
 	return cmp.Or(checkDevice(options.Device), checkFaultFlags(options))
 }

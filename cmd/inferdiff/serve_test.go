@@ -30,7 +30,7 @@ var _ = Describe("serve", func() {
 		Entry("too long a draft", "--draft-tokens 65", exitBadInput, "--draft-tokens must be from 1 to 64"),
 		Entry("an empty batch", "--parallel 0", exitBadInput, "--parallel must be from 1 to 1024"),
 		Entry("a tree with no drafter", "--draft-tree 8", exitBadInput, "--draft-tree needs a drafter"),
-		Entry("an unknown cache type", "--kv q5", exitBadInput, `--kv must be f16, q8_0 or q4_0, not "q5"`),
+		Entry("an unknown cache type", "--kv q5", exitBadInput, `--kv must be f16, fp8, q8_0 or q4_0, not "q5"`),
 		Entry("an unknown fault", "--fault gremlin", exitBadInput, `no fault named "gremlin": --fault takes one of spec-skips-parser, `),
 		Entry("a rate of 0", "--fault stale-kv --fault-rate 0", exitBadInput, "--fault-rate must be above 0 and at most 1"),
 		Entry("a rate with no fault", "--fault-rate 0.5", exitBadInput, "need --fault"),

@@ -28,6 +28,7 @@ type Template struct {
 	namedTokens map[string]pyjinja.Value
 	format      Format
 	abilities   Abilities
+	dated       bool
 	gguf        *ggufConventions // nil for a folder
 }
 
@@ -52,7 +53,7 @@ func Load(source *checkpoint.Checkpoint, tokens *tokenizer.Tokenizer) (*Template
 }
 
 func compile(found sources, specials tokenizer.Specials) (_ *Template, err error) {
-	t := &Template{namedTokens: map[string]pyjinja.Value{}}
+	t := &Template{namedTokens: map[string]pyjinja.Value{}, dated: readsClock.MatchString(found.plain + found.withTools)}
 	if t.plain, err = pyjinja.Compile(found.plain); err != nil {
 		return nil, fmt.Errorf("chat template: %w", err)
 	}
@@ -76,11 +77,12 @@ func (t *Template) Render(ctx context.Context, body []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	now := time.Now()
-	request.addDefaults(t.namedTokens)
-	if t.gguf != nil {
-		request.addDefaults(t.gguf.dates(now))
+	now, dates, err := readClock(body, t.gguf != nil)
+	if err != nil {
+		return "", err
 	}
+	request.addDefaults(t.namedTokens)
+	request.addDefaults(dates)
 	template := t.plain
 	if request.variables["tools"].IsTruthy() {
 		template = t.withTools

@@ -2,11 +2,7 @@ package chat
 
 import (
 	"strings"
-	"time"
 
-	"github.com/ardanlabs/jinja"
-
-	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
@@ -22,14 +18,6 @@ func newGGUFConventions(tokens *tokenizer.Tokenizer) *ggufConventions {
 		return &ggufConventions{}
 	}
 	return &ggufConventions{bos: string(tokens.Bytes(id))}
-}
-
-// dates returns today's date under the names that templates read. Llama 3.1's has a fixed date to fall back on.
-func (*ggufConventions) dates(now time.Time) map[string]pyjinja.Value {
-	return map[string]pyjinja.Value{
-		"date_string": jinja.NewString(now.Format("02 Jan 2006")),
-		"datetime":    jinja.NewString(now.Format("Jan 02 2006")),
-	}
 }
 
 // begin adds the BOS token, unless the template wrote it.

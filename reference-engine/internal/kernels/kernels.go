@@ -96,6 +96,8 @@ type Buffer interface {
 type Matrix interface {
 	// Type returns the precision in which the weights are stored.
 	Type() checkpoint.Type
+	// Free gives the memory back. It counts as an operation of the back end.
+	Free()
 }
 
 // MatrixSource streams weights to NewMatrix.
@@ -128,4 +130,5 @@ const (
 	Int8Block32                // blocks of 32 with a float16 scale: GGML's Q8_0
 	Int8Block256               // blocks of 256 with a float32 scale: GGML's Q8_K
 	Int4Block32                // blocks of 32 with a float16 scale that takes the extreme value to -8: GGML's Q4_0
+	Float8                     // E4M3, with no largest value
 )

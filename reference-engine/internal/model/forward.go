@@ -102,8 +102,12 @@ func (m *Model) run(ctx context.Context, feeds []Feed, spans []kernels.Span) err
 	if err != nil {
 		return err
 	}
+	quantized, err := m.quantizedTo(ctx, feeds[0].Sequence.mode.Weights)
+	if err != nil {
+		return err
+	}
 	w := m.workspace
-	p := &pass{variant: v, rounded: w.rounded, ctx: ctx, epsilon: m.config.NormEpsilon}
+	p := &pass{variant: v, quantized: quantized, rounded: w.rounded, ctx: ctx, epsilon: m.config.NormEpsilon}
 	var tokens []int32
 	add := func(span kernels.Span, input []int32) {
 		for row := range input {

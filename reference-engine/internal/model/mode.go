@@ -13,6 +13,7 @@ import (
 type Mode struct {
 	Rounding Rounding
 	Cache    CacheType
+	Weights  Quantization
 	Window   int // how many positions a token attends to, its own included; 0 for all
 	Rope     Rope
 	Seams    *Seams // may be nil
@@ -61,6 +62,7 @@ func (m *Model) variantFor(mode Mode) (*variant, error) {
 	if !known {
 		return nil, fmt.Errorf("rounding %d is unknown", mode.Rounding)
 	}
+	precision.quantizedInput = quantizers[mode.Weights].input
 	v := &variant{m.backend, mode.Cache.apply(precision, m.config.HeadSize), slices.Clone(m.frequencies)}
 	mode.Rope.apply(v.frequencies, m.config.rope.base)
 	if seams := mode.Seams; seams != nil {

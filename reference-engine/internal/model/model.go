@@ -38,12 +38,14 @@ type Model struct {
 	config      Config
 	backend     kernels.Backend
 	weights     transformer
+	slots       []slot
 	pages       *kvcache.Pool
 	frequencies []float32 // RoPE's radians per position, for each pair of elements in a head
 
 	mutex     sync.Mutex // guards what follows, and the back end's operations
 	workspace *workspace // nil once closed
 	variants  map[Mode]*variant
+	quantized quantized
 }
 
 // Load reads a model's weights into memory, after which the checkpoint may be closed. It refuses, by name, any
@@ -82,6 +84,7 @@ func Load(ctx context.Context, source *checkpoint.Checkpoint, options Options) (
 		m.backend.Close()
 		return nil, fmt.Errorf("loading weights: %w", err)
 	}
+	m.slots = slots
 	m.pages = kvcache.NewPool(m.backend, kernels.PageShape{Layers: config.Layers, Heads: config.KeyValueHeads, HeadSize: config.HeadSize})
 	if config.TiedOutput {
 		m.weights.output.weights = m.weights.embedding

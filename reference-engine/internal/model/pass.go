@@ -14,6 +14,8 @@ type pass struct {
 	spans   []kernels.Span
 	epsilon float32
 	rounded map[int]kernels.Buffer
+	// quantized has the matrices that take the place of the model's own.
+	quantized map[kernels.Matrix]kernels.Matrix
 }
 
 // into names a linear layer and the place for its output.
@@ -26,7 +28,11 @@ type into struct {
 func (p *pass) project(input kernels.Buffer, targets ...into) {
 	current, format := input, kernels.Float32
 	for _, target := range targets {
-		if wanted := p.precision.inputFor(target.weights); wanted != format {
+		wanted := p.precision.inputFor(target.weights)
+		if rounded := p.quantized[target.weights]; rounded != nil {
+			target.weights, wanted = rounded, p.precision.quantizedInput
+		}
+		if wanted != format {
 			current, format = p.rounded[input.Width()].Rows(0, input.Len()), wanted
 			p.Round(current, input, format)
 		}

@@ -22,7 +22,8 @@ const (
 // precision says which format each kind of value is rounded to. The zero value rounds nothing.
 type precision struct {
 	linearInput, linearOutput, residual, cache, query kernels.Format
-	keySpread, valueSpread                            int // the sizes of Hadamard transforms around the cache; 0 for none
+	quantizedInput                                    kernels.Format // of a layer whose weights the Mode rounds
+	keySpread, valueSpread                            int            // the sizes of Hadamard transforms around the cache; 0 for none
 }
 
 func (r Rounding) precision() (p precision, known bool) {

@@ -72,7 +72,7 @@ func (s *server) render(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"text": text, "tokens": list(tokens)})
+	return writeJSON(w, http.StatusOK, map[string]any{"text": text, "tokens": list(tokens), "dated": s.Template.Dated()})
 }
 
 // list keeps an empty slice from being written as null.

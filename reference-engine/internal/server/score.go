@@ -80,7 +80,7 @@ func (s *server) readScoreRequest(f *fields) score.Request {
 		Tokens:      f.tokens("tokens", f.get("tokens"), s.Info.VocabSize),
 		Top:         f.integer("top", defaultScoreTop, 0, maxScoreList),
 		Temperature: f.number("temperature", 1, minTailTemperature, maxTemperature),
-		Control:     model.Mode{Rounding: readControl(f), Cache: readCacheType(f, "control_kv")},
+		Control:     model.Mode{Rounding: readControl(f), Cache: readCacheType(f, "control_kv"), Weights: readQuantization(f)},
 		Mode: model.Mode{
 			Cache: readCacheType(f, "kv"), Window: f.integer("window", 0, 1, math.MaxInt32),
 			Rope: model.Rope{Base: f.number("rope_base", 0, 2, 1e12), Scale: f.number("rope_scale", 0, 1.0/1024, 64)},
@@ -141,9 +141,18 @@ func readCacheType(f *fields, name string) model.CacheType {
 	value := f.get(name)
 	cache := model.CacheType(value.Str)
 	if !cache.Known() || value.Type != gjson.String && value.Type != gjson.Null {
-		f.reject(name, `"f16", "q8_0" or "q4_0"`, value)
+		f.reject(name, `"f16", "fp8", "q8_0" or "q4_0"`, value)
 	}
 	return cache
+}
+
+func readQuantization(f *fields) model.Quantization {
+	value := f.get("control_weights")
+	weights := model.Quantization(value.Str)
+	if !weights.Known() || value.Type != gjson.String && value.Type != gjson.Null {
+		f.reject("control_weights", `"int8", "fp8" or "int4"`, value)
+	}
+	return weights
 }
 
 func spellPositions(positions []score.Position, withControl bool) []scoredPosition {

@@ -58,6 +58,7 @@ type Template interface {
 	Render(ctx context.Context, body []byte) (string, error)
 	Format() chat.Format
 	Abilities() chat.Abilities
+	Dated() bool
 }
 
 type server struct {

@@ -74,7 +74,7 @@ func Compile(source string) (*Template, error) {
 // Literals returns the template's text and string constants, in order, without its comments.
 func (t *Template) Literals() []string { return slices.Clone(t.literals) }
 
-// Render runs the template. now is the time that strftime_now formats.
+// Render runs the template. now is the time that strftime_now formats, and the zero time leaves that undefined.
 func (t *Template) Render(ctx context.Context, variables map[string]Value, now time.Time) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxRunTime, fmt.Errorf("over the template time limit of %v", maxRunTime))
 	defer cancel()
@@ -83,6 +83,9 @@ func (t *Template) Render(ctx context.Context, variables map[string]Value, now t
 	scope := r.primitives()
 	for name, function := range r.globals() {
 		scope[variablePrefix+name] = r.function(name, function)
+	}
+	if now.IsZero() {
+		delete(scope, variablePrefix+"strftime_now")
 	}
 	for name, value := range variables {
 		scope[variablePrefix+name] = value

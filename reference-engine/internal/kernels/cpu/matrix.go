@@ -14,7 +14,7 @@ type matrix struct {
 	weightType               checkpoint.Type
 	rows, columns            int
 	panelBytes, fullTileSize int
-	bytes                    []byte
+	*region
 }
 
 func (m *matrix) Type() checkpoint.Type { return m.weightType }
@@ -47,7 +47,7 @@ func (b *backend) NewMatrix(source kernels.MatrixSource) (kernels.Matrix, error)
 	if err != nil {
 		return nil, err
 	}
-	m.bytes = region.bytes
+	m.region = region
 	preferHugePages(m.bytes)
 	if err := b.fill(m, source); err != nil {
 		region.Free()

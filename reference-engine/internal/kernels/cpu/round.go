@@ -24,6 +24,10 @@ func roundRow(dst, src []float32, format kernels.Format) {
 		for i, x := range src {
 			dst[i] = stablemath.RoundBF16(x)
 		}
+	case kernels.Float8:
+		for i, x := range src {
+			dst[i] = stablemath.RoundF8(x)
+		}
 	case kernels.Int8Block32:
 		roundInt8(dst, src, 32, stablemath.RoundF16)
 	case kernels.Int8Block256:

@@ -21,6 +21,7 @@ const (
 
 // matrix is laid out as source/weights.cl describes. Rows and the last panel are padded with zeros.
 type matrix struct {
+	owner           *backend
 	memory          Memory
 	weightType      checkpoint.Type
 	rowWords        int
@@ -28,6 +29,8 @@ type matrix struct {
 }
 
 func (m *matrix) Type() checkpoint.Type { return m.weightType }
+
+func (m *matrix) Free() { m.owner.free(m.memory) }
 
 func (m *matrix) fileBytes(weights int) int {
 	return weights / m.weightType.BlockLen() * m.weightType.BlockBytes()
@@ -47,7 +50,7 @@ func (b *backend) NewMatrix(source kernels.MatrixSource) (_ kernels.Matrix, err 
 	if source.Columns%source.Type.BlockLen() != 0 {
 		return nil, fmt.Errorf("a row of %d weights is not made of whole %s blocks", source.Columns, source.Type)
 	}
-	m := &matrix{weightType: source.Type, outputs: source.Rows, inputs: source.Columns}
+	m := &matrix{owner: b, weightType: source.Type, outputs: source.Rows, inputs: source.Columns}
 	m.rowWords = divideUp(m.fileBytes(roundUp(m.inputs, step)), 4)
 	if err := b.reserve(&b.widened, "widened weights", 4*m.tilesAtOnce()*m.tileValues()); err != nil {
 		return nil, err

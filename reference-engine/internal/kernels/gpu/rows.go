@@ -35,7 +35,7 @@ func (b *backend) Add(dst, src kernels.Buffer) {
 
 func (b *backend) Round(dst, src kernels.Buffer, format kernels.Format) {
 	kernel := "round_blocks"
-	if format == kernels.Float32 || format == kernels.Float16 || format == kernels.BFloat16 {
+	if format == kernels.Float32 || format == kernels.Float16 || format == kernels.BFloat16 || format == kernels.Float8 {
 		kernel = "round_values"
 	}
 	b.launch(kernel, eachValue(src), dst, src, src.Width(), int(format))

@@ -34,6 +34,7 @@ func Source() string {
 	define("MAX_HEAD_SIZE", kernels.MaxHeadSize)
 	define("FORMAT_FLOAT16", int(kernels.Float16))
 	define("FORMAT_BFLOAT16", int(kernels.BFloat16))
+	define("FORMAT_FLOAT8", int(kernels.Float8))
 	define("FORMAT_INT8_BLOCK256", int(kernels.Int8Block256))
 	define("FORMAT_INT4_BLOCK32", int(kernels.Int4Block32))
 	define("STEP", step)

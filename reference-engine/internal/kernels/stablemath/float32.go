@@ -85,3 +85,15 @@ func RoundF16(x float32) float32 {
 	larger := math.Float32frombits(max(bits&exponentBits, smallestNormal) + 13<<23)
 	return math.Float32frombits(math.Float32bits(size+larger-larger) | bits&signBit)
 }
+
+// RoundF8 returns the E4M3 value nearest to x, with ties to even. It does not stop at 448, which servers' scales keep values under.
+func RoundF8(x float32) float32 {
+	const signBit, exponentBits, smallestNormal = 1 << 31, 0x7f800000, (127 - 6) << 23
+	bits := math.Float32bits(x)
+	size := math.Float32frombits(bits &^ signBit)
+	if !(size < 0x1p100) { // larger would overflow
+		return x
+	}
+	larger := math.Float32frombits(max(bits&exponentBits, smallestNormal) + 20<<23)
+	return math.Float32frombits(math.Float32bits(size+larger-larger) | bits&signBit)
+}

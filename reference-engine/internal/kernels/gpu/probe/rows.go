@@ -48,7 +48,7 @@ func rowProbes(rows, width int) []Probe {
 				values[i] *= [...]float32{1, 0x1p-124, 0x1p-20, 0, 70000, 30, 0x1p-12}[i/64%7]
 			}
 			copy(values, []float32{2, -2, 1 + 0x1p-8, 1 + 0x1p-11, 1 + 0x3p-11}) // ties
-			for format := kernels.Float32; format <= kernels.Int4Block32; format++ {
+			for format := kernels.Float32; format <= kernels.Float8; format++ {
 				rounded := b.holding(values, width)
 				b.Round(rounded, rounded, format)
 				b.record(rounded)

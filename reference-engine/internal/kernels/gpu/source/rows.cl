@@ -69,9 +69,18 @@ FUNCTION float round_bfloat16(float x) {
 	return x != x ? x : from_bits((bits + 0x7fff + ((bits >> 16) & 1)) & 0xffff0000u);
 }
 
+FUNCTION float round_float8(float x) {
+	u32 bits = bits_of(x);
+	float size = from_bits(bits & ~SIGN_BIT);
+	if (!(size < 0x1p100f)) return x;
+	float larger = from_bits(max(bits & 0x7f800000u, (127u - 6u) << 23) + (20u << 23));
+	return from_bits(bits_of(size + larger - larger) | (bits & SIGN_BIT));
+}
+
 KERNEL(ROW_THREADS, 1) round_values(ROWS(to), ROWS(from), u32 width, u32 format) {
 	if (COLUMN >= width) return;
 	float x = ROW(from, GROUP_Y)[COLUMN];
+	if (format == FORMAT_FLOAT8) x = round_float8(x);
 	ROW(to, GROUP_Y)[COLUMN] = format == FORMAT_FLOAT16 ? round_float16(x) : format == FORMAT_BFLOAT16 ? round_bfloat16(x) : x;
 }
 
