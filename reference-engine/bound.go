@@ -2,6 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
@@ -9,24 +12,35 @@ import (
 
 // boundModel is a model together with the size of its prefix cache, as the scheduler wants it.
 type boundModel struct {
-	model      *model.Model
+	atomic.Pointer[model.Model]
 	cacheBytes int64
+	// moveToCPU loads the model again, and gives up the GPU, which has failed. It is nil where that is not allowed.
+	moveToCPU func(cause error) (*model.Model, error)
 }
 
-func (m boundModel) NewSequence(mode model.Mode) scheduler.Sequence {
-	return boundSequence{m.model.NewSequence(mode)}
+func (m *boundModel) NewSequence(mode model.Mode) scheduler.Sequence {
+	return boundSequence{m.Load().NewSequence(mode)}
 }
 
-func (m boundModel) BatchRows() int { return m.model.BatchRows() }
+func (m *boundModel) BatchRows() int { return m.Load().BatchRows() }
 
-func (m boundModel) HasRoom(tokens int) bool { return m.model.CacheBytesWith(tokens) <= m.cacheBytes }
+func (m *boundModel) HasRoom(tokens int) bool { return m.Load().CacheBytesWith(tokens) <= m.cacheBytes }
 
-func (m boundModel) Forward(ctx context.Context, feeds []scheduler.Feed) error {
+func (m *boundModel) Forward(ctx context.Context, feeds []scheduler.Feed) error {
 	batch := make([]model.Feed, len(feeds))
 	for i, feed := range feeds {
 		batch[i] = model.Feed{Sequence: feed.Sequence.(boundSequence).Sequence, Input: feed.Input}
 	}
-	return m.model.Forward(ctx, batch...)
+	err := m.Load().Forward(ctx, batch...)
+	if m.moveToCPU == nil || !errors.Is(err, model.ErrBackend) {
+		return err
+	}
+	moved, moveErr := m.moveToCPU(err)
+	if m.moveToCPU = nil; moveErr != nil {
+		return fmt.Errorf("%w; nor can the CPU take over: %w", err, moveErr)
+	}
+	m.Store(moved)
+	return scheduler.ErrForgotten
 }
 
 // boundSequence is a sequence as the scheduler wants it.

@@ -37,5 +37,5 @@ func Devices() []Device {
 
 // Device describes what the model runs on, such as "cuda (NVIDIA H100)", and says why any GPU was passed over.
 func (s *Server) Device() (name string, passedOver []error) {
-	return s.loaded.model.Backend(), s.loaded.passedOver
+	return s.loaded.model.Load().Backend(), s.loaded.passedOver
 }

@@ -21,21 +21,25 @@ import (
 )
 
 // autoCacheTokens covers the built-in scenarios' longest prompts. A GPU that the server under test has mostly filled
-// is passed over at once, and does not run out of memory late in a run.
+// is passed over at once, which spares loading the model twice.
 const autoCacheTokens = 8192
 
 // loadedModel is what the routes serve, and what must be freed after them.
 type loadedModel struct {
 	config server.Config
-	model  *model.Model
-	draft  *loadedModel // nil if there is no draft model
+	model  *boundModel
+	source *checkpoint.Checkpoint // stays open for a move to the CPU, and is nil if none can happen
+	draft  *loadedModel           // nil if there is no draft model
 
 	passedOver []error // why the model is not on a better device
 }
 
 func (l *loadedModel) close() {
 	l.config.Scheduler.Close()
-	l.model.Close()
+	l.model.Load().Close()
+	if l.source != nil {
+		_ = l.source.Close() // It is only read.
+	}
 	if l.draft != nil {
 		l.draft.close()
 	}
@@ -76,13 +80,16 @@ func resolveAndRead(ctx context.Context, options Options) (*loadedModel, error) 
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = source.Close() }() // It is only read, and the model keeps its own copy.
 
 	name := options.Weights
 	if isLocal := path == name; isLocal && source.OnDisk() {
 		name = filepath.Base(absolute(path))
 	}
-	return read(ctx, source, name, options)
+	loaded, err := read(ctx, source, name, options)
+	if err != nil || loaded.source == nil {
+		_ = source.Close() // It is only read, and the model keeps its own copy.
+	}
+	return loaded, err
 }
 
 // read loads the weights and, meanwhile, the tokenizer and template. A refused tokenizer cuts the
@@ -93,13 +100,14 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 	text, weightsCtx := errgroup.WithContext(ctx)
 	text.Go(func() error { return readText(source, &config) })
 	var transformer *model.Model
+	var onGPUByChoice bool
 	passedOver, err := device.This.Use(options.Device, func(open func() (kernels.Backend, error)) (err error) {
 		settings := model.Options{
 			Open:     open,
 			Threads:  options.Threads,
 			Progress: func(done, total int64) { options.Progress("loading "+name, done, total) },
 		}
-		if open != nil && options.Device == device.Auto {
+		if onGPUByChoice = open != nil && options.Device == device.Auto; onGPUByChoice {
 			settings.CacheTokens = autoCacheTokens
 		}
 		transformer, err = model.Load(weightsCtx, source, settings)
@@ -117,8 +125,31 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 		return nil, textErr
 	}
 	config.Info = describe(source, transformer)
-	config.Scheduler = scheduler.New(boundModel{transformer, cmp.Or(options.CacheBytes, DefaultCacheBytes)}, cmp.Or(options.Parallel, DefaultParallel))
-	return &loadedModel{config: config, model: transformer, passedOver: passedOver}, nil
+	bound := &boundModel{cacheBytes: cmp.Or(options.CacheBytes, DefaultCacheBytes)}
+	bound.Store(transformer)
+	config.Scheduler = scheduler.New(bound, cmp.Or(options.Parallel, DefaultParallel))
+	loaded := &loadedModel{config: config, model: bound, passedOver: passedOver}
+	if onGPUByChoice {
+		loaded.source = source
+		bound.moveToCPU = func(cause error) (*model.Model, error) {
+			return loaded.moveToCPU(context.WithoutCancel(ctx), options, cause)
+		}
+	}
+	return loaded, nil
+}
+
+// moveToCPU is for a GPU whose memory the server under test has since taken. The CPU gives the same bits.
+func (l *loadedModel) moveToCPU(ctx context.Context, options Options, cause error) (*model.Model, error) {
+	moved, err := model.Load(ctx, l.source, model.Options{Threads: options.Threads})
+	if err != nil {
+		return nil, err
+	}
+	l.model.Load().Close()
+	device.This.Release()
+	if options.MovedToCPU != nil {
+		options.MovedToCPU(cause)
+	}
+	return moved, nil
 }
 
 // readText fills in the tokenizer, and the template unless this is a base model.

@@ -46,6 +46,8 @@ type Options struct {
 
 	// Progress, which may be nil, is told how many bytes have been downloaded or loaded.
 	Progress func(task string, done, total int64)
+	// MovedToCPU, which may be nil, is told why, if a GPU that "auto" chose fails after Start and the CPU takes over.
+	MovedToCPU func(cause error)
 }
 
 // KnownKV reports whether Options.KV may have the given value.

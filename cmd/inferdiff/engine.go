@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/inferdiff/inferdiff/internal/progress"
@@ -11,9 +12,12 @@ import (
 	"github.com/inferdiff/inferdiff/runner"
 )
 
+const movedToCPU = "the engine carries on on the CPU, whose results are the same, as the GPU failed it: "
+
 // startEngine starts the bundled engine, showing the progress of downloading and loading, and says where it computes.
 func startEngine(ctx context.Context, options engine.Options, reporter *progress.Reporter) (*engine.Server, error) {
 	options.Progress = reporter.Bytes
+	options.MovedToCPU = func(cause error) { reporter.Println(movedToCPU + cause.Error()) }
 	server, err := engine.Start(ctx, options)
 	if errors.Is(err, engine.ErrBadWeights) {
 		return nil, badInput(err)
@@ -31,7 +35,8 @@ func startEngine(ctx context.Context, options engine.Options, reporter *progress
 
 // engineStarter runs the bundled engine as a target. That is a second copy, which shares no state with its judge.
 func engineStarter(options engine.Options) runner.Starter {
-	return func(ctx context.Context, _ io.Writer) (runner.Server, error) {
+	return func(ctx context.Context, log io.Writer) (runner.Server, error) {
+		options.MovedToCPU = func(cause error) { _, _ = fmt.Fprintln(log, movedToCPU+cause.Error()) }
 		server, err := engine.Start(ctx, options)
 		if err != nil {
 			return runner.Server{}, err

@@ -100,6 +100,15 @@ func (m Machine) Use(choice string, start func(open func() (kernels.Backend, err
 	return passedOver, start(nil)
 }
 
+// Release gives up the context on each GPU that no model is using.
+func (m Machine) Release() {
+	for d := range m.Candidates(Auto) {
+		if d.Release != nil {
+			d.Release()
+		}
+	}
+}
+
 // Open starts a back end, after checking that the device reproduces the CPU's bits with every kernel. A reference that
 // is silently wrong would blame the servers that it judges.
 func Open(d gpu.Device) (kernels.Backend, error) {

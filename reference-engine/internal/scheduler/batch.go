@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 )
@@ -61,12 +62,17 @@ func (b *batcher) prepare(c *call) *call {
 	return c
 }
 
-func (b *batcher) run(batch []*call, feeds []Feed) {
+// run reports whether the sequences are still as the feeds have them. If not, the calls go on in the next step.
+func (b *batcher) run(batch []*call, feeds []Feed) bool {
 	ctx := batch[0].ctx
 	if len(batch) > 1 {
 		ctx = context.WithoutCancel(ctx)
 	}
 	err := b.prefixes.model.Forward(ctx, feeds)
+	if errors.Is(err, ErrForgotten) {
+		b.prefixes.restart()
+		return false
+	}
 	for i, c := range batch {
 		switch {
 		case err == nil:
@@ -74,7 +80,10 @@ func (b *batcher) run(batch []*call, feeds []Feed) {
 		case len(batch) == 1:
 			c.fail(cmp.Or(context.Cause(ctx), err))
 		default: // One request's failure, such as a lack of memory, must not be the others'.
-			b.run(batch[i:i+1], []Feed{c.feed(len(feeds[i].Tokens))})
+			if !b.run(batch[i:i+1], []Feed{c.feed(len(feeds[i].Tokens))}) {
+				return false
+			}
 		}
 	}
+	return true
 }

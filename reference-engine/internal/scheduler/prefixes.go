@@ -109,6 +109,13 @@ func (c *prefixCache) makeRoom(tokens int) {
 	}
 }
 
+// restart empties every sequence, so that the calls which hold one read their tokens again.
+func (c *prefixCache) restart() {
+	for _, r := range c.sequences {
+		r.sequence, r.tokens = c.model.NewSequence(r.mode), nil
+	}
+}
+
 func (c *prefixCache) flush() {
 	c.sequences = slices.DeleteFunc(c.sequences, func(old *remembered) bool {
 		if old.inUse() {

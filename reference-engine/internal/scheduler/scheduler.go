@@ -20,6 +20,8 @@ var (
 	ErrNonFinite = errors.New("the model produced non-finite logits")
 	// ErrClosed means that the engine is shutting down.
 	ErrClosed = errors.New("the engine is shutting down")
+	// ErrForgotten is a Model's way to say that it has lost every sequence, and can compute them again.
+	ErrForgotten = errors.New("the model has lost its sequences")
 )
 
 // A pass waits for the requests that the last one answered, or they would fall into two groups that take turns.

@@ -82,7 +82,8 @@ func (c *call) feed(count int) Feed {
 		Visit:      func(index int, logits []float32) { c.visit(start+index, logits) },
 	}
 	if start+count == len(c.Tokens) {
-		input.Parents = c.Parents
+		// A pass that failed may have visited a part of the tree, which must be computed whole all the same.
+		input.Parents, input.LogitsFrom = c.Parents, min(input.LogitsFrom, count-len(c.Parents))
 	}
 	if c.Shortcut != nil {
 		input.Shortcut = &model.Shortcut{
@@ -110,7 +111,8 @@ func (c *call) visit(index int, logits []float32) {
 // admit reports whether a position's logits may be handed on. One that is not finite fails the call.
 func (c *call) admit(index int, broken *kernels.Logit) bool {
 	switch {
-	case c.err != nil:
+	case c.err != nil || index < c.unvisited:
+		return false
 	case broken != nil:
 		c.err = fmt.Errorf("%w: %v for token %d after position %d", ErrNonFinite, broken.Value, broken.ID, index)
 	default:
@@ -124,7 +126,7 @@ func (c *call) advance(feed Feed) {
 	r := c.sequence
 	if c.err != nil {
 		// An overflow can spread to earlier tokens of its chunk, so none of this call's work is kept.
-		r.truncate(c.reused)
+		r.truncate(min(c.reused, len(r.tokens)))
 		c.done = true
 		return
 	}

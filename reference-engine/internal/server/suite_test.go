@@ -228,5 +228,3 @@ func likeliest(logprobs []float64, count int) []int32 {
 	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(logprobs[b], logprobs[a]) })
 	return order[:count]
 }
-
-func (toyTemplate) Dated() bool { return false }
