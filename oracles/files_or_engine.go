@@ -1,6 +1,7 @@
 package oracles
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/runner/history"
@@ -37,8 +38,11 @@ func (*filesOrEngine) judge(q *inquiry) Result {
 	case len(failed) > 0:
 		result := blame(q, server, failed, &shown)
 		return result.showing(shown)
+	case servesOthers(q) != "":
+		return skippedf(history.FeatureFiles, "%s", servesOthers(q))
 	case files.Unchecked.Count > 0:
-		return skippedf(history.FeatureFiles, "files not checked in full: %s", files.Unchecked.First[0].Text)
+		return verdictf(Inconclusive, "files not checked in full: %s", files.Unchecked.First[0].Text).showing(shown).
+			noting(files.Original == "", "--against, with the original or its hashes, would settle it")
 	}
 	summary := "no damage in the files"
 	if files.Verified {
@@ -48,7 +52,23 @@ func (*filesOrEngine) judge(q *inquiry) Result {
 		summary += "; " + server.Summary
 	}
 	return verdictf(Pass, "%s", summary).
-		noting(files.Relation == history.OtherFiles, "the server loaded %s, which was not checked; --files would check it", files.Served)
+		noting(files.Relation != history.SameFiles, "the server does not show which files it loaded, so they are taken to be these")
+}
+
+// isReferences reports whether the inspected files are those that the bundled engine loaded.
+func isReferences(q *inquiry) bool {
+	return q.hasEngine() && slices.EqualFunc(q.Reference.Files, q.Inspection.Files, func(a, b history.File) bool { return a.SHA256 == b.SHA256 })
+}
+
+// servesOthers is "" unless the server is known to have loaded other files than were inspected.
+func servesOthers(q *inquiry) string {
+	switch files := q.Inspection; {
+	case files.Relation == history.OtherFiles:
+		return fmt.Sprintf("files not checked: the server loaded %s, not %s; pass its path as --files", files.Served, files.Path)
+	case files.Relation != history.SameFiles && isReferences(q) && !q.sameWeights():
+		return fmt.Sprintf("files not checked: the server has other weights (%s) than %s; pass its own as --files", q.Target.Precision, files.Path)
+	}
+	return ""
 }
 
 // probeOutcome returns the result that speaks for the case's other checks, and those of them that fail.
@@ -73,15 +93,11 @@ func probeOutcome(q *inquiry) (leader Result, failed []Result) {
 // clear them. It takes the original's hashes, or the reference answering well from the same bytes.
 func blame(q *inquiry, server Result, failed []Result, shown *Evidence) Result {
 	files := q.Inspection
-	sameBytes := q.hasEngine() && slices.EqualFunc(q.Reference.Files, files.Files, func(a, b history.File) bool { return a.SHA256 == b.SHA256 })
-	switch {
-	case files.Relation == history.OtherFiles:
-		return verdictf(Fail, "files not checked: the server loaded %s, not %s; pass its path as --files", files.Served, files.Path)
-	case files.Relation != history.SameFiles && sameBytes && !q.sameWeights():
-		return verdictf(Fail, "files not checked: the server has other weights (%s) than %s; pass its own as --files", q.Target.Precision, files.Path)
+	if others := servesOthers(q); others != "" {
+		return verdictf(Fail, "%s", others)
 	}
 	var breaks, answers bool
-	if sameBytes {
+	if isReferences(q) {
 		breaks, answers = tryReference(q, failed)
 	}
 	if answers {

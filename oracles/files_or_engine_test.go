@@ -67,7 +67,9 @@ var _ = Describe("files-or-engine", func() {
 		Entry("a server on another quantization", func() story { return inspected(refereed(walled("4")).on(otherWeights), verified) }, oracles.Fail, "the server has other weights"),
 		Entry("a wall and no files", func() story { return uninspected(alone(walled(""))) }, oracles.Fail, "files not checked: 1 of 1 reply degenerate"),
 		Entry("sound replies and no files", func() story { return uninspected(alone(sound)) }, oracles.Skipped, "files not checked"),
-		Entry("sound replies and unscanned files", func() story { return inspected(alone(sound), unscanned) }, oracles.Skipped, "files not checked in full"),
+		Entry("sound replies and unscanned files", func() story { return inspected(alone(sound), unscanned) }, oracles.Inconclusive, "files not checked in full"),
+		Entry("sound replies from another copy", func() story { return inspected(alone(sound), otherCopy) }, oracles.Skipped, "files not checked: the server loaded /copy/m.gguf"),
+		Entry("sound replies from another quantization", func() story { return inspected(refereed(sound).on(otherWeights), verified) }, oracles.Skipped, "the server has other weights"),
 	)
 
 	It("claims nothing of replies that it never saw", func() {

@@ -16,6 +16,8 @@ type Fit struct {
 	Variation float64
 	// Distance is the mean over positions of the token's margin and the logprobs' total variation. It needs no control.
 	Distance float64
+	// LogprobDistance is the logprobs' part of that.
+	LogprobDistance float64
 }
 
 // WrongLogprobs reports whether the logprobs are beyond rounding noise.
@@ -47,6 +49,7 @@ func MeasureFits(c *history.Case) []Fit {
 		fit.Variation, _ = g.variationRatio()
 		for _, p := range s.Replay.Positions {
 			margin := min(float64(p.Top[0].Logprob-p.Emitted.Logprob), widestMargin)
+			fit.LogprobDistance += variation(p.Claims, claimedOf) / float64(len(s.Replay.Positions))
 			fit.Distance += (margin + variation(p.Claims, claimedOf)) / float64(len(s.Replay.Positions))
 		}
 		fits = append(fits, fit)

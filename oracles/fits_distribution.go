@@ -1,13 +1,15 @@
 package oracles
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // fitsDistribution tests whether sampled tokens are as likely as the reference says, at every position of every reply.
-// It looks only at the head of each distribution, which no server's default top_k or min_p cuts.
+// It ranks them within the head of each distribution, which no server's default top_k or min_p cuts.
 type fitsDistribution struct{}
 
 const (
@@ -21,32 +23,70 @@ const (
 
 // rankTest sums, over positions, where the emitted token stands in its distribution: from near 0 for the least likely
 // to near 1 for the likeliest. For a sound sampler the mean is exactly a half, whatever the distributions.
-type rankTest struct{ excess, variance float64 }
+type rankTest struct {
+	excess, variance float64
+	// rounding is the excess that a sound sampler would have on the control's logprobs.
+	rounding float64
+}
+
+// tailTest counts the tokens from outside the head, which have no rank. A cut or a lower temperature only makes them fewer.
+type tailTest struct{ positions, seen, expected, expectedByControl, variance float64 }
+
+func (t *tailTest) add(at step) {
+	tail, controlTail, inHead := 1.0, 1.0, false
+	for _, token := range headOf(at) {
+		tail, controlTail = tail-math.Exp(float64(token.Logprob)), controlTail-math.Exp(float64(token.Control))
+		inHead = inHead || token.ID == at.Emitted.ID
+	}
+	if !inHead {
+		t.seen++
+	}
+	t.positions, t.expected, t.expectedByControl, t.variance = t.positions+1, t.expected+tail, t.expectedByControl+controlTail, t.variance+max(0, tail*(1-tail))
+}
+
+func (t tailTest) tooMany() bool {
+	excess := t.seen - max(t.expected, t.expectedByControl)
+	return excess > leastBias*t.positions && excess > distributionZ*math.Sqrt(t.variance+1)
+}
+
+func headOf(at step) []history.Scored {
+	size := slices.IndexFunc(at.Top, func(token history.Scored) bool { return float64(token.Logprob-at.Top[0].Logprob) < math.Log(headShare) })
+	if size < 0 {
+		return at.Top
+	}
+	return at.Top[:size]
+}
 
 func (t *rankTest) add(at step, temperature float64) {
-	var weights []float64
-	var total float64
-	emitted := -1
-	for i, token := range at.Top {
-		if behind := float64(token.Logprob - at.Top[0].Logprob); behind >= math.Log(headShare) {
-			weights, total = append(weights, math.Exp(behind/temperature)), total+math.Exp(behind/temperature)
-			if token.ID == at.Emitted.ID {
-				emitted = i
-			}
-		}
-	}
+	head := headOf(at)
+	emitted := slices.IndexFunc(head, func(token history.Scored) bool { return token.ID == at.Emitted.ID })
 	if emitted < 0 {
 		return
 	}
+	rounded := chances(head, temperature, func(token history.Scored) float32 { return token.Control })
 	above, cubes := 0.0, 0.0
-	for i, weight := range weights {
-		p := weight / total
-		if cubes += p * p * p; i == emitted {
-			t.excess += 0.5 - above - p/2
+	for i, p := range chances(head, temperature, func(token history.Scored) float32 { return token.Logprob }) {
+		excess := 0.5 - above - p/2
+		if i == emitted {
+			t.excess += excess
 		}
-		above += p
+		t.rounding, above, cubes = t.rounding+rounded[i]*excess, above+p, cubes+p*p*p
 	}
 	t.variance += (1 - cubes) / 12
+}
+
+// chances are those of sampling each token, if one of them is sampled.
+func chances(tokens []history.Scored, temperature float64, logprob func(history.Scored) float32) []float64 {
+	best := logprob(slices.MaxFunc(tokens, func(a, b history.Scored) int { return cmp.Compare(logprob(a), logprob(b)) }))
+	weights, total := make([]float64, len(tokens)), 0.0
+	for i, token := range tokens {
+		weights[i] = math.Exp(float64(logprob(token)-best) / temperature)
+		total += weights[i]
+	}
+	for i := range weights {
+		weights[i] /= total
+	}
+	return weights
 }
 
 // cutsHead reports whether the request's own top_k or min_p may remove tokens of the head.
@@ -60,10 +100,15 @@ func cutsHead(s *history.Sample) bool {
 func (t rankTest) choices() float64 { return 12 * t.variance }
 
 func (*fitsDistribution) judge(q *inquiry) Result {
-	if !q.sameWeights() || !q.hasEngine() {
+	if !q.hasEngine() {
 		return skippedf(history.FeatureReference, "it takes the bundled engine on the same weights; pass --weights")
 	}
+	if !q.sameWeights() {
+		return verdictf(Inconclusive, "the server has other weights (%s) than the reference (%s); %s", q.Target.Precision, q.Reference.Precision, otherWeightsRemedy)
+	}
 	var all rankTest
+	var tail tailTest
+	lost := 0
 	var judged []*history.Sample
 	for _, s := range q.answered {
 		if topP := field(s, "top_p"); s.Asked.Greedy() || !field(s, "temperature").Exists() || topP.Float() != 1 || cutsHead(s) {
@@ -71,24 +116,39 @@ func (*fitsDistribution) judge(q *inquiry) Result {
 		}
 		g := q.strictReplay(s)
 		if g == nil {
+			lost++
 			continue
 		}
 		judged = append(judged, s)
 		for _, at := range g.steps {
 			all.add(at, s.Asked.Temperature)
+			if s.Asked.Temperature <= 1 {
+				tail.add(at)
+			}
 		}
 	}
-	if all.variance == 0 {
+	switch {
+	case tail.tooMany():
+		return verdictf(Fail, "the server samples rarer tokens than it should: %.0f of %.0f are far behind the likeliest, where %.0f would be",
+			tail.seen, tail.positions, tail.expected).showing(exhibit(judged[0]))
+	case len(judged) == 0 && lost > 0:
+		return verdictf(Inconclusive, "none of %s could be replayed; token ids or logprobs would allow it, in requests with no penalty or grammar", replies(lost))
+	case all.variance == 0:
 		q.needs.Round = len(judged) > 0
 		return verdictf(Inconclusive, "no sampled reply with a temperature and top_p: 1 left the model a choice")
 	}
 	bias, standardError := all.excess/all.choices(), math.Sqrt(all.variance)/all.choices()
+	// A declared quantization blurs the distribution, so any bias from none to the control's is sound.
+	allowed := all.rounding / all.choices()
+	unexplained := max(0, min(0, allowed)-bias, bias-max(0, allowed))
 	var result Result
 	switch {
-	case math.Abs(bias) > leastBias && math.Abs(bias) > distributionZ*standardError:
+	case unexplained > leastBias && unexplained > distributionZ*standardError:
 		tendency := map[bool]string{true: "likelier tokens than it should, as at a lower temperature", false: "rarer tokens than it should, as at a higher temperature"}[bias > 0]
 		result = verdictf(Fail, "the server samples %s (their mean rank is %.2f, not 0.50, over %.0f choices)", tendency, 0.5+bias, all.choices()).showing(exhibit(judged[0]))
-	case math.Abs(bias)+2*standardError < largestBias:
+	case unexplained+2*standardError < largestBias && float64(lost) > mostLost*float64(lost+len(judged)):
+		result = verdictf(Inconclusive, "%d of %s could not be replayed; token ids or logprobs would allow it", lost, replies(lost+len(judged)))
+	case unexplained+2*standardError < largestBias:
 		result = verdictf(Pass, "%.0f sampled choices fit the reference's distribution (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
 	default:
 		q.needs.Round = true

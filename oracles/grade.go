@@ -186,9 +186,16 @@ func spelling(replay *history.Replay) string {
 // variationRatio compares the target's logprobs with the control's, as distances from the reference.
 // It also returns the position where the target is furthest, or nil if too few positions have logprobs.
 func (g *graded) variationRatio() (float64, *step) {
+	ratio, furthest, count := g.variationOver()
+	if count < fewestPositions {
+		return 0, nil
+	}
+	return ratio, furthest
+}
+
+// variationOver is variationRatio on however many positions have logprobs, which it counts.
+func (g *graded) variationOver() (_ float64, furthest *step, count int) {
 	var target, control, largest float64
-	var furthest *step
-	count := 0
 	for i, s := range g.steps {
 		if len(s.Claims) == 0 {
 			continue
@@ -199,8 +206,19 @@ func (g *graded) variationRatio() (float64, *step) {
 		}
 		target, control, count = target+distance, control+variation(s.Claims, controlOf), count+1
 	}
-	if count < fewestPositions {
-		return 0, nil
+	return target / max(control, float64(max(1, count))*g.floor.variation), furthest, count
+}
+
+// pool joins short replies, so that their logprobs can be weighed together. It speaks for the one that is furthest off.
+func pool(short []*graded) *graded {
+	pooled, largest := &graded{sample: short[0].sample, floor: short[0].floor}, -1.0
+	for _, g := range short {
+		pooled.steps, pooled.leftOut = append(pooled.steps, g.steps...), pooled.leftOut+g.leftOut
+		for _, s := range g.steps {
+			if distance := variation(s.Claims, claimedOf); distance > largest {
+				pooled.sample, largest = g.sample, distance
+			}
+		}
 	}
-	return target / max(control, float64(count)*g.floor.variation), furthest
+	return pooled
 }

@@ -21,6 +21,9 @@ type referee struct {
 	answers map[[sha256.Size]byte]history.Response
 	// counts spares tokenizing the same padding again for each request.
 	counts map[[sha256.Size]byte]int
+	// calendar is nil unless the template prints the date. lastClock is that which last fitted a reply, or nil.
+	calendar  *reference.Calendar
+	lastClock *history.Clock
 }
 
 func connectReferee(ctx context.Context, url, control string) (*referee, error) {
@@ -31,9 +34,13 @@ func connectReferee(ctx context.Context, url, control string) (*referee, error) 
 	if !engine.Chats {
 		return nil, InputError{fmt.Errorf("%s has no chat template, so it cannot be the reference for chat requests", engine.Description.Path)}
 	}
+	calendar, err := engine.Calendar(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// A large model on a small CPU is slow, not hung.
 	chat, err := client.New(client.Options{URL: url, Timeout: 24 * time.Hour})
-	return &referee{Engine: engine, client: chat, answers: map[[sha256.Size]byte]history.Response{}, counts: map[[sha256.Size]byte]int{}}, err
+	return &referee{Engine: engine, client: chat, calendar: calendar, answers: map[[sha256.Size]byte]history.Response{}, counts: map[[sha256.Size]byte]int{}}, err
 }
 
 func (r *referee) answer(ctx context.Context, request []byte) (history.Response, error) {
@@ -55,7 +62,14 @@ func (r *referee) answer(ctx context.Context, request []byte) (history.Response,
 }
 
 func (r *referee) replay(ctx context.Context, s *history.Sample, declared history.Declared) (*history.Replay, error) {
-	return r.Replay(ctx, s, reference.Variation{ControlKV: declared.KVCache})
+	if s.Replay != nil {
+		return r.tryNextSuspect(ctx, s, declared)
+	}
+	replay, err := r.replayOnItsDate(ctx, s, controlFor(declared))
+	if err == nil {
+		replay.MoreSuspects = replay.Problem == ""
+	}
+	return replay, err
 }
 
 func (r *referee) trim() {

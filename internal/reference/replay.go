@@ -21,13 +21,17 @@ const opening, closing = "<think>", "</think>"
 // Variation is how a replay departs from the model and the request. The zero value is none.
 type Variation struct {
 	// Prompt takes the place of the request's own.
-	Prompt    []int32 `json:"-"`
-	RopeBase  float64 `json:"rope_base,omitempty"`
-	RopeScale float64 `json:"rope_scale,omitempty"`
-	Window    int     `json:"window,omitempty"`
+	Prompt []int32 `json:"-"`
+	// Clock is what the template sees. If it is nil, that of the sample's earlier replay is used.
+	Clock     *history.Clock `json:"-"`
+	RopeBase  float64        `json:"rope_base,omitempty"`
+	RopeScale float64        `json:"rope_scale,omitempty"`
+	Window    int            `json:"window,omitempty"`
 	// KV is the type of the cache in both passes, and ControlKV in the control's alone.
 	KV        string `json:"kv,omitempty"`
 	ControlKV string `json:"control_kv,omitempty"`
+	// ControlWeights is the precision to which the control rounds the weights.
+	ControlWeights string `json:"control_weights,omitempty"`
 	// NoControl halves the work. The control's logprobs are then those of the exact pass.
 	NoControl bool `json:"-"`
 }
@@ -43,7 +47,10 @@ func (e *Engine) Replay(ctx context.Context, s *history.Sample, v Variation) (*h
 }
 
 func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*history.Replay, error) {
-	prompt, err := e.Render(ctx, s.Request)
+	if v.Clock == nil && s.Replay != nil {
+		v.Clock = s.Replay.Clock
+	}
+	prompt, err := e.Render(ctx, WithClock(s.Request, v.Clock))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +70,7 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 		request.Prompt = v.Prompt
 	}
 	if v.NoControl {
-		request.Control, request.ControlKV = "", ""
+		request.Control, request.ControlKV, request.ControlWeights = "", "", ""
 	}
 	var claims [][]claim
 	for _, token := range found.tokens {
@@ -92,7 +99,7 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 
 	usage := s.Reply.Usage
 	replay := &history.Replay{
-		Exchange: s.Number, Source: found.source, PromptTokens: len(prompt.Tokens),
+		Exchange: s.Number, Source: found.source, PromptTokens: len(prompt.Tokens), Clock: v.Clock,
 		Complete: found.source == history.FromIDs ||
 			found.source == history.FromLogprobs && usage != nil && usage.CompletionTokens == len(request.Tokens),
 		Garbled: found.source != history.FromText && e.garbled(s, found.tokens),

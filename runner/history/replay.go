@@ -17,6 +17,36 @@ type Replay struct {
 	// PromptTokens is the length of the prompt as the reference renders it.
 	PromptTokens int        `json:"prompt_tokens,omitempty"`
 	Positions    []Position `json:"positions,omitempty"`
+
+	// Clock is that with which the prompt was rendered, if the template prints the date.
+	Clock *Clock `json:"clock,omitempty"`
+	// Redated is set when the reply strays on the date of the one before, and only its tokens speak for another.
+	Redated bool `json:"redated,omitempty"`
+
+	// Suspects are the causes of a stray that have been tried on this reply. While MoreSuspects is set, asking for the
+	// replay again adds the next.
+	Suspects     []Suspect `json:"suspects,omitempty"`
+	MoreSuspects bool      `json:"more_suspects,omitempty"`
+}
+
+// Clock is the time that a server shows to a chat template. The zero value is a server that shows none.
+type Clock struct {
+	Time string `json:"time,omitempty"`
+	// Variables is set if the server also passes the date as date_string, as llama.cpp does.
+	Variables bool `json:"variables,omitempty"`
+}
+
+// Suspect is how well one departure from the model accounts for a reply.
+type Suspect struct {
+	// Name is the departure in words. Declare is the word for --declare that allows it, or "" for a fault.
+	Name    string `json:"name"`
+	Declare string `json:"declare,omitempty"`
+	// Stray is set if a token is beyond the noise even so.
+	Stray bool `json:"stray,omitempty"`
+	// Size is how far the target's logprobs are from the reference's, as a multiple of how far the departure takes them.
+	Size float64 `json:"size,omitempty"`
+	// Likeness is the correlation of those two shifts. Without logprobs, it is the share of the tokens' margins that the departure removes.
+	Likeness float64 `json:"likeness,omitempty"`
 }
 
 // Source is where the target's tokens were learnt from.

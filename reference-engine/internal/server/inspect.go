@@ -13,6 +13,7 @@ func (s *server) describeModel(w http.ResponseWriter, _ *http.Request) error {
 	return writeJSON(w, http.StatusOK, struct {
 		Info
 		Chat       bool        `json:"chat"`
+		Dated      bool        `json:"dated"`
 		Tools      bool        `json:"tools"`
 		Reasoning  bool        `json:"reasoning"`
 		StopTokens []int32     `json:"stop_tokens"`
@@ -20,7 +21,7 @@ func (s *server) describeModel(w http.ResponseWriter, _ *http.Request) error {
 		Roles      []string    `json:"roles"`
 		ChatFormat chat.Format `json:"chat_format"`
 	}{
-		s.Info, s.Template != nil, abilities.Calls != parse.NoCalls, abilities.Reasoning,
+		s.Info, s.Template != nil, s.Template != nil && s.Template.Dated(), abilities.Calls != parse.NoCalls, abilities.Reasoning,
 		list(s.Tokenizer.StopTokens()), list(format.Markers), list(format.Roles), format,
 	})
 }

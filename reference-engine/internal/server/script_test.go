@@ -82,6 +82,8 @@ type toyTemplate struct {
 
 func (t toyTemplate) Abilities() chat.Abilities { return t.abilities }
 
+func (toyTemplate) Dated() bool { return false }
+
 func (toyTemplate) Format() chat.Format {
 	return chat.Format{Markers: []string{"<user>", "<bot>", "<think>"}, Roles: []string{"user"}}
 }
