@@ -14,6 +14,8 @@ import (
 const (
 	// clearLikeness shows the very departure. Any two kinds of damage are a little alike, as each flattens the logprobs.
 	clearLikeness = 0.7
+	// clearLead tells a fault from its opposite, such as too high a RoPE base from too low a one.
+	clearLead = 1.0
 	// Rounding of the right kind and another draw takes the logprobs between so many times as far.
 	leastSize, largestSize = 0.5, 1.5
 	// mostProbes is how many replies each suspect is tried on.
@@ -28,12 +30,16 @@ func MeasureSuspect(suspect history.Suspect, s *history.Sample, other *history.R
 	g := grade(&under, reference, measureNoise(&history.Case{Reference: reference, Samples: []*history.Sample{&under}}))
 	suspect.Stray = g.suspect() != nil
 
-	var product, theirSquares, ourSquares, theirs, ours, margin, marginLeft float64
+	var logprobs, flips cosine
+	var theirs, ours, margins, marginsLeft float64
 	for i, own := range s.Replay.Positions {
 		departed := other.Positions[i]
 		if i < len(g.steps) {
-			best := slices.MaxFunc(departed.Top, func(a, b history.Scored) int { return cmp.Compare(a.Control, b.Control) })
-			margin, marginLeft = margin+float64(own.Top[0].Logprob-own.Emitted.Logprob), marginLeft+max(0, float64(best.Control-departed.Emitted.Control))
+			margin, best := float64(own.Top[0].Logprob-own.Emitted.Logprob), slices.MaxFunc(departed.Top, func(a, b history.Scored) int { return cmp.Compare(a.Control, b.Control) })
+			margins, marginsLeft = margins+margin, marginsLeft+max(0, float64(best.Control-departed.Emitted.Control))
+			if j := slices.IndexFunc(departed.Top, func(t history.Scored) bool { return t.ID == own.Top[0].ID }); margin > 0 && j >= 0 {
+				flips.add(margin, margin+float64(departed.Emitted.Control-departed.Top[j].Control))
+			}
 		}
 		claims := slices.Clone(own.Claims)
 		for j := range min(len(claims), len(departed.Claims)) {
@@ -42,16 +48,30 @@ func MeasureSuspect(suspect history.Suspect, s *history.Sample, other *history.R
 		theirs, ours = theirs+variation(claims, claimedOf), ours+variation(claims, controlOf)
 		ourShifts := shifts(claims, controlOf)
 		for j, shift := range shifts(claims, claimedOf) {
-			product, theirSquares, ourSquares = product+shift*ourShifts[j], theirSquares+shift*shift, ourSquares+ourShifts[j]*ourShifts[j]
+			logprobs.add(shift, ourShifts[j])
 		}
 	}
 	switch {
-	case theirSquares > 0 && ourSquares > 0 && ours > 0:
-		suspect.Size, suspect.Likeness = theirs/ours, product/math.Sqrt(theirSquares*ourSquares)
-	case margin > 0:
-		suspect.Likeness = max(0, 1-marginLeft/margin)
+	case ours > 0:
+		suspect.Size, suspect.Likeness = theirs/ours, logprobs.value()
+	// A fault comes in every size, so it is enough that this one pushes the same way.
+	case suspect.Declare == "" && flips.count > 1:
+		suspect.Likeness = flips.value()
+	case margins > 0:
+		suspect.Likeness = max(0, 1-marginsLeft/margins)
 	}
 	return suspect
+}
+
+// cosine says how far two series move together, from -1 to 1.
+type cosine struct{ count, product, firstSquares, secondSquares float64 }
+
+func (c *cosine) add(first, second float64) {
+	*c = cosine{c.count + 1, c.product + first*second, c.firstSquares + first*first, c.secondSquares + second*second}
+}
+
+func (c cosine) value() float64 {
+	return c.product / cmp.Or(math.Sqrt(c.firstSquares*c.secondSquares), 1)
 }
 
 // shifts leaves out what all of a position's logprobs have in common, which only keeps their sum at 1.
@@ -73,17 +93,21 @@ func (q *inquiry) likelyCause(trials []trial) string {
 	if probes = probes[:min(len(probes), mostProbes)]; len(probes) == 0 {
 		return ""
 	}
-	var fitting []history.Suspect
+	var faults, fitting []history.Suspect
 	for i := 0; ; i++ {
 		suspect, tried := q.suspectOn(probes, i)
 		switch {
 		case !tried:
 			return describeSuspects(fitting)
-		case suspect.Likeness >= clearLikeness && suspect.Declare == "":
-			return fmt.Sprintf("they stray as with %s, so look at the forward pass", suspect.Name)
+		case suspect.Declare == "":
+			faults = append(faults, suspect)
+			slices.SortFunc(faults, func(a, b history.Suspect) int { return cmp.Compare(b.Likeness, a.Likeness) })
+			if faults[0].Likeness-faults[len(faults)-1].Likeness >= clearLead {
+				return fmt.Sprintf("they stray as with %s, so look at the forward pass (RoPE)", faults[0].Name)
+			}
 		case suspect.Likeness >= clearLikeness:
 			return fmt.Sprintf("they stray just as with %s; if that is meant, pass --declare %s", suspect.Name, suspect.Declare)
-		case suspect.Declare != "" && !suspect.Stray && (suspect.Size == 0 || leastSize <= suspect.Size && suspect.Size <= largestSize):
+		case !suspect.Stray && (suspect.Size == 0 || leastSize <= suspect.Size && suspect.Size <= largestSize):
 			fitting = append(fitting, suspect)
 		}
 	}

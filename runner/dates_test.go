@@ -1,13 +1,8 @@
 package runner_test
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -34,19 +29,10 @@ func serve(ctx context.Context, options engine.Options) string {
 	return server.URL()
 }
 
-// behindProxy changes each request's body on its way to a server.
-func behindProxy(server string, change func(request []byte) []byte) *mockserver.Server {
-	address, err := url.Parse(server)
-	Expect(err).NotTo(HaveOccurred())
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		if r.SetURL(address); r.In.Method == http.MethodPost {
-			body, _ := io.ReadAll(r.In.Body)
-			body = change(body)
-			r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		}
-	}})
-	DeferCleanup(proxy.Close)
-	return &mockserver.Server{Server: proxy}
+func refereedOptions(ctx context.Context, target, weights, scenario string) runner.Options {
+	options := optionsFor(&mockserver.Server{Server: &httptest.Server{URL: target}}, scenario)
+	options.ReferenceURL = serve(ctx, engine.Options{Weights: weights})
+	return options
 }
 
 // canaryWith returns a folder of the canary whose template starts the reply with the given text. The model heeds nothing that is further off.
@@ -81,15 +67,13 @@ checks: [fidelity, same-prompt]`
 	// optionsOn has the server show the given date to its template.
 	optionsOn := func(ctx context.Context, ending, text string, date func() string, ids bool) runner.Options {
 		weights := canaryWith(ending)
-		options := optionsFor(behindProxy(serve(ctx, engine.Options{Weights: weights}), func(request []byte) []byte {
-			request, _ = sjson.SetBytes(request, "chat_template_kwargs.today", date())
+		proxy := mockserver.Rewriting(serve(ctx, engine.Options{Weights: weights}), func(request []byte) ([]byte, error) {
 			if !ids {
 				request, _ = sjson.DeleteBytes(request, "return_token_ids")
 			}
-			return request
-		}), text)
-		options.ReferenceURL = serve(ctx, engine.Options{Weights: weights})
-		return options
+			return sjson.SetBytes(request, "chat_template_kwargs.today", date())
+		})
+		return refereedOptions(ctx, proxy, weights, text)
 	}
 	var requests atomic.Int32
 	atMidnight := func() string {

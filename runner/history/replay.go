@@ -45,7 +45,7 @@ type Suspect struct {
 	Stray bool `json:"stray,omitempty"`
 	// Size is how far the target's logprobs are from the reference's, as a multiple of how far the departure takes them.
 	Size float64 `json:"size,omitempty"`
-	// Likeness is the correlation of those two shifts. Without logprobs, it is the share of the tokens' margins that the departure removes.
+	// Likeness is the correlation of those two shifts. Without logprobs, it is how far the departure favours the same wrong tokens.
 	Likeness float64 `json:"likeness,omitempty"`
 }
 
