@@ -150,12 +150,12 @@ func describeSuspects(fitting []history.Suspect) string {
 
 // shunsRepeats reports whether the wrong tokens keep taking the place of ones that were already there, as under a penalty.
 func shunsRepeats(trials []trial) bool {
-	const fewest, leastShare = 5, 0.9
+	const fewest, leastShare = 6, 0.9
 	var wrong, repeats float64
 	for _, t := range trials {
 		for _, at := range t.steps {
 			if at.z > suspectZ {
-				if wrong++; strings.Contains(t.sample.Asked.Text()+at.before, string(at.Top[0].Bytes)) {
+				if wrong++; at.BestRepeats {
 					repeats++
 				}
 			}

@@ -134,7 +134,7 @@ var _ = Describe("The engine, on a tiny model,", func() {
 		Expect(toJSON(described)).To(MatchJSON(toJSON(object{
 			"path": folder, "format": "safetensors", "architecture": "llama", "quantization": "F32", "quantized": false,
 			"parameters": 27232, "tensor_bytes": 4 * 27232, "vocab_size": tinyVocabSize, "context_length": 1 << 16, "rope_base": 10000,
-			"chat": true, "tools": false, "reasoning": false, "stop_tokens": []int{257}, "markers": []string{"<|over|>", "<|start|>"},
+			"chat": true, "dated": false, "tools": false, "reasoning": false, "stop_tokens": []int{257}, "markers": []string{"<|over|>", "<|start|>"},
 			"roles": []string{"assistant", "system", "tool", "user"},
 		})))
 	})

@@ -119,6 +119,8 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 		}
 		if position.Emitted.ID == position.Top[0].ID {
 			position.Tail = 0
+		} else {
+			position.BestRepeats = slices.Contains(request.Prompt, position.Top[0].ID) || slices.Contains(request.Tokens[:i], position.Top[0].ID)
 		}
 		position.Guessed = i < len(found.tokens) && found.tokens[i].guessed
 		replay.Positions = append(replay.Positions, position)

@@ -77,6 +77,8 @@ type Position struct {
 	Emitted Scored `json:"emitted"`
 	// Guessed is set when the token comes from tokenizing text again, not from the server.
 	Guessed bool `json:"guessed,omitempty"`
+	// BestRepeats is set when the reference's best token was passed over, and is one that a repetition penalty would hit.
+	BestRepeats bool `json:"best_repeats,omitempty"`
 	// Tail is the log of the chance of sampling a token no likelier than the emitted one.
 	Tail float32 `json:"tail"`
 	// LogTotal added to a logprob gives its logit. It is not stored.
