@@ -17,7 +17,7 @@ func exactChanges(q *inquiry, groups [][]*history.Sample) []Evidence {
 			earlier := group[:i+1]
 			sameMode := max(0, slices.IndexFunc(earlier, func(s *history.Sample) bool { return s.Reply.Streamed == other.Reply.Streamed }))
 			for _, first := range []*history.Sample{earlier[sameMode], earlier[0]} {
-				if fact, differs := exactDifference(q, first.Reply, other.Reply); differs {
+				if fact, differs := exactDifference(q, first.Reply, other.Reply); differs && !q.mayStraddleMidnight(first, other) {
 					changes = append(changes, exhibit(other, firstReply(first), fact))
 					break
 				}

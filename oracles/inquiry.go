@@ -45,7 +45,11 @@ func (q *inquiry) using(basis Basis) {
 
 // sameWeights reports whether there is a reference that the target can be held to token by token.
 func (q *inquiry) sameWeights() bool {
-	return q.Reference != nil && !q.Reference.Precision.Differs(q.Target.Precision)
+	theirs := q.Target.Precision
+	if q.Target.Declared.Quantization != "" && q.hasEngine() { // The control then rounds the weights too.
+		theirs = history.Precision{Parameters: theirs.Parameters}
+	}
+	return q.Reference != nil && !q.Reference.Precision.Differs(theirs)
 }
 
 // hasEngine reports whether the reference is the bundled engine, which alone knows the model's tokenizer and template.

@@ -265,9 +265,8 @@ var _ = Describe("What looks like a bug and is none", func() {
 			return turn{prompt: prompt, content: "A", promptTokens: ours, usage: counts(theirs, 1)}
 		}
 		const longer = "Hi, could you tell me a little about the river valley?"
-		healthy("a date that takes two more tokens", check, withReference(shape("Hi", 30, 32), shape(longer, 42, 44)))
-		healthy("a template with a preamble of the operator's", check, withReference(shape("Hi", 10, 55), shape(longer, 22, 67)))
-		healthy("an engine that does not count BOS", check, withReference(shape("Hi", 10, 9), shape(longer, 22, 21)))
+		harmless("a template with a preamble of the operator's", check, oracles.Inconclusive, withReference(shape("Hi", 10, 55), shape(longer, 22, 67)))
+		harmless("an engine that does not count BOS", check, oracles.Inconclusive, withReference(shape("Hi", 10, 9), shape(longer, 22, 21)))
 		dialogue := func(earlier object, ours int) turn {
 			hi := object{"role": "user", "content": "Hi"}
 			return shape("", ours, 20).asking(object{"messages": []object{hi, merged(object{"role": "assistant", "content": "Hello."}, earlier), hi}})

@@ -168,10 +168,7 @@ var _ = Describe("same-prompt", func() {
 			})...)
 		}
 	}
-	twins("lets every count be off alike, but not one", check, counted(11, 12, 13), counted(10, 12, 12), "differs from the model's")
-	It("reports a constant offset", func() {
-		Expect(counted(11, 12, 13)().result(check).Notes).To(ConsistOf(ContainSubstring("by +1")))
-	})
+	twins("lets no one count be off", check, counted(10, 11, 12), counted(10, 12, 12), "differs from the model's")
 	grown := func(count int) func() story {
 		return told(turn{prompt: "Hi", usage: counts(10, 1)}, turn{prompt: "Hi, tell me a little about the river valley", usage: counts(count, 1)})
 	}

@@ -20,7 +20,7 @@ func (*usage) judge(q *inquiry) Result {
 		for _, s := range group[1:] {
 			was, is := first.Reply.Usage, s.Reply.Usage
 			facts := []Fact{usageFact("usage", s), usageFact("at first", first)}
-			if is.PromptTokens != was.PromptTokens {
+			if is.PromptTokens != was.PromptTokens && !q.dateExplainsCounts(first, s) {
 				found.add(s, "the same prompt is counted differently on a repeat", facts...)
 			}
 			// A hidden token can come and go at a near tie.

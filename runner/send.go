@@ -71,6 +71,9 @@ func (t *trial) send(ctx context.Context, wanted ...planned) (answered bool, err
 			return false, err
 		}
 		t.indexes, answered = append(t.indexes, next.index), answered && next.Response.Failure == nil
+		if err := t.recount(ctx, &next.Exchange); err != nil {
+			return false, err
+		}
 		if err := t.record(history.Event{Exchange: &next.Exchange}); err != nil {
 			return false, err
 		}

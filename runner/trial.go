@@ -159,7 +159,7 @@ func (t *trial) satisfyOracles(ctx context.Context) (bool, error) {
 		}
 		for _, number := range needs.ReferenceReplies {
 			t.Progress.Status(fmt.Sprintf("%s: the reference answers request %d", t.label, number))
-			response, err := t.target.witness.answer(ctx, t.history().Sample(number).Request)
+			response, err := t.referenceReply(ctx, t.history().Sample(number))
 			if err == nil {
 				err = t.record(history.Event{ReferenceReply: &history.ReferenceReply{Exchange: number, Response: response}})
 			}

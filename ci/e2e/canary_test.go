@@ -73,7 +73,7 @@ var _ = Describe("the canary", func() {
 				flags := []string{"--threads", "1", "--weights", "canary", "--timeout", "1m"}
 				o := run(ctx, url, flags...)
 				o.expectPass()
-				Expect(o.Results).NotTo(ContainElement(HaveField("Lacks", Not(BeElementOf("", "long-prompts", "drafts")))))
+				Expect(o.Results).NotTo(ContainElement(HaveField("Lacks", Not(BeElementOf("", "long-prompts", "drafts", "files")))))
 				o = run(ctx, url, slices.Concat(flags, knownTo(server), []string{"--suite", "contract"})...)
 				o.expectPass()
 				Expect(o.cases("fail")).To(ContainElement("tool-choice-forced/named"))

@@ -13,7 +13,7 @@ import (
 // declaredFields are the keys of a target that --declare takes too.
 type declaredFields struct {
 	ContextLength        int              `json:"context_length" range:"1,1e9"`
-	KVCache              string           `json:"kv_cache" oneof:"f16,q8_0,q4_0"`
+	KVCache              string           `json:"kv_cache" oneof:"f16,fp8,q8_0,q4_0"`
 	Quantization         string           `json:"quantization" oneof:"int8,fp8,int4"`
 	CompressionThreshold int              `json:"compression_threshold" range:"1,1e9"`
 	BitDeterministic     bool             `json:"bit_deterministic"`

@@ -21,7 +21,7 @@ func diagnose(ctx context.Context, l *lab, f failure) (Cause, error) {
 	case l == nil:
 		cause.Confirmed, cause.Reason = false, cause.Reason+"; with --weights, a replay would tell if the tokens are the model's"
 		return cause, nil
-	case l.Description.Precision.Differs(f.Target.Precision):
+	case l.Description.Precision.Differs(f.Target.Precision) && l.declared.Quantization == "":
 		cause.Confirmed = false
 		cause.Reason += fmt.Sprintf("; no replay can tell more, as the server has other weights (%s) than these (%s)", f.Target.Precision, l.Description.Precision)
 		return cause, nil

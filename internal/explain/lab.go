@@ -37,7 +37,11 @@ func (l *lab) replayAll(ctx context.Context, samples []*history.Sample, h hypoth
 			continue
 		}
 		v := h.variation
-		v.ControlKV = cmp.Or(v.ControlKV, v.KV, l.declared.KVCache)
+		v.ControlKV, v.ControlWeights = cmp.Or(v.ControlKV, v.KV, l.declared.KVCache), l.declared.Quantization
+		if s.Replay != nil { // Each hypothesis starts from the prompt of the server's date.
+			s = new(*s)
+			s.Request = reference.WithClock(s.Request, s.Replay.Clock)
+		}
 		if h.prompt != nil {
 			own, err := l.Render(ctx, s.Request)
 			if err == nil {

@@ -9,7 +9,7 @@ import (
 type Declared struct {
 	// ContextLength is the number of tokens that one request may take, prompt and reply together.
 	ContextLength int `json:"context_length,omitempty"`
-	// KVCache is the type of the key-value cache: f16, q8_0 or q4_0.
+	// KVCache is the type of the key-value cache: f16, fp8, q8_0 or q4_0.
 	KVCache string `json:"kv_cache,omitempty"`
 	// Quantization is what the server turns the weights into as it loads them: int8, fp8 or int4.
 	Quantization string `json:"quantization,omitempty"`

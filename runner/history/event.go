@@ -69,6 +69,8 @@ type Exchange struct {
 	Resizes int `json:"resizes,omitempty"`
 	// PromptTokens is our own count of the prompt, or 0 if we have none to rely on.
 	PromptTokens int `json:"prompt_tokens,omitempty"`
+	// Dated is set if the reference's template puts the date in this prompt.
+	Dated bool `json:"dated,omitempty"`
 
 	Request  Bytes    `json:"request"`
 	Response Response `json:"response"`
