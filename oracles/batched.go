@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // A server's limit is taken as known once requests have waited through so many batches, or so much generation.

@@ -1,6 +1,6 @@
 package oracles
 
-import "github.com/inferdiff/inferdiff/runner/history"
+import "github.com/inferdiff/inferdiff/history"
 
 // cacheHit looks for proof that a repeated prompt came from the prefix cache.
 type cacheHit struct{}

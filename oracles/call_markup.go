@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // callMarkup is a tool call that a text holds as the model wrote it, in the tags of any family.

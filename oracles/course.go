@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // course reads the sentinels from the first damaged reply on, to say how the damage runs. It returns "" if they do not tell.

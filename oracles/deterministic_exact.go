@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // exactChanges holds a target that is declared bit-deterministic to its word: no difference is weighed.

@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // ordinaryMarkup has the tags in which some templates list their tools, and words in brackets as commands and code have them.

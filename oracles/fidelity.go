@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // suspectVariation flags a reply whose logprobs are this many times further from the reference than the control's.

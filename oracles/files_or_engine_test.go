@@ -6,8 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 var _ = Describe("files-or-engine", func() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // finishReason checks the reason that a reply gives for ending against its body, its count, its cap and its siblings.

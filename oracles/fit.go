@@ -3,7 +3,7 @@ package oracles
 import (
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // Fit is how well a reply fits the model that replayed it, by the measures of the check fidelity.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // fitsDistribution tests whether sampled tokens are as likely as the reference says, at every position of every reply.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // fitsSchema parses the content of structured replies, with no repair, and validates it.

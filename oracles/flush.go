@@ -3,7 +3,7 @@ package oracles
 import (
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // notingFlush says what the repeats that asked for a cold cache add to a verdict on repeats.

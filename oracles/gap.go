@@ -3,8 +3,8 @@ package oracles
 import (
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // clearGap is the chance that we accept of blaming a server for a model's own slips, when the

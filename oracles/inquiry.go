@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // inquiry is one oracle's view of a case. It notes the evidence that the oracle reaches for and

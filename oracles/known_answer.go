@@ -3,8 +3,8 @@ package oracles
 import (
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // knownAnswer holds replies to the answers that their tasks or steps give. A weak model is not a

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // mayStraddleMidnight reports whether the same request may have made two prompts, as the template prints the date and

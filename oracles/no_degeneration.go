@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/symptoms"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // noDegeneration looks for walls, loops, stray scripts, broken characters and blanks in every channel.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // noLeak looks for pieces of the chat format in every channel of every reply.

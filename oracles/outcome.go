@@ -3,7 +3,7 @@ package oracles
 import (
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // Outcome is how one request fared by itself, for plots. A verdict also weighs whose fault a miss is.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // widestPathGap is five times what quantized weights move a logprob by between a prompt's kernels and a reply's.

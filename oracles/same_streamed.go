@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // sameStreamed compares a greedy stream with the unstreamed reply, channel by channel. A difference in how

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // samplerSettings tests settings whose effect is known without a reference: those that must leave a reply as it was,

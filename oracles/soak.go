@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Soak sums up a case whose rounds are judged one by one and then forgotten. Its zero value has seen no round.

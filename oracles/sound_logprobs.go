@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // soundLogprobs checks logprobs against arithmetic and against the text that they come with. It needs no reference.

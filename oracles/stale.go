@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // manyQuestions is more than a working model, however weak, answers in the very same words.

@@ -3,9 +3,9 @@ package oracles
 import (
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // steadyDrafts compares the drafts of each sentinel with those of its last repeat. A damaged drafter

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // stopStrings expects a greedy reply with stop strings to be the reply without them, cut before the first that it holds.

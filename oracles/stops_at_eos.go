@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // stopsAtEOS finds replies that go on after the model has ended its turn, whether the server

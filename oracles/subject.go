@@ -3,7 +3,7 @@ package oracles
 import (
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // withoutSidePasses keeps the other checks from passing a case whose subject was skipped. They can still fail it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // These were measured on llama.cpp with SmolLM2-135M.

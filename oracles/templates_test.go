@@ -12,11 +12,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reference-engine/chatformat"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 func formatAt(ctx context.Context, path string) (format *history.ChatFormat) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // sureLead is the lead, in nats, beyond which no rounding makes a greedy server choose another token.

@@ -3,7 +3,7 @@ package oracles
 import (
 	"fmt"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // usage checks a server's token counts against each other, against the tokens that it sent, and between repeats.

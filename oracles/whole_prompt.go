@@ -3,7 +3,7 @@ package oracles
 import (
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // Another template, or our own estimate, can be off by this much. A cut takes more.

@@ -7,9 +7,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/inferdiff/inferdiff/internal/secret"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Pasting one of these commands must not hand a key to a server that this process did not send it to.

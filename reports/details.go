@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // What is kept of a case is bounded, however many requests it has.

@@ -11,7 +11,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 

@@ -3,7 +3,7 @@ package reports
 import (
 	"regexp"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 )
 
 // Kinds tell an earlier report, by its format, from any other file.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // markKnown gives the results that the known-failing list covers its reason, and notes the cases

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/markdown"
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/text/markdown"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 

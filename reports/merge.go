@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // JoinShards returns the report of a run that was split. A shard that is missing, given twice or of another run is an error.

@@ -11,9 +11,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Schema is the JSON Schema of a Report.

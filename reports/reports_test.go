@@ -10,9 +10,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 func TestReports(t *testing.T) {

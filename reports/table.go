@@ -3,10 +3,10 @@ package reports
 import (
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
-	"github.com/inferdiff/inferdiff/internal/table"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/table"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // cell is one case's results on one target.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Uncovered is the change of a case that the baseline lacks, or has with other requests or checks.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // untestedWords says what goes untested for lack of a feature, where its name does not.

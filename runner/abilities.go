@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )

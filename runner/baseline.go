@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 	"github.com/inferdiff/inferdiff/scenarios"
 )

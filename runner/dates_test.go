@@ -12,12 +12,12 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/sjson"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/runner"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 func serve(ctx context.Context, options engine.Options) string {

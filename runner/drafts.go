@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
 )
 

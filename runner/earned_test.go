@@ -9,10 +9,10 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 

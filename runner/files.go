@@ -12,9 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 

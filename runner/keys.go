@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/secret"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
 )
 

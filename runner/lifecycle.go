@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/inferdiff/inferdiff/internal/launch"
-	"github.com/inferdiff/inferdiff/internal/printable"
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/runner/internal/store"
 )
 

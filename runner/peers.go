@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 	"github.com/inferdiff/inferdiff/runner/internal/store"
 	"github.com/inferdiff/inferdiff/scenarios"

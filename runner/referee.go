@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/sjson"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/reference"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
 )
 

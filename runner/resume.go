@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 	"github.com/inferdiff/inferdiff/runner/internal/store"
 )

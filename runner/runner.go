@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 

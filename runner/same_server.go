@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 	"github.com/inferdiff/inferdiff/scenarios"
 )

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
 )

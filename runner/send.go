@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )

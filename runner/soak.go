@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // defaultSoak is how long a soak lasts if a run has no Budget.

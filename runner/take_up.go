@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 

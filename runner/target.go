@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/runner/internal/client"
 )
 

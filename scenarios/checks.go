@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 func (l *loader) checkList(list *strictyaml.Node, cell cell) ([]Check, error) {

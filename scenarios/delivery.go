@@ -1,6 +1,6 @@
 package scenarios
 
-import "github.com/inferdiff/inferdiff/internal/strictyaml"
+import "github.com/inferdiff/inferdiff/internal/text/strictyaml"
 
 // Delivery is how a request is sent, beyond what its body says.
 type Delivery struct {

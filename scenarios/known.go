@@ -11,7 +11,7 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 // KnownFailingFormat is the version of the known-failing list's format.

@@ -1,6 +1,6 @@
 package scenarios
 
-import "github.com/inferdiff/inferdiff/internal/strictyaml"
+import "github.com/inferdiff/inferdiff/internal/text/strictyaml"
 
 // limit is a bound on one run's scenarios, far above real use. docs/limits.md lists them.
 type limit struct {

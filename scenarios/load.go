@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 //go:embed core/*.yaml contract/*.yaml soak/*.yaml

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 // field is one member of a request body, kept as JSON so that its own keys stay in order.

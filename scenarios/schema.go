@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/schema"
+	"github.com/inferdiff/inferdiff/internal/text/schema"
 	"github.com/inferdiff/inferdiff/scenarios/internal/tasks"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 // Select returns the cases that match a filter, or all if there is none, less those that match a skip.

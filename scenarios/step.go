@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/scenarios/internal/tasks"
 )
 

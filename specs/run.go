@@ -10,7 +10,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 func write(dir, name, text string) string {

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 )
 

@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 )
 
 var _ = It("The Ginkgo example passes in parallel, with one server and the evidence in its report", func(ctx context.Context) {

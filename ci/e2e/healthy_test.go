@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
-	"github.com/inferdiff/inferdiff/internal/mockserver"
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 )
 

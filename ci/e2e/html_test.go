@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 )
 
 var _ = Describe("The HTML report, in Chromium,", Label("nightly"), func() {

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/sjson"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 )
 
 func aliasBomb() string {

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 var _ = Describe("With its clone gone, the last commit runs in an empty folder,", Label("nightly"), func() {

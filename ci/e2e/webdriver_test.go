@@ -15,8 +15,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/internal/launch"
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 type object = map[string]any

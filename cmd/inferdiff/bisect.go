@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/inferdiff/inferdiff/internal/bisect"
+	"github.com/inferdiff/inferdiff/internal/commands/bisect"
 	"github.com/inferdiff/inferdiff/internal/config"
-	"github.com/inferdiff/inferdiff/internal/launch"
-	"github.com/inferdiff/inferdiff/internal/progress"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/runner"
 )
 

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 )
 

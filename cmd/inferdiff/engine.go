@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/inferdiff/inferdiff/internal/progress"
+	"github.com/inferdiff/inferdiff/internal/text/progress"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/runner"

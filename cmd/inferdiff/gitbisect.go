@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // checkExercised keeps git from calling a commit good that lacks what a case is about. A plain run may pass with such a

@@ -23,11 +23,11 @@ var _ = DescribeTable("imports run one way",
 		Expect(ours).To(HaveEach(MatchRegexp(`^(%s)(/|$)`, allowed)))
 	},
 	Entry(nil, "scenarios/...", "internal|scenarios"),
-	Entry(nil, "runner/history", "internal|runner/history"),
-	Entry(nil, "oracles/...", "internal|scenarios|runner/history|oracles"),
-	Entry(nil, "reports/...", "internal|scenarios|runner/history|oracles|reports"),
+	Entry(nil, "history", "internal|history"),
+	Entry(nil, "oracles/...", "internal|scenarios|history|oracles"),
+	Entry(nil, "reports/...", "internal|scenarios|history|oracles|reports"),
 	Entry(nil, "runner/...", "internal|scenarios|oracles|runner|reference-engine/(checkpoint|chatformat|internal/(chat|parse|tokenizer))"),
 	Entry(nil, "specs", "internal|scenarios|oracles|runner|reports|reference-engine|specs"),
 	// The engine may not use internal/wire, the harness's reader of replies.
-	Entry(nil, "reference-engine/...", "reference-engine|internal/printable|internal/output"),
+	Entry(nil, "reference-engine/...", "reference-engine|internal/text/printable|internal/output"),
 )

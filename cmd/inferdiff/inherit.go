@@ -10,8 +10,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/config"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // inherited are the flags of run that say how to reach the target and its reference.

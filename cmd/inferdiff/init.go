@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inferdiff/inferdiff/internal/config"
-	"github.com/inferdiff/inferdiff/internal/output"
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/system/output"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 )
 
 var (

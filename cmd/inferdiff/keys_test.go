@@ -15,8 +15,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 )
 
 // watched is a server that wants a key if it has one, and notes what it is sent on any route.

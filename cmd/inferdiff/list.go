@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
-	"github.com/inferdiff/inferdiff/internal/table"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/table"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/scenarios"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
-	"github.com/inferdiff/inferdiff/internal/secret"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/runner"
 )
 

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/inferdiff/inferdiff/internal/progress"
-	"github.com/inferdiff/inferdiff/internal/reduce"
-	"github.com/inferdiff/inferdiff/internal/secret"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/commands/reduce"
+	"github.com/inferdiff/inferdiff/internal/text/progress"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 type reduceFlags struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/inferdiff/inferdiff/internal/config"
-	"github.com/inferdiff/inferdiff/internal/progress"
+	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"

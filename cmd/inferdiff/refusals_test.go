@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 )

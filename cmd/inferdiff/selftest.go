@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/progress"
-	"github.com/inferdiff/inferdiff/internal/selftest"
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/commands/selftest"
+	"github.com/inferdiff/inferdiff/internal/text/progress"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 )

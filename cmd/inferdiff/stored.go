@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"
-	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 

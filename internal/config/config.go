@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/inferdiff/inferdiff/internal/secret"
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/config"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 func TestConfig(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/inferdiff/inferdiff/internal/launch"
-	"github.com/inferdiff/inferdiff/internal/secret"
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 func (t *Target) decodeLaunch(fields targetFields) error {

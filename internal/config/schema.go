@@ -1,6 +1,6 @@
 package config
 
-import "github.com/inferdiff/inferdiff/internal/schema"
+import "github.com/inferdiff/inferdiff/internal/text/schema"
 
 // Schema returns the JSON Schema of inferdiff.yaml.
 func Schema() schema.Object {

@@ -6,12 +6,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/launch"
-	"github.com/inferdiff/inferdiff/internal/secret"
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/runner"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Target is a named server. It has a URL or a Launch command.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // The world's time zones, and how wrong a server's clock may be.

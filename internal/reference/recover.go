@@ -8,8 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // emitted is one token of a target's reply, as well as we can tell.

@@ -3,8 +3,8 @@ package reference
 import (
 	"bytes"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 var replacementCharacter = []byte("\uFFFD")

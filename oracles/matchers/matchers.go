@@ -19,10 +19,10 @@ import (
 	"github.com/onsi/gomega/types"
 	openai "github.com/sashabaranov/go-openai"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // BeSoundReplyTo holds a reply to the rules for every reply, and to no-degeneration.

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	openai "github.com/sashabaranov/go-openai"
 
-	"github.com/inferdiff/inferdiff/internal/mockserver"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles/matchers"
 )
 

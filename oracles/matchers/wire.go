@@ -10,7 +10,7 @@ import (
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/tidwall/sjson"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 const eventStream = "text/event-stream"

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
 )

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 )
 
 // InspectOptions adjust Inspect. The zero value is fine.

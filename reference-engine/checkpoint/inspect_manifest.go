@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/manifest"
 )

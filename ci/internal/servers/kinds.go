@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/launch"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
 )
 
 const (

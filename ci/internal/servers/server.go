@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/inferdiff/inferdiff/internal/launch"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 // ownerVariable turns this test binary into a process that starts the named program and waits.

@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 const question = "What is 2+2?"

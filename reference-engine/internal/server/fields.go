@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
 )
 
 const maxRequestBytes = 16 << 20

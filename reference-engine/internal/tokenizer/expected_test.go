@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 // expectations is what tools/expected/tokenizer.py writes.

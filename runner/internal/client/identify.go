@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/internal/secret"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/internal/secret"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
 
 const (

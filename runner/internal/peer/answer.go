@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // Answer is a reply, less all that a comparison does not need.

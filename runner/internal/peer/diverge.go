@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
 )
 
 // EndOfTurn stands for whichever token ends a reply, since servers do not say which they have.

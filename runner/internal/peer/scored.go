@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/runner/history"
 )
 
 // CanScore reports whether the target's reply can be put to the reference's scoring route: both must give ids, and

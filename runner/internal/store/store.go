@@ -13,8 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/inferdiff/inferdiff/internal/output"
-	"github.com/inferdiff/inferdiff/runner/history"
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 )
 
 // Writer appends to a run's history. A folder has one at a time.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/inferdiff/inferdiff/internal/printable"
-	"github.com/inferdiff/inferdiff/internal/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
 // MaxRequestBytes is the limit on one request.

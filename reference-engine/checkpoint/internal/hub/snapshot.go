@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/inferdiff/inferdiff/internal/output"
+	"github.com/inferdiff/inferdiff/internal/system/output"
 )
 
 // A repository's folder in the cache holds:

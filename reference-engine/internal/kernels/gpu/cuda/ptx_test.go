@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 // The host code's specs are in package device, and ci/test checks that the PTX is up to date.

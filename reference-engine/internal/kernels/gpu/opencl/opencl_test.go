@@ -16,7 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/testassets"
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/device"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/gpu"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/gpu/opencl"

@@ -1,0 +1,127 @@
+package explain_test
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/tidwall/sjson"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/commands/explain"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
+	"github.com/inferdiff/inferdiff/oracles"
+	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/runner"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+func TestExplain(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Explain")
+}
+
+func start(ctx context.Context, options engine.Options) string {
+	GinkgoHelper()
+	options.Weights, options.Threads = "canary", 1
+	server, err := engine.Start(ctx, options)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(server.Close)
+	return server.URL()
+}
+
+// causeOn runs cases on a server up to the first that fails, and explains that one.
+func causeOn(ctx context.Context, target, filter string) explain.Cause {
+	GinkgoHelper()
+	var loaded []scenarios.Scenario
+	for _, suite := range []string{"all", "soak"} {
+		some, err := scenarios.Load(suite, nil, oracles.Checks())
+		Expect(err).NotTo(HaveOccurred())
+		loaded = append(loaded, some...)
+	}
+	cases, err := scenarios.Select(loaded, []string{filter}, nil)
+	Expect(err).NotTo(HaveOccurred())
+	reference, dir := start(ctx, engine.Options{}), filepath.Join(GinkgoT().TempDir(), "run")
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	_, _ = runner.Run(running, runner.Options{ // It ends with an interruption.
+		Targets: []runner.Target{{URL: target, Declared: history.Declared{Dedicated: true}}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir, Budget: runner.Budget{Requests: 800},
+		Observe: func(_ history.Event, results []oracles.Result) {
+			if oracles.Overall(results) == oracles.Fail {
+				stop()
+			}
+		},
+	})
+	causes, err := explain.Run(ctx, explain.Options{
+		Dir: dir, Wanted: func(r oracles.Result) bool { return r.Verdict == oracles.Fail }, Status: func(string) {},
+		Engine: func(*history.Case) (string, error) { return reference, nil },
+	})
+	Expect(err).NotTo(HaveOccurred())
+	Expect(causes).To(HaveLen(1))
+	return causes[0]
+}
+
+// faultsOf has the stage that each fault damages. kv-quant-broken is a 4-bit cache with a short window, and so is under two.
+var faultsOf = map[explain.Stage]string{
+	explain.Template:  "reasoning-runaway compress-drops-tools compress-ignores-threshold middle-dropped",
+	explain.Tokenizer: "split-characters squeezed-spaces",
+	explain.Weights:   "nan-weights",
+	explain.ForwardPass: "nan-long-prompt poison-after-long-prompt tree-mask attention-window rope-base block-boundary third-seat " +
+		"poison-after-hang-up collapse-after-decoding kv-quant-broken",
+	explain.Cache:     "kv-quant-broken stale-kv cached-not-counted match-rounded-up neighbours-slot kv-scale-overflow",
+	explain.Sampler:   "hidden-penalty tool-controls-ignored draft-logprobs top-k-ignored greedy-after-first grammar-never-starts lenient-drafts",
+	explain.StopLogic: "eos-in-draft eos-in-bonus eos-on-reject eos-in-output no-stop-token length-as-stop stop-not-held cap-per-block",
+	explain.Parser:    "spec-skips-parser think-leak empty-choices merged-calls trimmed-arguments reasoning-as-content",
+}
+
+var _ = Describe("explain", func() {
+	It("names the stage of nine faults in ten, and confirms no wrong one", Label("nightly"), func(ctx context.Context) {
+		var lines, wronglyConfirmed []string
+		var right, confirmed int
+		for _, fault := range engine.Faults() {
+			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)
+			isRight := slices.Contains(strings.Fields(faultsOf[cause.Stage]), fault.Name)
+			lines = append(lines, fmt.Sprintf("%-27s right=%-5t confirmed=%-5t %s: %s", fault.Name, isRight, cause.Confirmed, cause.Stage, cause.Reason))
+			if isRight {
+				right++
+			}
+			if cause.Confirmed && isRight {
+				confirmed++
+			} else if cause.Confirmed {
+				wronglyConfirmed = append(wronglyConfirmed, fault.Name)
+			}
+		}
+		AddReportEntry("causes", fmt.Sprintf("%d of %d right, %d of them confirmed\n%s", right, len(lines), confirmed, strings.Join(lines, "\n")))
+		Expect(wronglyConfirmed).To(BeEmpty())
+		Expect(10 * right).To(BeNumerically(">=", 9*len(lines)))
+	})
+
+	DescribeTable("finds the hypothesis for an engine with", func(ctx context.Context, options engine.Options, filter string, stage explain.Stage, match string) {
+		Expect(causeOn(ctx, start(ctx, options), filter)).To(And(HaveField("Stage", stage), HaveField("Match", match), HaveField("Confirmed", true)))
+	},
+		Entry("a wrong RoPE base", engine.Options{Fault: "rope-base"}, "fidelity/short", explain.ForwardPass, "at RoPE base 10000000"),
+		Entry("a penalty", engine.Options{Fault: "hidden-penalty"}, "fidelity/short", explain.Sampler, "with a repetition penalty of 1.1 over the last 64 tokens"),
+		Entry("a window", engine.Options{Window: 32}, "fidelity/dialogue", explain.ForwardPass, "with an attention window of 32 tokens"),
+		Entry("a 4-bit cache", engine.Options{KV: "q4_0"}, "fidelity/short", explain.Cache, "with a q4_0 KV cache"),
+	)
+
+	DescribeTable("finds the hypothesis for a server that", func(ctx context.Context, edit func(request []byte) ([]byte, error), filter string, stage explain.Stage, match string) {
+		Expect(causeOn(ctx, mockserver.Rewriting(start(ctx, engine.Options{}), edit), filter)).To(And(HaveField("Stage", stage), HaveField("Match", ContainSubstring(match))))
+	},
+		Entry("samples", func(r []byte) ([]byte, error) { return sjson.SetBytes(r, "temperature", 0.8) }, "fidelity/short", explain.Sampler, "at a temperature of about"),
+		Entry("drops the tools", func(r []byte) ([]byte, error) { return sjson.DeleteBytes(r, "tools") }, "tool-leakage/short", explain.Template, "without the tools"),
+	)
+
+	It("says that no hypothesis fits a stale cache, and does not confirm its guess", func(ctx context.Context) {
+		cause := causeOn(ctx, start(ctx, engine.Options{Fault: "stale-kv"}), "greedy-determinism")
+		Expect(cause).To(And(HaveField("Stage", explain.Cache), HaveField("Match", ""), HaveField("Confirmed", false)))
+		var text strings.Builder
+		Expect(explain.Write(&text, []explain.Cause{cause, cause})).To(Succeed())
+		Expect(text.String()).To(MatchRegexp(`(?s)stage +cache \(likely\).*none of the \d+ that were tried.*likewise +greedy-determinism/\w+\n$`))
+	})
+})

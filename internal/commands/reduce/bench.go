@@ -1,0 +1,135 @@
+package reduce
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/runner"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+// bench runs scripts as scenarios, so that what it tests is what the user gets.
+type bench struct {
+	options runner.Options
+	check   history.Check
+	scratch string
+	// kept is a launched server that serves one run after another, or nil.
+	kept *runner.Server
+	// keeps is set while the failure is known to need no earlier request.
+	keeps bool
+}
+
+// seen is one run of a script.
+type seen struct {
+	// result is the check's, or else the one that says why the case was cut short.
+	result oracles.Result
+	target history.Target
+	// reference is nil if the run had none. sent has the requests as they went out.
+	reference *history.Reference
+	sent      script
+}
+
+func (b *bench) onTarget(ctx context.Context, s script) (seen, error) {
+	options := b.options
+	takesTurns := options.Peer != nil && options.Peer.Start != nil && !options.Together
+	if target := options.Targets[0]; target.Start != nil && b.keeps && !takesTurns {
+		target.Start = b.keeping(target.Start)
+		options.Targets = []runner.Target{target}
+	} else if err := b.release(); err != nil {
+		return seen{}, err
+	}
+	return b.run(ctx, s, options)
+}
+
+// onReference sees nothing if there is no reference that could be run beside the target.
+func (b *bench) onReference(ctx context.Context, s script) (seen, error) {
+	options := b.options
+	switch url := options.Targets[0].ReferenceURL; {
+	case url != "":
+		options.Targets = []runner.Target{{Name: "reference", ReferenceURL: url, Start: func(context.Context, io.Writer) (runner.Server, error) {
+			return runner.Server{URL: url, Stop: func() error { return nil }}, nil
+		}}}
+	case options.Peer != nil && options.Peer.Start == nil:
+		options = options.OnPeer()
+	default:
+		return seen{}, nil
+	}
+	return b.run(ctx, s, options)
+}
+
+// refusals counts the requests that the server turned down, though they were neither invalid nor optional.
+func (s script) refusals() (count int) {
+	for _, e := range s {
+		if e.Response.Refused() && !e.Invalid && !e.Optional {
+			count++
+		}
+	}
+	return count
+}
+
+func (b *bench) run(ctx context.Context, s script, options runner.Options) (outcome seen, _ error) {
+	file, err := s.scenario("", b.check)
+	if err != nil {
+		return outcome, err
+	}
+	path := filepath.Join(b.scratch, "scenario.yaml")
+	options.Dir = filepath.Join(b.scratch, "run")
+	if err := errors.Join(os.WriteFile(path, file, 0o600), os.RemoveAll(options.Dir)); err != nil {
+		return outcome, err
+	}
+	loaded, err := scenarios.Load("", []string{path}, oracles.Checks())
+	if err != nil {
+		return outcome, err
+	}
+	options.Cases, options.Progress = loaded[0].Cases, nil
+	options.Observe = func(event history.Event, _ []oracles.Result) {
+		if event.Exchange != nil {
+			outcome.sent = append(outcome.sent, *event.Exchange)
+		}
+	}
+	ran, err := runner.Run(ctx, options)
+	if err != nil {
+		return outcome, err
+	}
+	outcome.target = ran.Run.Targets[0]
+	outcome.reference, outcome.result = ran.Run.ReferenceOf(outcome.target), ran.Results[0]
+	if i := slices.IndexFunc(ran.Results, func(r oracles.Result) bool { return r.Oracle == b.check.Name }); i >= 0 {
+		outcome.result = ran.Results[i]
+	} else if outcome.result.Verdict == oracles.Fail {
+		outcome.result.Verdict = oracles.Error // It broke in another way.
+	}
+	return outcome, nil
+}
+
+// keeping spares a large model from being loaded for each trial.
+func (b *bench) keeping(start runner.Starter) runner.Starter {
+	return func(ctx context.Context, _ io.Writer) (runner.Server, error) {
+		if b.kept != nil && b.kept.Ended != nil && b.kept.Ended(0) != "" {
+			if err := b.release(); err != nil {
+				return runner.Server{}, err
+			}
+		}
+		if b.kept == nil {
+			server, err := start(ctx, io.Discard)
+			if err != nil {
+				return server, err
+			}
+			b.kept = &server
+		}
+		return runner.Server{URL: b.kept.URL, Ended: b.kept.Ended, Stop: func() error { return nil }}, nil
+	}
+}
+
+func (b *bench) release() error {
+	if b.kept == nil {
+		return nil
+	}
+	defer func() { b.kept = nil }()
+	return b.kept.Stop()
+}

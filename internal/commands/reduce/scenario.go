@@ -1,0 +1,122 @@
+package reduce
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+const scenarioName = "reduced"
+
+type scenarioFile struct {
+	Format      int          `yaml:"format"`
+	Name        string       `yaml:"name"`
+	Description *yaml.Node   `yaml:"description"`
+	Steps       []step       `yaml:"steps"`
+	Checks      []*yaml.Node `yaml:"checks"`
+}
+
+type step struct {
+	Request    *yaml.Node `yaml:"request"`
+	Answer     *yaml.Node `yaml:"answer,omitempty"`
+	Exact      bool       `yaml:"exact,omitempty"`
+	Calls      *yaml.Node `yaml:"calls,omitempty"`
+	Secrets    *yaml.Node `yaml:"secrets,omitempty"`
+	Logprobs   bool       `yaml:"logprobs,omitempty"`
+	Sentinel   bool       `yaml:"sentinel,omitempty"`
+	Optional   bool       `yaml:"optional,omitempty"`
+	Invalid    bool       `yaml:"invalid,omitempty"`
+	Concurrent bool       `yaml:"concurrent,omitempty"`
+	Flush      bool       `yaml:"flush,omitempty"`
+	HangUp     string     `yaml:"hang_up,omitempty"`
+}
+
+// scenario writes a script as an ordinary scenario file with one check.
+func (s script) scenario(description string, check history.Check) ([]byte, error) {
+	file := scenarioFile{Format: scenarios.Format, Name: scenarioName, Description: text(description)}
+	for i, e := range s {
+		next := step{
+			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
+			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Concurrent: s.overlaps(i), Flush: e.Flush != "",
+		}
+		if e.Answer != "" {
+			next.Answer = text(e.Answer)
+		}
+		if e.Calls != nil {
+			var calls []string
+			for _, call := range e.Calls {
+				name, _ := json.Marshal(call.Name) // Strings always encode.
+				calls = append(calls, `{"name":`+string(name)+`,"arguments":`+call.Arguments+`}`)
+			}
+			next.Calls = nodeOf(gjson.Parse("[" + strings.Join(calls, ",") + "]"))
+		}
+		if len(e.Secrets) > 0 && check.Name == "no-cross-talk" {
+			secrets, _ := json.Marshal(e.Secrets)
+			next.Secrets = nodeOf(gjson.ParseBytes(secrets))
+		}
+		if e.HangUp {
+			next.HangUp = string(map[bool]scenarios.HangUp{true: scenarios.HangUpMidway, false: scenarios.HangUpEarly}[gjson.GetBytes(e.Request, "stream").Bool()])
+		}
+		file.Steps = append(file.Steps, next)
+	}
+	named := &yaml.Node{Kind: yaml.ScalarNode, Value: check.Name}
+	if options := gjson.ParseBytes(check.Options); len(options.Map()) > 0 {
+		named = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{named, nodeOf(options)}}
+	}
+	file.Checks = []*yaml.Node{named}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := encoder.Encode(file)
+	return out.Bytes(), err
+}
+
+// overlaps reports whether a request is sent together with one beside it.
+func (s script) overlaps(i int) bool {
+	return s[i].Concurrent > 0 && (i > 0 && s[i-1].Concurrent > 0 || i+1 < len(s) && s[i+1].Concurrent > 0)
+}
+
+// text is always quoted, so that it is never read as a number or a variable.
+func text(value string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: strings.ToValidUTF8(value, "\uFFFD")}
+}
+
+var plainKey = regexp.MustCompile(`^[a-z][a-z_]+$`)
+
+// nodeOf keeps the order of keys and the spelling of numbers, which a server's prompt may depend on.
+func nodeOf(value gjson.Result) *yaml.Node {
+	switch {
+	case value.Type == gjson.String:
+		return text(value.Str)
+	case value.Type != gjson.JSON:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Raw}
+	}
+	node := &yaml.Node{Kind: yaml.SequenceNode}
+	value.ForEach(func(key, item gjson.Result) bool {
+		if value.IsObject() {
+			name := text(key.Str)
+			if plainKey.MatchString(key.Str) && !slices.Contains([]string{"true", "false", "null"}, key.Str) {
+				name.Style = 0
+			}
+			node.Content = append(node.Content, name)
+		}
+		node.Content = append(node.Content, nodeOf(item))
+		return true
+	})
+	if value.IsObject() {
+		node.Kind = yaml.MappingNode
+	}
+	const widestInline = 100
+	if len(value.Raw) <= widestInline {
+		node.Style = yaml.FlowStyle
+	}
+	return node
+}

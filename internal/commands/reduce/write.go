@@ -1,0 +1,137 @@
+package reduce
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/inferdiff/inferdiff/internal/system/output"
+	"github.com/inferdiff/inferdiff/internal/text/markdown"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+)
+
+func (s Size) String() string {
+	return fmt.Sprintf("%s, %s, %s and %s", english.Plural(s.Requests, "request", ""), english.Plural(s.Messages, "message", ""),
+		english.Plural(s.Tools, "tool", ""), humanize.Bytes(uint64(s.Bytes)))
+}
+
+// Files returns the paths of the scenario, the shell script and the bug report.
+func Files(scenario string) [3]string {
+	stem := scenario
+	if extension := strings.ToLower(filepath.Ext(scenario)); extension == ".yaml" || extension == ".yml" {
+		stem = scenario[:len(scenario)-len(extension)]
+	}
+	return [3]string{scenario, stem + ".sh", stem + ".md"}
+}
+
+// Save writes the three files, and a summary to out. command runs the scenario again.
+func (r *Reduction) Save(out io.Writer, scenarioPath, command string) error {
+	paths := Files(scenarioPath)
+	scenario, err := r.script.scenario(fmt.Sprintf("The smallest requests on which %s failed %s", r.failure.Result.Case, r.check.Name), r.check)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		output.Create(paths[0], scenario, 0o666),
+		output.Create(paths[1], []byte(r.shellScript()), 0o777),
+		output.Create(paths[2], []byte(r.bugReport(string(scenario), command)), 0o666),
+	); err != nil {
+		return err
+	}
+	var text strings.Builder
+	line := func(label, value string) { fmt.Fprintf(&text, "%-13s %s\n", label, printable.Line(value)) }
+	line("failure", r.check.Name+": "+r.last.result.Summary)
+	line("from", r.Before.String())
+	line("to", fmt.Sprintf("%s, in %d trials", r.After, r.Trials))
+	line("it fails", r.rate())
+	if r.Unfinished != "" {
+		line("unfinished", "a smaller one may exist, as "+r.Unfinished)
+	}
+	for i, label := range []string{"scenario", "curl script", "bug report"} {
+		line(label, paths[i])
+	}
+	if r.failure.Repeat != "" {
+		line("whole case", r.failure.Repeat)
+	}
+	line("run it again", command)
+	_, err = io.WriteString(out, text.String())
+	return err
+}
+
+func (r *Reduction) rate() string {
+	if r.Checked == 0 {
+		return "at a rate that was not measured"
+	}
+	return fmt.Sprintf("in %d of %d runs", r.Failed, r.Checked)
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+func (r *Reduction) shellScript() string {
+	var text strings.Builder
+	target := r.last.target
+	url := shellescape.Quote(cmp.Or(target.ChatURL, "http://127.0.0.1:8080/v1/chat/completions"))
+	fmt.Fprintf(&text, "#!/bin/sh\n# Give the server's chat URL as the argument, if it is not the one below, and then its API key if it has one.\nurl=${1:-%s}\nkey=${2:-}\n", url)
+	if target.ChatURL != "" && variableName.MatchString(target.KeyVariable) {
+		fmt.Fprintf(&text, "if [ \"$url\" = %s ]; then key=${key:-$%s}; fi\n", url, target.KeyVariable)
+	}
+	// The body goes through a pipe, as a long prompt is too long for an argument. curl leaves out a header that has no value.
+	text.WriteString(`send() { curl -sS "$url" -H 'Content-Type: application/json' -H "Authorization:${key:+ Bearer $key}" --data-binary @- "$@"; echo; }` + "\n")
+	sent := r.last.sent
+	for i, e := range sent {
+		line := "\nprintf %s " + shellescape.Quote(string(e.Request)) + " | send"
+		if e.HangUp {
+			line += " --max-time 0.05"
+		}
+		if sent.overlaps(i) {
+			if line += " &"; i+1 == len(sent) || !sent.overlaps(i+1) {
+				line += "\nwait"
+			}
+		}
+		text.WriteString(line + "\n")
+	}
+	return text.String()
+}
+
+func (r *Reduction) bugReport(scenario, command string) string {
+	var text strings.Builder
+	target, result := r.last.target, r.last.result
+	fmt.Fprintf(&text, "# %s\n\n| | |\n|---|---|\n", markdown.Text(result.Summary))
+	row := func(label, value string) {
+		if value = strings.TrimSpace(value); value != "" {
+			fmt.Fprintf(&text, "| %s | %s |\n", label, markdown.Text(value))
+		}
+	}
+	row("Server", cmp.Or(strings.TrimSpace(target.Server+" "+target.Version), target.Name))
+	row("Model", target.Model+" "+target.Precision.String())
+	if reference := r.last.reference; reference != nil {
+		row("Reference", filepath.Base(reference.Path))
+		for _, file := range reference.Files[:min(len(reference.Files), 3)] {
+			row("SHA-256", file.SHA256+" "+file.Name)
+		}
+	}
+	row("Declared", target.Declared.String())
+	row("Check", r.check.Name+", from the case "+r.failure.Result.Case)
+	row("It fails", r.rate())
+	if len(result.Evidence) > 0 {
+		var facts []string
+		for _, fact := range result.Evidence[0].Facts {
+			facts = append(facts, printable.Line(fmt.Sprintf("%-16s %s", fact.Label, fact.Text)))
+		}
+		fmt.Fprintf(&text, "\n## What goes wrong\n\nIn request %d of %d:\n\n%s", result.Evidence[0].Exchange, r.After.Requests, markdown.Block("text", strings.Join(facts, "\n")))
+	}
+	fmt.Fprintf(&text, "\n## To see it\n\nOn a server that has just started:\n\n%s", markdown.Block("sh", r.shellScript()))
+	fmt.Fprintf(&text, "\n## To check a fix\n\n%s\n<details><summary>The scenario</summary>\n\n%s\n</details>\n", markdown.Block("sh", command), markdown.Block("yaml", scenario))
+	if r.failure.Repeat != "" {
+		fmt.Fprintf(&text, "\nA statistical check can fail on these few requests, but takes more to pass. The whole case has enough:\n\n%s", markdown.Block("sh", r.failure.Repeat))
+	}
+	return text.String()
+}

@@ -1,0 +1,63 @@
+package selftest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/inferdiff/inferdiff/history"
+	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/canary"
+)
+
+// compressionThreshold lies between the core suite's two long lengths.
+const compressionThreshold = engine.FaultCompressAbove
+
+// SetUp is a healthy way to run the engine.
+type SetUp struct {
+	Name, Description string
+
+	options engine.Options
+	// busy has another client send requests all the while, so that those under test are batched with them.
+	busy bool
+}
+
+// SetUps lists the healthy set-ups. The last has all the others' features at once.
+func SetUps() []SetUp {
+	return []SetUp{
+		{"speculation", "n-gram and draft-model speculation, verified as a chain", engine.Options{NGram: true, Draft: canary.Name}, false},
+		{"batching", "requests batched with those of another client", engine.Options{}, true},
+		{"q8_0-cache", "keys and values rounded to q8_0", engine.Options{KV: "q8_0"}, false},
+		{"compression", fmt.Sprintf("prompts compressed above %d tokens", compressionThreshold), engine.Options{CompressAbove: compressionThreshold}, false},
+		{"everything", "tree speculation, batching, a q8_0 cache and compression", engine.Options{
+			NGram: true, Draft: canary.Name, DraftTree: 8, KV: "q8_0", CompressAbove: compressionThreshold,
+		}, true},
+	}
+}
+
+// declared is what the engine's operator would say of it.
+func (t Trial) declared() history.Declared {
+	return history.Declared{KVCache: t.SetUp.options.KV, CompressionThreshold: cmp.Or(t.SetUp.options.CompressAbove, t.Fault.CompressAbove)}
+}
+
+// keepBusy sends short requests until the context ends. Their replies do not matter.
+func keepBusy(ctx context.Context, url string) {
+	// Long enough to leave most of the core to the trial, and short enough to overlap with most of its requests.
+	const pause = 15 * time.Millisecond
+	for n := 0; ctx.Err() == nil; n++ {
+		body := fmt.Sprintf(`{"messages":[{"role":"user","content":"What is %d + %d?"}],"seed":%d,"max_tokens":24}`, 1+n%9, 1+n/9%9, n)
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+chatPath, strings.NewReader(body))
+		if err != nil {
+			return
+		}
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			_, _ = io.Copy(io.Discard, response.Body)
+			_ = response.Body.Close()
+		}
+		time.Sleep(pause)
+	}
+}
