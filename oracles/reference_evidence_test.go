@@ -149,6 +149,7 @@ var _ = Describe("A repeat across midnight", func() {
 		})
 		c := s.record(check)
 		for i, sample := range c.Samples {
+			sample.Replay = &history.Replay{Exchange: sample.Number, Complete: true, Positions: agreed("Hi")}
 			sample.Dated, sample.Response.Started = dated, time.Date(2025, 3, 9, 18, 14, 50, 0, time.UTC).Add(time.Duration(i)*later)
 		}
 		results, _ := oracles.Judge(c, nil)
