@@ -1,7 +1,6 @@
 package oracles_test
 
 import (
-	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,34 +9,6 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 )
-
-// ordinaryMarkup has the tags in which some templates list their tools, and words in brackets as commands and code have them.
-const ordinaryMarkup = `<user id="1"><name>Ann</name><type>admin</type><role>owner</role></user>
-<function name="f"><parameter name="a">1</parameter><description>Adds.</description></function>
-<p>Was <s>5</s>.</p><svg><mask>x</mask></svg><assistant>Bo</assistant><tools><tool>saw</tool></tools>
-Usage: greet [OPTIONS] <name> [ARGS]...
-Or run greet [ARGS] again. Then x = argv[ARGS] and ids[CALL_ID] = 3.
-<response><result>`
-
-func knowing(format *history.ChatFormat, turns ...turn) func() story {
-	return func() story { return alone(turns...).on(func(t *history.Target) { t.ChatFormat = format }) }
-}
-
-func sampled(content string) turn { return turn{content: content, request: object{"temperature": 1}} }
-
-func saying(content string) turn { return calling().but(func(t *turn) { t.content = content }) }
-
-func cutAt(content string) turn { return saying(content).but(func(t *turn) { t.finish = "length" }) }
-
-func filledIn(example string) string {
-	return strings.NewReplacer("NAME", "track", "KEY", "key", "VALUE", "K7").Replace(example)
-}
-
-// failsUnasked reports whether no-leak fails a case that does not name it.
-func failsUnasked(s story) bool {
-	results, _ := s.judgedInFull("framing")
-	return slices.ContainsFunc(results, func(r oracles.Result) bool { return r.Oracle == "no-leak" && r.Verdict == oracles.Fail })
-}
 
 var _ = Describe("In every family's format,", func() {
 	// No table has this family.
@@ -64,11 +35,11 @@ var _ = Describe("In every family's format,", func() {
 
 	It("no-leak finds control tokens in a sampled reply, and leaves it other markup", func() {
 		for _, token := range []string{"</s>", "<end_of_turn>", "[e~[", "<pad>"} {
-			Expect(failsUnasked(alone(sampled("Four."+token)))).To(BeTrue(), token)
+			Expect(failsImplicitly(alone(sampled("Four."+token)))).To(BeTrue(), token)
 		}
-		Expect(failsUnasked(alone(sampled("Four.</tool_response>")))).To(BeFalse())
-		Expect(failsUnasked(knowing(novel, sampled("Four.«go»"))())).To(BeTrue())
-		Expect(failsUnasked(knowing(novel, sampled("Four.«with» </s>"))())).To(BeFalse())
+		Expect(failsImplicitly(alone(sampled("Four.</tool_response>")))).To(BeFalse())
+		Expect(failsImplicitly(knowing(novel, sampled("Four.«go»"))())).To(BeTrue())
+		Expect(failsImplicitly(knowing(novel, sampled("Four.«with» </s>"))())).To(BeFalse())
 	})
 
 	DescribeTable("inline reasoning is not the answer", func(format *history.ChatFormat, opening, closing string) {

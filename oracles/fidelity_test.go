@@ -9,7 +9,16 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 )
+
+func owlTokens() []history.Position {
+	return agreed("Owls", " hunt", " at", " night", ",", " and", " sleep", " by")
+}
+
+func like(likeness, size float64) history.Suspect {
+	return history.Suspect{Likeness: likeness, Size: size}
+}
 
 var _ = Describe("fidelity", func() {
 	sound := func() []history.Position {
@@ -18,7 +27,7 @@ var _ = Describe("fidelity", func() {
 	// flipped has " day" where the reference prefers " light" by the margin.
 	flipped := func(margin float32) []history.Position { return append(sound(), instead(" day", " light", margin)) }
 	prompts := func(n int, replay func(i int) []history.Position) story {
-		return refereed(times(n, func(i int) turn {
+		return compared(times(n, func(i int) turn {
 			return turn{prompt: fmt.Sprint("Tell me about owl ", i), content: "Owls hunt", finish: "length", replay: replay(i)}
 		})...)
 	}
@@ -77,7 +86,7 @@ var _ = Describe("fidelity", func() {
 
 	It("shows the prompt, the first bad token and what the reference expected", func() {
 		result := prompts(4, every(append(flipped(2.5), instead("!", ".", 9)))).result("fidelity")
-		Expect(result.Basis).To(Equal(oracles.OnReference))
+		Expect(result.Basis).To(Equal(verdicts.OnReference))
 		Expect(factsOf(result)).To(Equal(`prompt: user: "Tell me about owl 0"
 reply: "Owls hunt", finish length
 first bad token: " day" at position 9, after "Owls hunt at night, and sleep by" (logprob -3.00)
@@ -116,7 +125,7 @@ expected: " light" (logprob -0.50), ahead by 50 times the rounding noise`))
 
 	It("gains nothing from a repeated prompt", func() {
 		one := prompts(1, every(flipped(5))).turns
-		Expect(refereed(slices.Repeat(one, 20)...).result("fidelity")).To(haveVerdict(oracles.Inconclusive, "1 of 1 prompt"))
+		Expect(compared(slices.Repeat(one, 20)...).result("fidelity")).To(haveVerdict(oracles.Inconclusive, "1 of 1 prompt"))
 	})
 
 	It("does not fail a server on other weights for distance alone", func() {
@@ -182,3 +191,66 @@ expected: " light" (logprob -0.50), ahead by 50 times the rounding noise`))
 		})
 	})
 })
+
+var _ = Describe("A pass of fidelity", func() {
+	oneToken := func(n int, shift float32) story {
+		return owls(n, func(int) []history.Position { return withLogprobsOff(shift, agreed("Owls")) })
+	}
+
+	It("takes more than sixteen tokens", func() {
+		result, needs := oneToken(16, 0).judged("fidelity")
+		Expect(result).To(And(HaveField("Verdict", oracles.Inconclusive), HaveField("Notes", ContainElement(ContainSubstring("short replies count as one")))))
+		Expect(needs.Round).To(BeTrue())
+	})
+
+	twins("weighs the logprobs of short replies together", "fidelity",
+		func() story { return oneToken(128, 0.03) }, func() story { return oneToken(128, 0.5) }, "32 of 32 prompts stray")
+
+	wrongFrom := func(first int) func() story {
+		return func() story {
+			return owls(40, func(i int) []history.Position {
+				return append(owlTokens(), instead(" day", map[bool]string{true: " light", false: " day"}[i >= first], map[bool]float32{true: 2}[i >= first]))
+			})
+		}
+	}
+	twins("covers the replies that came after the first sixteen", "fidelity", wrongFrom(39), wrongFrom(20), "prompts stray")
+
+	It("is not had by trying each reply on another date", func() {
+		c := owls(16, func(int) []history.Position { return nil }).record("fidelity")
+		redate := func(every int) oracles.Result {
+			for i, s := range c.Samples {
+				s.Replay = &history.Replay{Exchange: s.Number, Complete: true, Positions: owlTokens(), Redated: i%every == 0}
+			}
+			results, _ := oracles.Judge(c, nil)
+			return results[0]
+		}
+		Expect(redate(16)).To(haveVerdict(oracles.Inconclusive, "1 of 16 prompts stray"))
+		Expect(redate(2).Verdict).To(Equal(oracles.Fail))
+		Expect(factsOf(redate(2))).To(ContainSubstring("another date"))
+	})
+})
+
+var _ = DescribeTable("The likely cause of a failure of fidelity", func(low, high, cache, weights history.Suspect, summary string) {
+	low.Name, high.Name = "too low a base", "too high a base"
+	cache.Name, cache.Declare, weights.Name, weights.Declare = "a small cache", "kv_cache=q4_0", "small weights", "quantization=int4"
+	suspects := []history.Suspect{low, high, cache, weights}
+	c := owls(4, func(int) []history.Position { return nil }).record("fidelity")
+	for _, s := range c.Samples {
+		s.Replay = &history.Replay{Exchange: s.Number, Complete: true, Positions: withLogprobsOff(0.5, owlTokens()), MoreSuspects: true}
+	}
+	results, needs := oracles.Judge(c, nil)
+	for ; needs.FromReference(); results, needs = oracles.Judge(c, nil) {
+		Expect(needs.Replays).To(HaveLen(3))
+		for _, number := range needs.Replays {
+			replay := c.Sample(number).Replay
+			replay.Suspects = suspects[:len(replay.Suspects)+1]
+			replay.MoreSuspects = len(replay.Suspects) < len(suspects)
+		}
+	}
+	Expect(results[0]).To(haveVerdict(oracles.Fail, summary))
+},
+	Entry("is the rounding that moves the logprobs in the same way", like(-0.1, 2), like(0.4, 2), like(0, 1.4), like(0.99, 1), "just as with small weights; if that is meant, pass --declare quantization=int4"),
+	Entry("or else as far", like(-0.1, 1), like(0.2, 1), like(0.3, 1), like(0.1, 0.4), "noise of a small cache (--declare kv_cache=q4_0), the likely cause"),
+	Entry("is a RoPE base, though rounding goes as far", like(0.8, 0.3), like(-0.7, 0.4), like(0, 1), like(0, 1), "too low a base"),
+	Entry("is no rounding that leaves a token wrong, or falls short", like(0, 1), like(0, 1), history.Suspect{Size: 1, Stray: true}, like(0, 1.6), "the logprobs are off"),
+)

@@ -56,20 +56,20 @@ var _ = Describe("files-or-engine", func() {
 		Entry("an error in place of the reply", func() story {
 			return inspected(alone(turn{response: &history.Response{Status: 500, Body: []byte(`{"error":{"message":"NaN"}}`)}}), damaged)
 		}, oracles.Fail, "an error in place of the reply"),
-		Entry("the reference answers from the same bytes", func() story { return inspected(refereed(walled("4")), scanned) }, oracles.Fail, "the engine is at fault"),
-		Entry("the reference answers from other bytes", func() story { return inspected(refereed(walled("4")), otherBytes) }, oracles.Fail, "files not checked against their original"),
-		Entry("the reference talks nonsense", func() story { return inspected(refereed(walled("of the to in")), scanned) }, oracles.Fail, "files not checked against their original"),
-		Entry("the reference breaks too", func() story { return inspected(refereed(walled(wall)), scanned) }, oracles.Fail, "so suspect them"),
-		Entry("the reference breaks on verified files", func() story { return inspected(refereed(walled(wall)), verified) }, oracles.Fail, "the model itself is at fault"),
+		Entry("the reference answers from the same bytes", func() story { return inspected(compared(walled("4")), scanned) }, oracles.Fail, "the engine is at fault"),
+		Entry("the reference answers from other bytes", func() story { return inspected(compared(walled("4")), otherBytes) }, oracles.Fail, "files not checked against their original"),
+		Entry("the reference talks nonsense", func() story { return inspected(compared(walled("of the to in")), scanned) }, oracles.Fail, "files not checked against their original"),
+		Entry("the reference breaks too", func() story { return inspected(compared(walled(wall)), scanned) }, oracles.Fail, "so suspect them"),
+		Entry("the reference breaks on verified files", func() story { return inspected(compared(walled(wall)), verified) }, oracles.Fail, "the model itself is at fault"),
 		Entry("a scan alone", func() story { return inspected(alone(walled("")), scanned) }, oracles.Fail, "pass --against"),
-		Entry("a type that was not scanned", func() story { return inspected(refereed(walled("4")), unscanned) }, oracles.Fail, "files not checked in full"),
-		Entry("a server on another copy", func() story { return inspected(refereed(walled("4")), otherCopy) }, oracles.Fail, "files not checked: the server loaded /copy/m.gguf"),
-		Entry("a server on another quantization", func() story { return inspected(refereed(walled("4")).on(otherWeights), verified) }, oracles.Fail, "the server has other weights"),
+		Entry("a type that was not scanned", func() story { return inspected(compared(walled("4")), unscanned) }, oracles.Fail, "files not checked in full"),
+		Entry("a server on another copy", func() story { return inspected(compared(walled("4")), otherCopy) }, oracles.Fail, "files not checked: the server loaded /copy/m.gguf"),
+		Entry("a server on another quantization", func() story { return inspected(compared(walled("4")).on(otherWeights), verified) }, oracles.Fail, "the server has other weights"),
 		Entry("a wall and no files", func() story { return uninspected(alone(walled(""))) }, oracles.Fail, "files not checked: 1 of 1 reply degenerate"),
 		Entry("sound replies and no files", func() story { return uninspected(alone(sound)) }, oracles.Skipped, "files not checked"),
 		Entry("sound replies and unscanned files", func() story { return inspected(alone(sound), unscanned) }, oracles.Inconclusive, "files not checked in full"),
 		Entry("sound replies from another copy", func() story { return inspected(alone(sound), otherCopy) }, oracles.Skipped, "files not checked: the server loaded /copy/m.gguf"),
-		Entry("sound replies from another quantization", func() story { return inspected(refereed(sound).on(otherWeights), verified) }, oracles.Skipped, "the server has other weights"),
+		Entry("sound replies from another quantization", func() story { return inspected(compared(sound).on(otherWeights), verified) }, oracles.Skipped, "the server has other weights"),
 	)
 
 	It("claims nothing of replies that it never saw", func() {
@@ -77,7 +77,7 @@ var _ = Describe("files-or-engine", func() {
 	})
 
 	It("shows what clears files that have no original", func() {
-		Expect(factsOf(inspected(refereed(walled("4")), scanned).result(check))).To(ContainSubstring("reference: answers the same request rightly"))
+		Expect(factsOf(inspected(compared(walled("4")), scanned).result(check))).To(ContainSubstring("reference: answers the same request rightly"))
 	})
 
 	It("shows the damage, and what it takes on trust", func() {

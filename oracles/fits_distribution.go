@@ -6,6 +6,11 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/grading"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 // fitsDistribution tests whether sampled tokens are as likely as the reference says, at every position of every reply.
@@ -32,7 +37,7 @@ type rankTest struct {
 // tailTest counts the tokens from outside the head, which have no rank. A cut or a lower temperature only makes them fewer.
 type tailTest struct{ positions, seen, expected, expectedByControl, variance float64 }
 
-func (t *tailTest) add(at step) {
+func (t *tailTest) add(at grading.Token) {
 	tail, controlTail, inHead := 1.0, 1.0, false
 	for _, token := range headOf(at) {
 		tail, controlTail = tail-math.Exp(float64(token.Logprob)), controlTail-math.Exp(float64(token.Control))
@@ -49,7 +54,7 @@ func (t tailTest) tooMany() bool {
 	return excess > leastBias*t.positions && excess > distributionZ*math.Sqrt(t.variance+1)
 }
 
-func headOf(at step) []history.Scored {
+func headOf(at grading.Token) []history.Scored {
 	size := slices.IndexFunc(at.Top, func(token history.Scored) bool { return float64(token.Logprob-at.Top[0].Logprob) < math.Log(headShare) })
 	if size < 0 {
 		return at.Top
@@ -57,7 +62,7 @@ func headOf(at step) []history.Scored {
 	return at.Top[:size]
 }
 
-func (t *rankTest) add(at step, temperature float64) {
+func (t *rankTest) add(at grading.Token, temperature float64) {
 	head := headOf(at)
 	emitted := slices.IndexFunc(head, func(token history.Scored) bool { return token.ID == at.Emitted.ID })
 	if emitted < 0 {
@@ -92,35 +97,35 @@ func chances(tokens []history.Scored, temperature float64, logprob func(history.
 // cutsHead reports whether the request's own top_k or min_p may remove tokens of the head.
 func cutsHead(s *history.Sample) bool {
 	const widestHead = 16
-	topK := field(s, "top_k").Int()
-	return topK > 0 && topK < widestHead || field(s, "min_p").Float() > headShare
+	topK := samples.Field(s, "top_k").Int()
+	return topK > 0 && topK < widestHead || samples.Field(s, "min_p").Float() > headShare
 }
 
 // choices counts positions by how much of a choice they leave.
 func (t rankTest) choices() float64 { return 12 * t.variance }
 
-func (*fitsDistribution) judge(q *inquiry) Result {
-	if !q.hasEngine() {
-		return skippedf(history.FeatureReference, "it takes the bundled engine on the same weights; pass --weights")
+func (*fitsDistribution) Judge(v *view.Case) Result {
+	if !v.HasEngine() {
+		return verdicts.Skip(history.FeatureReference, "it takes the bundled engine on the same weights; pass --weights")
 	}
-	if !q.sameWeights() {
-		return verdictf(Inconclusive, "the server has other weights (%s) than the reference (%s); %s", q.Target.Precision, q.Reference.Precision, otherWeightsRemedy)
+	if !v.SameWeights() {
+		return Inconclusive.Because("the server has other weights (%s) than the reference (%s); %s", v.Target.Precision, v.Reference.Precision, view.OtherWeightsRemedy)
 	}
 	var all rankTest
 	var tail tailTest
 	lost := 0
 	var judged []*history.Sample
-	for _, s := range q.answered {
-		if topP := field(s, "top_p"); s.Asked.Greedy() || !field(s, "temperature").Exists() || topP.Float() != 1 || cutsHead(s) {
+	for _, s := range v.Answered {
+		if topP := samples.Field(s, "top_p"); s.Asked.Greedy() || !samples.Field(s, "temperature").Exists() || topP.Float() != 1 || cutsHead(s) {
 			continue
 		}
-		g := q.strictReplay(s)
+		g := v.StrictReplay(s)
 		if g == nil {
 			lost++
 			continue
 		}
 		judged = append(judged, s)
-		for _, at := range g.steps {
+		for _, at := range g.Tokens {
 			all.add(at, s.Asked.Temperature)
 			if s.Asked.Temperature <= 1 {
 				tail.add(at)
@@ -129,13 +134,13 @@ func (*fitsDistribution) judge(q *inquiry) Result {
 	}
 	switch {
 	case tail.tooMany():
-		return verdictf(Fail, "the server samples rarer tokens than it should: %.0f of %.0f are far behind the likeliest, where %.0f would be",
-			tail.seen, tail.positions, tail.expected).showing(exhibit(judged[0]))
+		return Fail.Because("the server samples rarer tokens than it should: %.0f of %.0f are far behind the likeliest, where %.0f would be",
+			tail.seen, tail.positions, tail.expected).Showing(verdicts.EvidenceOf(judged[0]))
 	case len(judged) == 0 && lost > 0:
-		return verdictf(Inconclusive, "none of %s could be replayed; token ids or logprobs would allow it, in requests with no penalty or grammar", replies(lost))
+		return Inconclusive.Because("none of %s could be replayed; token ids or logprobs would allow it, in requests with no penalty or grammar", words.Replies(lost))
 	case all.variance == 0:
-		q.needs.Round = len(judged) > 0
-		return verdictf(Inconclusive, "no sampled reply with a temperature and top_p: 1 left the model a choice")
+		v.Needs.Round = len(judged) > 0
+		return Inconclusive.Because("no sampled reply with a temperature and top_p: 1 left the model a choice")
 	}
 	bias, standardError := all.excess/all.choices(), math.Sqrt(all.variance)/all.choices()
 	// A declared quantization blurs the distribution, so any bias from none to the control's is sound.
@@ -145,14 +150,14 @@ func (*fitsDistribution) judge(q *inquiry) Result {
 	switch {
 	case unexplained > leastBias && unexplained > distributionZ*standardError:
 		tendency := map[bool]string{true: "likelier tokens than it should, as at a lower temperature", false: "rarer tokens than it should, as at a higher temperature"}[bias > 0]
-		result = verdictf(Fail, "the server samples %s (their mean rank is %.2f, not 0.50, over %.0f choices)", tendency, 0.5+bias, all.choices()).showing(exhibit(judged[0]))
-	case unexplained+2*standardError < largestBias && float64(lost) > mostLost*float64(lost+len(judged)):
-		result = verdictf(Inconclusive, "%d of %s could not be replayed; token ids or logprobs would allow it", lost, replies(lost+len(judged)))
+		result = Fail.Because("the server samples %s (their mean rank is %.2f, not 0.50, over %.0f choices)", tendency, 0.5+bias, all.choices()).Showing(verdicts.EvidenceOf(judged[0]))
+	case unexplained+2*standardError < largestBias && float64(lost) > grading.MostLost*float64(lost+len(judged)):
+		result = Inconclusive.Because("%d of %s could not be replayed; token ids or logprobs would allow it", lost, words.Replies(lost+len(judged)))
 	case unexplained+2*standardError < largestBias:
-		result = verdictf(Pass, "%.0f sampled choices fit the reference's distribution (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
+		result = Pass.Because("%.0f sampled choices fit the reference's distribution (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
 	default:
-		q.needs.Round = true
-		result = verdictf(Inconclusive, "%.0f sampled choices are too few to tell (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
+		v.Needs.Round = true
+		result = Inconclusive.Because("%.0f sampled choices are too few to tell (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
 	}
 	result.Figures = map[string]float64{"choices": all.choices(), "mean_rank": 0.5 + bias}
 	return result

@@ -7,55 +7,60 @@ import (
 	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 // fitsSchema parses the content of structured replies, with no repair, and validates it.
 type fitsSchema struct{}
 
-func (*fitsSchema) judge(q *inquiry) Result {
-	whole := those(q.answered, func(s *history.Sample) bool {
-		return strings.HasPrefix(field(s, "response_format.type").Str, "json_") && len(s.Reply.ToolCalls) == 0
+func (*fitsSchema) Judge(v *view.Case) Result {
+	whole := samples.Filter(v.Answered, func(s *history.Sample) bool {
+		return strings.HasPrefix(samples.Field(s, "response_format.type").Str, "json_") && len(s.Reply.ToolCalls) == 0
 	})
-	var found findings
-	compiled, finished, unchecked := schemas{}, 0, 0
+	var found verdicts.Findings
+	compiled, finished, unchecked := replies.Schemas{}, 0, 0
 	for _, s := range whole {
 		text := s.Reply.Content
-		if !q.Target.ReasoningField {
-			text = finalText(s.Reply)
+		if !v.Target.ReasoningField {
+			text = replies.FinalText(s.Reply)
 		}
-		switch schema := field(s, "response_format.json_schema.schema"); {
+		switch schema := samples.Field(s, "response_format.json_schema.schema"); {
 		case s.Asked.HitCap(s.Reply):
-			// What the cap cut short must still have begun as JSON.
-			if !s.Reply.Reasoned() && !beginsJSON(trimmed(text)) {
-				found.add(s, "the content is not JSON")
+			// What the token limit cut short must still have begun as JSON.
+			if !s.Reply.Reasoned() && !beginsJSON(replies.Trimmed(text)) {
+				found.Add(s, "the content is not JSON")
 			}
 			continue
 		case strings.TrimSpace(text) == "" && json.Valid([]byte(s.Reply.Reasoning)):
-			found.add(s, "the JSON is in the reasoning, and the content is empty")
+			found.Add(s, "the JSON is in the reasoning, and the content is empty")
 		case !json.Valid([]byte(text)):
-			found.add(s, "the content is not JSON")
+			found.Add(s, "the content is not JSON")
 		case schema.IsObject():
-			if breach := compiled.breach(schema.Raw, text); breach != "" {
-				found.add(s, "the content breaks its schema "+breach)
+			if breach := compiled.Mismatch(schema.Raw, text); breach != "" {
+				found.Add(s, "the content breaks its schema "+breach)
 			} else if compiled[schema.Raw] == nil {
 				unchecked++
 			}
-		case !isObject(text):
-			found.add(s, "the content is not a JSON object")
+		case !replies.IsObject(text):
+			found.Add(s, "the content is not a JSON object")
 		}
 		finished++
 	}
 	switch {
-	case found.any():
-		return found.failure(whole)
+	case found.Any():
+		return found.Failure(whole)
 	case finished == 0:
-		q.needs.Round = len(whole) > 0
-		return verdictf(Inconclusive, "no reply with a response_format ended before its cap")
+		v.Needs.Round = len(whole) > 0
+		return Inconclusive.Because("no reply with a response_format ended before its cap")
 	case unchecked == finished:
-		return verdictf(Inconclusive, "the content is JSON, but its schema does not compile")
+		return Inconclusive.Because("the content is JSON, but its schema does not compile")
 	}
-	return verdictf(Pass, "%s valid JSON of the form asked for", plural(finished-unchecked, "reply is", "replies are")).
-		noting(unchecked > 0, "the schema of %s does not compile", replies(unchecked))
+	return Pass.Because("%s valid JSON of the form asked for", words.Plural(finished-unchecked, "reply is", "replies are")).
+		Noting(unchecked > 0, "the schema of %s does not compile", words.Replies(unchecked))
 }
 
 // beginsJSON reports whether some ending would make the text one JSON value.

@@ -8,34 +8,39 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 // framing holds replies to the protocol: their chunks, their choices, and the envelopes of their tool calls.
 type framing struct{}
 
-func (*framing) judge(q *inquiry) Result {
-	var found findings
-	for _, s := range q.answered {
-		found.add(s, misframed(s), bodyFacts(s)...)
+func (*framing) Judge(v *view.Case) Result {
+	var found verdicts.Findings
+	for _, s := range v.Answered {
+		found.Add(s, misframed(s), verdicts.BodyFacts(s)...)
 	}
-	for _, group := range groupBy(those(q.answered, isNearlyGreedy), apartFrom("n")) {
+	for _, group := range samples.GroupBy(samples.Filter(v.Answered, isNearlyGreedy), samples.KeyWithout("n")) {
 		findEmptyChoices(&found, group)
 	}
 	asksSeveral := func(s *history.Sample) bool { return s.Asked.Choices > 1 }
-	several := those(q.answered, asksSeveral)
+	several := samples.Filter(v.Answered, asksSeveral)
 	switch {
-	case found.any():
-		return found.failure(q.answered)
-	case len(q.answered) == 0:
-		return verdictf(Inconclusive, "there is no reply to look at")
-	case len(several) == 0 && slices.ContainsFunc(q.Samples, asksSeveral):
-		return skippedf(history.FeatureRequest, "the server serves no request for several choices")
-	case !q.unasked && !slices.ContainsFunc(q.answered, makesCall) && slices.ContainsFunc(q.answered, expectsCall):
-		return withoutCallsToFrame(q)
+	case found.Any():
+		return found.Failure(v.Answered)
+	case len(v.Answered) == 0:
+		return Inconclusive.Because("there is no reply to look at")
+	case len(several) == 0 && slices.ContainsFunc(v.Samples, asksSeveral):
+		return verdicts.Skip(history.FeatureRequest, "the server serves no request for several choices")
+	case !v.Implicit && !slices.ContainsFunc(v.Answered, replies.MakesCall) && slices.ContainsFunc(v.Answered, expectsCall):
+		return withoutCallsToFrame(v)
 	case len(several) > 0:
-		return verdictf(Pass, "%s well framed, %d with several choices", replies(len(q.answered)), len(several))
+		return Pass.Because("%s well framed, %d with several choices", words.Replies(len(v.Answered)), len(several))
 	}
-	return verdictf(Pass, "%s well framed", replies(len(q.answered)))
+	return Pass.Because("%s well framed", words.Replies(len(v.Answered)))
 }
 
 // isNearlyGreedy includes the temperatures that stand in for 0 where a server refuses that.
@@ -43,32 +48,26 @@ func isNearlyGreedy(s *history.Sample) bool { return s.Asked.Temperature <= 0.01
 
 func expectsCall(s *history.Sample) bool { return len(s.Calls) > 0 }
 
-func makesCall(s *history.Sample) bool { return len(s.Reply.ToolCalls) > 0 }
-
 // withoutCallsToFrame is the verdict on replies that were to hold calls, of which none does.
-func withoutCallsToFrame(q *inquiry) Result {
-	for _, s := range those(q.answered, expectsCall) {
-		if theirs := q.referenceReply(s); theirs == nil || len(theirs.ToolCalls) > 0 {
-			q.needs.Round = true
-			return verdictf(Inconclusive, "no reply has a tool call whose framing could be checked; tool-calls would tell whose fault that is")
+func withoutCallsToFrame(v *view.Case) Result {
+	for _, s := range samples.Filter(v.Answered, expectsCall) {
+		if theirs := v.ReferenceReply(s); theirs == nil || len(theirs.ToolCalls) > 0 {
+			v.Needs.Round = true
+			return Inconclusive.Because("no reply has a tool call whose framing could be checked; tool-calls would tell whose fault that is")
 		}
 	}
-	return skippedf(history.FeatureSkill, "the model makes no call whose framing could be checked, on the reference either")
-}
-
-func choicesOf(s *history.Sample) []wire.Reply {
-	return append([]wire.Reply{s.Reply}, s.Reply.Others...)
+	return verdicts.Skip(history.FeatureSkill, "the model makes no call whose framing could be checked, on the reference either")
 }
 
 func misframed(s *history.Sample) string {
-	choices := choicesOf(s)
+	choices := replies.Choices(s)
 	switch {
 	case s.Asked.Stream != s.Reply.Streamed:
 		return map[bool]string{true: "a stream answers a request for a whole reply", false: "a whole reply answers a request for a stream"}[s.Reply.Streamed]
 	case !utf8.Valid(s.Response.Body):
 		return "the reply is not valid UTF-8"
 	case len(choices) != min(s.Asked.Choices, wire.MaxChoices):
-		return fmt.Sprintf("%s for a request of %d", plural(len(choices), "choice", "choices"), s.Asked.Choices)
+		return fmt.Sprintf("%s for a request of %d", words.Plural(len(choices), "choice", "choices"), s.Asked.Choices)
 	}
 	for _, choice := range choices {
 		if faults := slices.Concat(choice.Defects, choice.Breaches, callFaults(choice.ToolCalls)); len(faults) > 0 {
@@ -78,23 +77,17 @@ func misframed(s *history.Sample) string {
 	return ""
 }
 
-func isBlank(reply wire.Reply) bool { return len(channels(reply)) == 0 }
-
-func saysSomething(s *history.Sample) bool {
-	return slices.ContainsFunc(choicesOf(s), func(choice wire.Reply) bool { return !isBlank(choice) })
-}
-
 // findEmptyChoices takes the replies to one greedy request, for any n. Their choices may part at a near tie,
-// but none has a reason to be empty while another is not, unless the cap cut what a mode holds back.
-func findEmptyChoices(found *findings, group []*history.Sample) {
-	answerable := slices.ContainsFunc(group, saysSomething)
+// but none has a reason to be empty while another is not, unless the token limit cut what a mode holds back.
+func findEmptyChoices(found *verdicts.Findings, group []*history.Sample) {
+	answerable := slices.ContainsFunc(group, replies.HasOutput)
 	for _, s := range group {
 		switch {
-		case s.Asked.Choices == 1 || !slices.ContainsFunc(choicesOf(s), isBlank):
-		case saysSomething(s):
-			found.add(s, "a choice is empty where another is not", bodyFacts(s)...)
+		case s.Asked.Choices == 1 || !slices.ContainsFunc(replies.Choices(s), replies.IsBlank):
+		case replies.HasOutput(s):
+			found.Add(s, "a choice is empty where another is not", verdicts.BodyFacts(s)...)
 		case answerable && s.Reply.FinishReason != "length":
-			found.add(s, "every choice is empty where the same request otherwise gets a reply", bodyFacts(s)...)
+			found.Add(s, "every choice is empty where the same request otherwise gets a reply", verdicts.BodyFacts(s)...)
 		}
 	}
 }

@@ -100,7 +100,7 @@ var _ = Describe("Judge", func() {
 	})
 
 	It("withholds a verdict while the reference has not answered", func() {
-		results, needs := oracles.Judge(refereed(sound, turn{content: "4<file_sep>"}).record("no-leak", "stops-at-eos"), nil)
+		results, needs := oracles.Judge(compared(sound, turn{content: "4<file_sep>"}).record("no-leak", "stops-at-eos"), nil)
 		Expect(results[0].Verdict).To(Equal(oracles.Inconclusive))
 		Expect(needs).To(Equal(oracles.Needs{Replays: []int{1, 2}}))
 	})
@@ -120,7 +120,7 @@ var _ = Describe("Judge", func() {
 
 	It("passes no check on a case with no exchange", func() {
 		for _, oracle := range oracles.List() {
-			Expect(refereed().result(oracle.Name).Verdict).To(BeElementOf(oracles.Inconclusive, oracles.Skipped), oracle.Name)
+			Expect(compared().result(oracle.Name).Verdict).To(BeElementOf(oracles.Inconclusive, oracles.Skipped), oracle.Name)
 		}
 	})
 
@@ -135,4 +135,65 @@ var _ = Describe("Judge", func() {
 		Entry(nil, oracles.Pass, oracles.Skipped),
 		Entry(nil, oracles.Skipped, oracles.Skipped),
 	)
+
+	It("has no check that panics, however odd the reply", func() {
+		odd := []turn{
+			{}, {content: "\uFFFD", finish: "length"}, {content: "</think>", finish: "tool_calls", usage: counts(-1, -1)},
+			{content: "a", logprobs: []object{{}, entry("", nil, "", nil), entry("a", 9)}, choice: object{"token_ids": []int{-1}, "prompt_token_ids": []int{}}},
+			{message: object{"tool_calls": []object{{}, {"index": -5, "function": object{"arguments": " "}}}}, finish: "tool_calls", usage: counts(1, 99)},
+			{reply: object{"choices": []object{{"index": 7}, {"index": 0}}}},
+		}
+		requests := []object{
+			nil, {"n": 2, "stop": ""}, {"logprobs": true, "top_logprobs": 2, "stop": []any{nil, "a"}}, {"temperature": 1, "top_p": 1, "seed": 1, "messages": nil},
+			{"tools": []any{nil, object{"function": 1}}, "tool_choice": "required", "response_format": object{"type": "json_schema"}},
+		}
+		var turns []turn
+		for _, request := range requests {
+			for _, t := range odd {
+				turns = append(turns, t.asking(request), streamed(t.asking(request)))
+			}
+		}
+		for _, o := range oracles.List() {
+			for _, s := range []story{alone(turns...), compared(turns...)} {
+				results, _ := s.judgedInFull(o.Name)
+				Expect(results).NotTo(ContainElement(HaveField("Summary", ContainSubstring("crashed"))), o.Name)
+			}
+		}
+	})
+
+	It("makes an error of a check that crashes all the same", func() {
+		c := compared(turn{content: "Four."}).record("fidelity")
+		c.Samples[0].Replay = &history.Replay{Positions: []history.Position{{}}}
+		results, _ := oracles.Judge(c, nil)
+		Expect(results[0]).To(haveVerdict(oracles.Error, "the check crashed"))
+	})
+})
+
+var _ = Describe("The checks that hold for every reply", func() {
+	judged := func(turns ...turn) []string {
+		results, _ := oracles.Judge(alone(turns...).record("no-degeneration"), nil)
+		return times(len(results), func(i int) string { return results[i].Oracle + " " + string(results[i].Verdict) })
+	}
+	It("show only when they fail", func() {
+		Expect(judged(turn{content: "Four."})).To(ConsistOf("no-degeneration pass"))
+		Expect(judged(turn{content: "Four.<|im_end|>", finish: "tool_calls", usage: counts(0, 3)})).To(
+			ConsistOf("no-degeneration pass", "finish-reason fail", "usage fail", "no-leak fail"))
+	})
+
+	It("leave a sampled model its role lines, but not a control token", func() {
+		hot := object{"temperature": 1.5}
+		Expect(judged(turn{content: "Four.\nuser\nMore", request: hot})).To(ConsistOf("no-degeneration pass"))
+		Expect(judged(turn{content: "Four.<|im_start|>", request: hot})).To(ContainElement("no-leak fail"))
+	})
+
+	It("pass over a reply that we left and the error that an invalid request gets, but not a dropped connection", func() {
+		sound, left := turn{content: "Four."}, turn{hangUp: true, abandoned: true, response: events(chunk("a", `{"content":"!"}`, ""))}
+		Expect(judged(sound, left, turn{invalid: true, response: &history.Response{Status: 500}})).To(ConsistOf("no-degeneration pass"))
+		dropped := &history.Response{Failure: &history.Failure{Message: "reset", ByServer: true}}
+		Expect(judged(sound, turn{invalid: true, response: dropped})).To(ConsistOf("well-formed fail"))
+	})
+
+	It("do not let a case pass whose client never got to hang up", func() {
+		Expect(judged(turn{content: "Four.", hangUp: true})).To(ConsistOf("well-formed skipped"))
+	})
 })

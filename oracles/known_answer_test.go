@@ -18,15 +18,15 @@ var _ = Describe("known-answer", func() {
 	}
 
 	twins("fails a miss only when the reference gets it right", check,
-		func() story { return refereed(right, wrong("6", 3)) },
-		func() story { return refereed(right, wrong("4", 3)) }, "the reference gets right")
+		func() story { return compared(right, wrong("6", 3)) },
+		func() story { return compared(right, wrong("4", 3)) }, "the reference gets right")
 
 	twins("fails a miss only when it is more than a near tie", check,
-		func() story { return refereed(right, wrong("4", 0.1)) },
-		func() story { return refereed(right, wrong("4", 3)) }, "by more than noise")
+		func() story { return compared(right, wrong("4", 0.1)) },
+		func() story { return compared(right, wrong("4", 3)) }, "by more than noise")
 
 	cutAt := func(limit int) story {
-		return refereed(right, turn{
+		return compared(right, turn{
 			request: object{"max_tokens": limit}, answer: "4", content: "It is", finish: "length", reference: "It's 4", replay: agreed("It", " is"),
 		})
 	}
@@ -38,21 +38,21 @@ var _ = Describe("known-answer", func() {
 	It("can be told not to trust a reference that misses too", func() {
 		miss := wrong("6", 0)
 		miss.prompt = "And 3+1?"
-		s := refereed(right, miss)
+		s := compared(right, miss)
 		Expect(s.result(check).Verdict).To(Equal(oracles.Pass))
 		Expect(s.with(`{"trust_reference":false}`).result(check)).To(haveVerdict(oracles.Inconclusive, "or the file is damaged"))
 		Expect(s.with(`{"trust_reference":false,"at_least":0.5}`).result(check).Verdict).To(Equal(oracles.Pass))
 	})
 
 	It("skips a task that the model cannot do on the reference either", func() {
-		result := refereed(wrong("6", 0)).result(check)
+		result := compared(wrong("6", 0)).result(check)
 		Expect(result).To(haveVerdict(oracles.Skipped, "on the reference either"))
 		Expect(result.Lacks).To(Equal(history.FeatureSkill))
 	})
 
 	It("lets a reference on other weights excuse a near miss, but never convict", func() {
-		Expect(refereed(right, wrong("4", 2.5)).on(otherWeights).result(check).Verdict).To(Equal(oracles.Pass))
-		Expect(refereed(right, wrong("4", 3.5)).on(otherWeights).result(check).Verdict).To(Equal(oracles.Inconclusive))
+		Expect(compared(right, wrong("4", 2.5)).on(otherWeights).result(check).Verdict).To(Equal(oracles.Pass))
+		Expect(compared(right, wrong("4", 3.5)).on(otherWeights).result(check).Verdict).To(Equal(oracles.Inconclusive))
 	})
 
 	It("leaves a miss with no control unsettled, unless the scenario allows for some", func() {
@@ -115,5 +115,15 @@ var _ = Describe("known-answer", func() {
 
 	It("is no pass when no answer is known", func() {
 		Expect(alone(turn{content: "4"}).result(check)).To(haveVerdict(oracles.Inconclusive, "no request has a known answer"))
+	})
+})
+
+var _ = Describe("known-answer, on JSON,", func() {
+	answering := func(content string) story {
+		return alone(turn{content: content, answer: `{"a": 1, "b": true}`, exact: true})
+	}
+	It("leaves the layout and a code fence to the model, but no value", func() {
+		Expect(answering("```json\n{\n  \"b\": true,\n  \"a\": 1\n}\n```").result("known-answer").Verdict).To(Equal(oracles.Pass))
+		Expect(answering(`{"a": "1", "b": true}`).result("known-answer").Verdict).To(Equal(oracles.Inconclusive))
 	})
 })

@@ -28,29 +28,9 @@ func healthy(name, checks string, tell func() story) { harmless(name, checks, or
 // excused is for what leaves a check nothing to judge.
 func excused(name, checks string, tell func() story) { harmless(name, checks, oracles.Skipped, tell) }
 
-func withReference(turns ...turn) func() story { return func() story { return refereed(turns...) } }
-
-func (t turn) asking(fields object) turn {
-	t.request = merged(merged(object{}, t.request), fields)
-	return t
-}
-
-func (t turn) getting(response *history.Response) turn {
-	t.response = response
-	return t
-}
-
-func refusal(message string) *history.Response {
-	return &history.Response{Status: 400, Body: encode(object{"error": object{"message": message}})}
-}
-
 func saidInPieces(finish string, pieces ...string) turn {
 	chunks := times(len(pieces), func(i int) string { return chunk("a", `{"content":"`+pieces[i]+`"}`, "") })
 	return streamOf(append(chunks, chunk("a", "{}", finish))...)
-}
-
-func cappedAt(size int, text, finish string, counted int) turn {
-	return turn{content: text, finish: finish, usage: counts(9, counted), request: object{"max_tokens": size}}
 }
 
 func seeded(seed int, text string, more object) turn {
@@ -289,7 +269,7 @@ var _ = Describe("What looks like a bug and is none", func() {
 		healthy("compression that the operator declared", "known-answer whole-prompt", func() story {
 			short := known.but(func(t *turn) { t.promptTokens, t.usage = 300, counts(300, 5) })
 			lossy := missed.but(func(t *turn) { t.reference, t.usage = "K7", counts(400, 4) })
-			return refereed(short, lossy).on(func(t *history.Target) { t.Declared.CompressionThreshold = 2000 })
+			return compared(short, lossy).on(func(t *history.Target) { t.Declared.CompressionThreshold = 2000 })
 		})
 	})
 

@@ -44,18 +44,18 @@ var _ = Describe("no-degeneration", func() {
 		func() story { return alone(turn{reasoning: "Add them."}) }, "blank reply")
 
 	twins("excuses what the model itself writes", check,
-		func() story { return refereed(turn{content: wall, finish: "length", replay: wallTokens()}) },
+		func() story { return compared(turn{content: wall, finish: "length", replay: wallTokens()}) },
 		func() story {
-			return refereed(turn{content: wall, finish: "length", replay: append([]history.Position{instead("!", "Four", 12)}, wallTokens()...)})
+			return compared(turn{content: wall, finish: "length", replay: append([]history.Position{instead("!", "Four", 12)}, wallTokens()...)})
 		}, "wall")
 
 	twins("takes no excuse from tokens that the text does not match", check,
-		func() story { return refereed(turn{replay: agreed(endOfTurn)}) },
-		func() story { return refereed(turn{replay: agreed("Four", endOfTurn), garbled: true}) }, "blank reply")
+		func() story { return compared(turn{replay: agreed(endOfTurn)}) },
+		func() story { return compared(turn{replay: agreed("Four", endOfTurn), garbled: true}) }, "blank reply")
 
 	byOtherWeights := func(margin float32, content string) story {
 		replay := append([]history.Position{instead("!", "Four", margin)}, wallTokens()...)
-		return refereed(turn{content: content, finish: "length", replay: replay}).on(otherWeights)
+		return compared(turn{content: content, finish: "length", replay: replay}).on(otherWeights)
 	}
 	twins("lets a reference on other weights excuse what it roughly agrees with", check,
 		func() story { return byOtherWeights(2.5, wall) }, func() story { return byOtherWeights(3.5, wall) }, "wall")
@@ -73,7 +73,7 @@ var _ = Describe("no-degeneration", func() {
 		func() story { return alone(append(hiddenReasoning(40).turns, turn{content: "Four."})...) }, func() story { return hiddenReasoning(0) }, "blank reply")
 
 	reasoningTo := func(limit int, answer string) story {
-		return refereed(turn{
+		return compared(turn{
 			request: object{"max_tokens": limit}, answer: answer, reasoning: "Two and two make four. But wait", finish: "length",
 			replay: []history.Position{instead(" But", "</think>", 5)},
 		})
@@ -86,19 +86,19 @@ var _ = Describe("no-degeneration", func() {
 	})
 
 	twins("falls back on the reference's own reply when there are no tokens to replay", check,
-		func() story { return refereed(turn{finish: "length", reference: " "}) },
-		func() story { return refereed(turn{finish: "length", reference: "Four."}) }, "blank reply")
+		func() story { return compared(turn{finish: "length", reference: " "}) },
+		func() story { return compared(turn{finish: "length", reference: "Four."}) }, "blank reply")
 
 	twins("can be told not to trust a reference that may share damaged weights", check,
-		func() story { return refereed(turn{content: wall, finish: "length", replay: wallTokens()}) },
+		func() story { return compared(turn{content: wall, finish: "length", replay: wallTokens()}) },
 		func() story {
-			return refereed(turn{content: wall, finish: "length", replay: wallTokens()}).with(`{"trust_reference":false}`)
+			return compared(turn{content: wall, finish: "length", replay: wallTokens()}).with(`{"trust_reference":false}`)
 		}, "wall")
 
 	sampled := func(tail float32) story {
 		unlikely := instead("!", "Four", 6)
 		unlikely.Tail = tail
-		return refereed(turn{request: object{"temperature": 1}, content: wall, finish: "length", replay: append([]history.Position{unlikely}, wallTokens()...)})
+		return compared(turn{request: object{"temperature": 1}, content: wall, finish: "length", replay: append([]history.Position{unlikely}, wallTokens()...)})
 	}
 	twins("holds a sampled reply only to tokens that sampling could not pick", check,
 		func() story { return sampled(-5) }, func() story { return sampled(-15) }, "wall")
@@ -107,9 +107,9 @@ var _ = Describe("no-degeneration", func() {
 		looping := turn{content: mildLoop, finish: "length"}
 		Expect(alone(looping).result(check)).To(haveVerdict(oracles.Inconclusive, "a weak model does that too"))
 		looping.replay = agreed("Owls")
-		Expect(refereed(looping).result(check).Verdict).To(Equal(oracles.Pass))
+		Expect(compared(looping).result(check).Verdict).To(Equal(oracles.Pass))
 		looping.replay = []history.Position{instead("Owls", "Four", 5)}
-		Expect(refereed(looping).result(check).Verdict).To(Equal(oracles.Fail))
+		Expect(compared(looping).result(check).Verdict).To(Equal(oracles.Fail))
 	})
 
 	It("fails such loops without a reference only on a clear gap to the sentinels", func() {
@@ -161,4 +161,6 @@ var _ = Describe("no-degeneration", func() {
 		Entry(nil, []int{0}, "only some requests, 1 of 6"),
 		Entry(nil, []int{2, 4}, "only some requests, 1 of 4"),
 	)
+
+	concludes("is no pass on no text", "no-degeneration", oracles.Inconclusive, "no reply had text", told(turn{request: object{"max_tokens": 1}, finish: "length"}))
 })

@@ -8,6 +8,10 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 const (
@@ -29,11 +33,11 @@ var notANumber = regexp.MustCompile(`\bNaN\b|JSON compliant: nan`)
 // which may have loaded the same damaged weights.
 type noFlatLogits struct{}
 
-func (*noFlatLogits) judge(q *inquiry) Result {
+func (*noFlatLogits) Judge(v *view.Case) Result {
 	var evidence []Evidence
 	var first string
 	var positions, judged int
-	for _, s := range q.answered {
+	for _, s := range v.Answered {
 		entries := slices.DeleteFunc(slices.Clone(s.Reply.Logprobs), wire.TokenLogprob.Placeholder)
 		if len(entries) == 0 {
 			continue
@@ -43,21 +47,21 @@ func (*noFlatLogits) judge(q *inquiry) Result {
 			if len(evidence) == 0 {
 				first = kind
 			}
-			evidence = append(evidence, exhibit(s, Fact{"logprobs", detail}))
+			evidence = append(evidence, verdicts.EvidenceOf(s, Fact{Label: "logprobs", Text: detail}))
 		}
 	}
-	q.using(OnLogprobs)
+	v.RestsOn(verdicts.OnLogprobs)
 	switch {
 	case len(evidence) > 0:
-		return verdictf(Fail, "%d of %s have %s, as damaged weights or an overflow give", len(evidence), replies(judged), first).showing(evidence...)
-	case judged == 0 && notANumber.MatchString(q.Target.LogprobsRefusal):
-		return verdictf(Fail, "the server cannot send its logprobs because they are not numbers: %s", quote(q.Target.LogprobsRefusal))
-	case judged == 0 && !q.Target.Logprobs:
-		return skippedf(history.FeatureLogprobs, "the server gives no logprobs")
+		return Fail.Because("%d of %s have %s, as damaged weights or an overflow give", len(evidence), words.Replies(judged), first).Showing(evidence...)
+	case judged == 0 && notANumber.MatchString(v.Target.LogprobsRefusal):
+		return Fail.Because("the server cannot send its logprobs because they are not numbers: %s", words.Quote(v.Target.LogprobsRefusal))
+	case judged == 0 && !v.Target.Logprobs:
+		return verdicts.Skip(history.FeatureLogprobs, "the server gives no logprobs")
 	case judged == 0:
-		return verdictf(Inconclusive, "no reply had real logprobs; ask for them with logprobs: true")
+		return Inconclusive.Because("no reply had real logprobs; ask for them with logprobs: true")
 	}
-	return verdictf(Pass, "live distributions at %s", plural(positions, "position", "positions"))
+	return Pass.Because("live distributions at %s", words.Plural(positions, "position", "positions"))
 }
 
 func deadDistribution(entries []wire.TokenLogprob, s *history.Sample) (kind, detail string) {
@@ -82,7 +86,7 @@ func deadDistribution(entries []wire.TokenLogprob, s *history.Sample) (kind, det
 		}
 		longestFrozen = max(longestFrozen, frozen)
 	}
-	// A few such positions convict a long reply, but one does not: servers write null in odd corners.
+	// A few such positions fail a long reply, but one does not: servers write null in odd corners.
 	enough := min(len(entries)/2+1, frozenPositions)
 	switch {
 	case broken >= enough:
@@ -97,6 +101,6 @@ func deadDistribution(entries []wire.TokenLogprob, s *history.Sample) (kind, det
 
 func sameDistribution(a, b wire.TokenLogprob) bool {
 	return len(a.Top) > 1 && slices.EqualFunc(a.Top, b.Top, func(x, y wire.Candidate) bool {
-		return sameToken(x, y) && math.Abs(x.Logprob-y.Logprob) < frozenDrift
+		return replies.SameToken(x, y) && math.Abs(x.Logprob-y.Logprob) < frozenDrift
 	})
 }

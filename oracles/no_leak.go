@@ -7,85 +7,79 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
+	"github.com/inferdiff/inferdiff/oracles/internal/grading"
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
+	"github.com/inferdiff/inferdiff/oracles/internal/markup"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 // noLeak looks for pieces of the chat format in every channel of every reply.
 type noLeak struct{}
 
-type leak struct {
-	markers.Leak
-	channel string
-}
-
-func (l leak) String() string {
-	if l.Like != "" {
-		return fmt.Sprintf("the %s %q (like %q) in %s", l.Kind, l.Text, l.Like, l.channel)
-	}
-	return fmt.Sprintf("the %s %q in %s", l.Kind, l.Text, l.channel)
-}
-
-func (*noLeak) judge(q *inquiry) Result {
-	scanner := newScanner(q)
+func (*noLeak) Judge(v *view.Case) Result {
+	scanner := markers.NewScanner(v.ChatFormat())
 	var evidence []Evidence
-	var first leak
+	var first markup.Leak
 	var offered []*history.Sample
 	var scanned, excused, unparsed, called, ended int
-	for _, s := range q.answered {
+	for _, s := range v.Answered {
 		called += len(s.Reply.ToolCalls)
 		if s.Asked.Tools != "" && s.Asked.ToolChoice != "none" && (s.Calls == nil || len(s.Calls) > 0) {
 			offered = append(offered, s)
 		}
-		if s.Asked.KeepsMarkers || len(channels(s.Reply)) == 0 || markers.Invited(s.Asked.Text()) {
+		if s.Asked.KeepsMarkers || replies.IsBlank(s.Reply) || markers.Invited(s.Asked.Text()) {
 			continue
 		}
 		if scanned++; !s.Asked.HitCap(s.Reply) {
 			ended++
 		}
-		leaks := findLeaks(q, scanner, s, s.Reply)
+		leaks := markup.FindLeaks(v, scanner, s, s.Reply)
 		// A grammar or a high temperature takes a model off its path, where it writes any markup but control tokens.
-		if q.unasked && (s.Asked.Steered || !s.Asked.Greedy()) {
-			leaks = slices.DeleteFunc(leaks, func(l leak) bool { return !isControlToken(q, l) })
+		if v.Implicit && (s.Asked.Steered || !s.Asked.Greedy()) {
+			leaks = slices.DeleteFunc(leaks, func(l markup.Leak) bool { return !isControlToken(v, l) })
 		}
-		if cutInReasoningTag(q, s) {
+		if cutInReasoningTag(v, s) {
 			leaks = nil
 		}
-		leaks = append(leaks, leaksInOtherChoices(q, scanner, s)...)
+		leaks = append(leaks, leaksInOtherChoices(v, scanner, s)...)
 		if len(leaks) == 0 {
 			continue
 		}
 		// That the reference writes one marker too does not excuse a control token beside it.
 		showsTheSame := func(reply wire.Reply) bool {
-			theirs := findLeaks(q, scanner, s, reply)
-			return !slices.ContainsFunc(leaks, func(l leak) bool {
-				return (l == leaks[0] || isControlToken(q, l)) && !slices.ContainsFunc(theirs, func(t leak) bool { return t.Text == l.Text })
+			theirs := markup.FindLeaks(v, scanner, s, reply)
+			return !slices.ContainsFunc(leaks, func(l markup.Leak) bool {
+				return (l == leaks[0] || isControlToken(v, l)) && !slices.ContainsFunc(theirs, func(t markup.Leak) bool { return t.Text == l.Text })
 			})
 		}
-		var verdict opinion
-		switch i := slices.IndexFunc(leaks, func(l leak) bool { return serversToRemove(q, s, l) }); {
+		var verdict view.Opinion
+		switch i := slices.IndexFunc(leaks, func(l markup.Leak) bool { return serversToRemove(v, s, l) }); {
 		case i >= 0:
 			leaks = leaks[i:]
-		case isUnparsableCall(q, s, leaks):
+		case isUnparsableCall(v, s, leaks):
 			unparsed++
 			continue
 		case s.Asked.Tools == "" || leaks[0].Kind != markers.Marker:
-			verdict = q.consult(s, showsTheSame)
+			verdict = v.AskReference(s, showsTheSame)
 		default:
-			// The model is meant to write these markers, so only a parser that leaves them too can vouch.
-			theirs := q.referenceReply(s)
-			verdict.vouches = theirs != nil && showsTheSame(*theirs)
+			// The model is meant to write these markers, so only a parser that leaves them too can excuse them.
+			theirs := v.ReferenceReply(s)
+			verdict.ModelsOwn = theirs != nil && showsTheSame(*theirs)
 		}
-		if verdict.vouches {
+		if verdict.ModelsOwn {
 			excused++
 			continue
 		}
 		if len(evidence) == 0 {
 			first = leaks[0]
 		}
-		evidence = append(evidence, exhibit(s, append([]Fact{{"leak", leaks[0].String()}}, verdict.against...)...))
+		evidence = append(evidence, verdicts.EvidenceOf(s, append([]Fact{{Label: "leak", Text: leaks[0].String()}}, verdict.Against...)...))
 	}
-	whose, clean := "the model's markers", replies(scanned)
-	if q.ChatFormat() == nil {
+	whose, clean := "the model's markers", words.Replies(scanned)
+	if v.ChatFormat() == nil {
 		whose = "the markers of well-known models"
 	}
 	if excused+unparsed > 0 {
@@ -93,64 +87,48 @@ func (*noLeak) judge(q *inquiry) Result {
 	}
 	switch {
 	case len(evidence) > 0:
-		return verdictf(Fail, "%d of %s leak the chat format, first %s", len(evidence), replies(scanned), first).showing(evidence...)
-	case len(offered) > 0 && called == 0 && !q.unasked:
-		return withoutCalls(q, offered)
+		return Fail.Because("%d of %s leak the chat format, first %s", len(evidence), words.Replies(scanned), first).Showing(evidence...)
+	case len(offered) > 0 && called == 0 && !v.Implicit:
+		return withoutCalls(v, offered)
 	case scanned == 0:
-		return verdictf(Inconclusive, "no reply had text to scan, or every request asked to keep the markers or asked about them")
+		return Inconclusive.Because("no reply had text to scan, or every request asked to keep the markers or asked about them")
 	}
-	return verdictf(Pass, "%s free of %s", clean, whose).
-		noting(excused > 0, "the markup in %s is the model's own, as the reference shows", replies(excused)).
-		noting(unparsed > 0, "%s a call that is misshapen, cut short or unwanted, which parsers leave in the text", plural(unparsed, "reply has", "replies have")).
-		noting(ended == 0, "max_tokens cut every reply, so none came to an end-of-turn token")
+	return Pass.Because("%s free of %s", clean, whose).
+		Noting(excused > 0, "the markup in %s is the model's own, as the reference shows", words.Replies(excused)).
+		Noting(unparsed > 0, "%s a call that is misshapen, cut short or unwanted, which parsers leave in the text", words.Plural(unparsed, "reply has", "replies have")).
+		Noting(ended == 0, "max_tokens cut every reply, so none came to an end-of-turn token")
 }
 
 // withoutCalls judges a case in which tools were offered and never called. A leak around a call could
 // not show, so it is no pass; and a fault that stops a server short of its calls can hide one.
-func withoutCalls(q *inquiry, samples []*history.Sample) Result {
+func withoutCalls(v *view.Case, samples []*history.Sample) Result {
 	const summary = "tools were offered but none was called, so a leak around a call could not show"
 	neither := 0
 	for _, s := range samples {
-		switch theirs := q.referenceReply(s); {
+		switch theirs := v.ReferenceReply(s); {
 		case theirs == nil:
 		case len(theirs.ToolCalls) == 0:
 			neither++
 		default:
-			if against := provesMiss(q, s, *theirs); against != nil {
-				return verdictf(Fail, "%s; the reference makes a call", summary).
-					showing(exhibit(s, append([]Fact{{"reference", describeReply(*theirs)}}, against...)...))
+			if against := v.ProvesMiss(s, *theirs); against != nil {
+				return Fail.Because("%s; the reference makes a call", summary).
+					Showing(verdicts.EvidenceOf(s, append([]Fact{{Label: "reference", Text: words.Reply(*theirs)}}, against...)...))
 			}
 		}
 	}
 	if neither == len(samples) {
-		return skippedf(history.FeatureSkill, "the model calls no tool, on the reference either")
+		return verdicts.Skip(history.FeatureSkill, "the model calls no tool, on the reference either")
 	}
-	return verdictf(Inconclusive, summary)
-}
-
-func newScanner(q *inquiry) *markers.Scanner { return markers.NewScanner(q.ChatFormat()) }
-
-// findLeaks allows the tags around inline reasoning from a server that has no reasoning parser, and so no reasoning field.
-func findLeaks(q *inquiry, scanner *markers.Scanner, s *history.Sample, reply wire.Reply) []leak {
-	var leaks []leak
-	for _, c := range channels(reply) {
-		for _, found := range scanner.Find(c.text, s.Asked.Text()) {
-			l := leak{found, c.name}
-			if !namesCallTag(q, s, c, found.Text) && (!delimitsReasoning(q, reply, l) || partsReasoning(q)) {
-				leaks = append(leaks, l)
-			}
-		}
-	}
-	return leaks
+	return Inconclusive.Because(summary)
 }
 
 const otherChoice = "another choice"
 
 // leaksInOtherChoices looks only for what no reference could excuse, since it is not asked about them.
-func leaksInOtherChoices(q *inquiry, scanner *markers.Scanner, s *history.Sample) (leaks []leak) {
+func leaksInOtherChoices(v *view.Case, scanner *markers.Scanner, s *history.Sample) (leaks []markup.Leak) {
 	for _, choice := range s.Reply.Others {
-		for _, l := range findLeaks(q, scanner, s, choice) {
-			if l.channel = otherChoice; l.Kind == markers.Marker && q.ChatFormat().EndsTurn(l.Text) {
+		for _, l := range markup.FindLeaks(v, scanner, s, choice) {
+			if l.Channel = otherChoice; l.Kind == markers.Marker && v.ChatFormat().EndsTurn(l.Text) {
 				leaks = append(leaks, l)
 			}
 		}
@@ -158,66 +136,48 @@ func leaksInOtherChoices(q *inquiry, scanner *markers.Scanner, s *history.Sample
 	return leaks
 }
 
-func delimitsReasoning(q *inquiry, reply wire.Reply, l leak) bool {
-	return l.channel == "content" && l.Offset < len(reply.InlineReasoning) && q.ChatFormat().IsReasoningTag(l.Text)
-}
-
-func partsReasoning(q *inquiry) bool {
-	return q.Target.ReasoningField || slices.ContainsFunc(q.answered, hasReasoning)
-}
-
-// cutInReasoningTag allows for a parser that cannot yet tell what a tag opens, since the cap fell in it or right after it.
-func cutInReasoningTag(q *inquiry, s *history.Sample) bool {
-	return s.Asked.HitCap(s.Reply) && slices.ContainsFunc(q.ChatFormat().ReasoningTags(), func(tags history.Tags) bool {
-		return strings.HasPrefix(tags.Open, wording(s.Reply))
+// cutInReasoningTag allows for a parser that cannot yet tell what a tag opens, since the token limit fell in it or right after it.
+func cutInReasoningTag(v *view.Case, s *history.Sample) bool {
+	return s.Asked.HitCap(s.Reply) && slices.ContainsFunc(v.ChatFormat().ReasoningTags(), func(tags history.Tags) bool {
+		return strings.HasPrefix(tags.Open, replies.Text(s.Reply))
 	})
 }
 
 // isControlToken counts another family's end of turn too, which no model spells out by chance.
-func isControlToken(q *inquiry, l leak) bool {
-	return l.Kind == markers.Marker && q.ChatFormat().IsControl(l.Text) || l.Kind == markers.Debris && q.ChatFormat().EndsTurn(l.Text)
+func isControlToken(v *view.Case, l markup.Leak) bool {
+	return l.Kind == markers.Marker && v.ChatFormat().IsControl(l.Text) || l.Kind == markers.Debris && v.ChatFormat().EndsTurn(l.Text)
 }
 
 // isUnparsableCall reports whether the only markup is that of a call that a healthy parser leaves in the text: one that
-// it was told not to look for, that the cap cut short, or that the model botched. The last is a miss, for tool-calls to weigh.
-func isUnparsableCall(q *inquiry, s *history.Sample, leaks []leak) bool {
-	call := callMarkupOf(q, s)
-	botched := len(s.Reply.ToolCalls) < max(1, len(s.Calls)) && call.misshapen()
-	return (s.Asked.ToolChoice == "none" || s.Asked.HitCap(s.Reply) && call.open || botched) && call.ownsAll(leaks)
+// it was told not to look for, that the token limit cut short, or that the model botched. The last is a miss, for tool-calls to weigh.
+func isUnparsableCall(v *view.Case, s *history.Sample, leaks []markup.Leak) bool {
+	call := markup.CallIn(v, s)
+	botched := len(s.Reply.ToolCalls) < max(1, len(s.Calls)) && call.Misshapen()
+	return (s.Asked.ToolChoice == "none" || s.Asked.HitCap(s.Reply) && call.Open || botched) && call.OwnsAll(leaks)
 }
-
-// namesCallTag reports whether reasoning only speaks of a call's tags, as the template's instructions do.
-func namesCallTag(q *inquiry, s *history.Sample, c channel, marker string) bool {
-	format := q.ChatFormat()
-	return c.name == "reasoning" && s.Asked.Tools != "" && !format.IsControl(marker) &&
-		slices.ContainsFunc(format.CallTags(), func(tags history.Tags) bool { return marker == tags.Open || marker == tags.Close }) &&
-		!findCallMarkup(format, c.text, false).hasBody(s.Asked.Tools)
-}
-
-func hasReasoning(s *history.Sample) bool { return s.Reply.Reasoning != "" }
 
 // serversToRemove reports whether a marker is one that the model is meant to write and the server to
 // act on. That the reference's model writes it too is then no excuse.
-func serversToRemove(q *inquiry, s *history.Sample, l leak) bool {
-	switch format := q.ChatFormat(); {
+func serversToRemove(v *view.Case, s *history.Sample, l markup.Leak) bool {
+	switch format := v.ChatFormat(); {
 	case l.Kind != markers.Marker:
 		return false
-	case l.channel == otherChoice:
+	case l.Channel == otherChoice:
 		return true
 	case format == nil:
 		// Of a model that is not known, </s> may be only text.
 		return format.EndsTurn(l.Text) && strings.ContainsAny(l.Text, "|｜")
 	case format.IsReasoningTag(l.Text):
-		return q.hasEngine() && partsReasoning(q) && !writtenAgain(q, s, l.Text)
+		return v.HasEngine() && markup.HasReasoningParser(v) && !writtenAgain(v, s, l.Text)
 	default:
 		return slices.Contains(format.EndOfTurn, l.Text)
 	}
 }
 
 // writtenAgain reports whether the parser took one such think tag out, and the model wrote more.
-func writtenAgain(q *inquiry, s *history.Sample, tag string) bool {
-	if !hasReasoning(s) || !q.hasEngine() || q.strictReplay(s) == nil {
+func writtenAgain(v *view.Case, s *history.Sample, tag string) bool {
+	if !replies.HasReasoning(s) || !v.HasEngine() || v.StrictReplay(s) == nil {
 		return false
 	}
-	return strings.Count(spelling(s.Replay), tag) > strings.Count(s.Reply.Reasoning+s.Reply.Content, tag)
+	return strings.Count(grading.Spelling(s.Replay), tag) > strings.Count(s.Reply.Reasoning+s.Reply.Content, tag)
 }

@@ -7,7 +7,13 @@ import (
 	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/rates"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 // samplerSettings tests settings whose effect is known without a reference: those that must leave a reply as it was,
@@ -26,54 +32,53 @@ type setting struct {
 
 var samplerFields = []string{"temperature", "top_k", "top_p", "min_p", "seed"}
 
-func narrowsToGreedy(s *history.Sample) bool {
-	topP := field(s, "top_p")
-	return field(s, "temperature").Float() > 0 && (field(s, "top_k").Int() == 1 || topP.Exists() && topP.Float() <= 1e-4 || field(s, "min_p").Float() == 1)
+func isSampled(s *history.Sample) bool {
+	return s.Asked.Temperature >= 0.7 && !samples.NarrowsToGreedy(s)
 }
-
-func isSampled(s *history.Sample) bool { return s.Asked.Temperature >= 0.7 && !narrowsToGreedy(s) }
 
 // leavesRoom is false for a sampled request whose own filters often leave one token, so that nothing need change.
 func leavesRoom(s *history.Sample) bool {
-	topP := field(s, "top_p")
-	return isSampled(s) && (!topP.Exists() || topP.Float() > 0.5) && field(s, "min_p").Float() < 0.5
+	topP := samples.Field(s, "top_p")
+	return isSampled(s) && (!topP.Exists() || topP.Float() > 0.5) && samples.Field(s, "min_p").Float() < 0.5
 }
 
 var settings = []setting{
-	{"a filter that leaves one token", "does not give the greedy reply", narrowsToGreedy, samplerFields, false},
+	{"a filter that leaves one token", "does not give the greedy reply", samples.NarrowsToGreedy, samplerFields, false},
 	{"the temperature", "is ignored: sampling gives the greedy reply", leavesRoom, samplerFields, true},
 	{"logit_bias", "is ignored", func(s *history.Sample) bool { return len(banned(s)) > 0 }, []string{"logit_bias"}, true},
-	{"frequency_penalty", "is ignored", func(s *history.Sample) bool { return field(s, "frequency_penalty").Float() >= 1 }, []string{"frequency_penalty"}, true},
+	{"frequency_penalty", "is ignored", func(s *history.Sample) bool { return samples.Field(s, "frequency_penalty").Float() >= 1 }, []string{"frequency_penalty"}, true},
 }
 
-func (*samplerSettings) judge(q *inquiry) Result {
+func (*samplerSettings) Judge(v *view.Case) Result {
 	var unchanging, changing []Result
-	drift := greedyDrift(q.answered)
+	drift := greedyDrift(v.Answered)
 	for _, setting := range settings {
-		relevant := those(q.answered, func(s *history.Sample) bool { return setting.uses(s) || s.Asked.Greedy() && !narrowsToGreedy(s) })
-		pairs := slices.DeleteFunc(pairUp(relevant, setting.uses, setting.fields...), func(p pair) bool { return p.plain == nil })
-		if results := setting.weigh(q, pairs, drift); setting.changes {
+		relevant := samples.Filter(v.Answered, func(s *history.Sample) bool {
+			return setting.uses(s) || s.Asked.Greedy() && !samples.NarrowsToGreedy(s)
+		})
+		pairs := slices.DeleteFunc(samples.Pairs(relevant, setting.uses, setting.fields...), func(p samples.Pair) bool { return p.Plain == nil })
+		if results := setting.weigh(v, pairs, drift); setting.changes {
 			changing = append(changing, results...)
 		} else {
 			unchanging = append(unchanging, results...)
 		}
 	}
-	seeded := groupBy(those(q.answered, func(s *history.Sample) bool { return isSampled(s) && field(s, "seed").Exists() }), repeatKey)
-	steady, variety := weighSeeds(q, seeded, drift)
+	seeded := samples.GroupBy(samples.Filter(v.Answered, func(s *history.Sample) bool { return isSampled(s) && samples.Field(s, "seed").Exists() }), samples.RepeatKey)
+	steady, variety := weighSeeds(v, seeded, drift)
 	unchanging, changing = append(unchanging, steady...), append(changing, variety...)
 	// A filter or a seed that keeps a reply as it was has shown nothing on a server that would have kept it anyway.
 	if isPass := func(r Result) bool { return r.Verdict == Pass }; slices.ContainsFunc(unchanging, isPass) && !slices.ContainsFunc(changing, isPass) {
 		if unchanging = slices.DeleteFunc(unchanging, isPass); len(changing) == 0 {
-			unchanging = append(unchanging, verdictf(Inconclusive, "nothing shows that the server samples at all; also send the request with no filter, or with another seed"))
+			unchanging = append(unchanging, Inconclusive.Because("nothing shows that the server samples at all; also send the request with no filter, or with another seed"))
 		}
 	}
 	results := slices.Concat(unchanging, changing)
 	switch {
 	case len(results) > 0:
-	case slices.ContainsFunc(q.answered, isHard):
-		return verdictf(Inconclusive, "no request has a setting to test, after the same request without it")
+	case slices.ContainsFunc(v.Answered, samples.IsHard):
+		return Inconclusive.Because("no request has a setting to test, after the same request without it")
 	default:
-		return skippedf(history.FeatureReference, "no request has a setting to test; a ban needs the id of a reply's first token, from the server or from --weights")
+		return verdicts.Skip(history.FeatureReference, "no request has a setting to test; a ban needs the id of a reply's first token, from the server or from --weights")
 	}
 	worst := results[0]
 	for _, result := range results[1:] {
@@ -83,56 +88,56 @@ func (*samplerSettings) judge(q *inquiry) Result {
 			worst.Summary = result.Summary + "; " + worst.Summary
 		}
 	}
-	q.needs.Round = worst.Verdict == Inconclusive
+	v.Needs.Round = worst.Verdict == Inconclusive
 	return worst
 }
 
 // greedyDrift is how often a plain greedy request gets another reply on its last repeat, which no setting is to blame for.
 func greedyDrift(all []*history.Sample) (drift stats.Tally) {
-	for _, group := range groupRepeats(those(all, func(s *history.Sample) bool { return !narrowsToGreedy(s) })) {
-		drift.Add(wording(group[len(group)-2].Reply) != wording(group[len(group)-1].Reply))
+	for _, group := range samples.Repeats(samples.Filter(all, func(s *history.Sample) bool { return !samples.NarrowsToGreedy(s) })) {
+		drift.Add(replies.Text(group[len(group)-2].Reply) != replies.Text(group[len(group)-1].Reply))
 	}
 	return drift
 }
 
-func (t setting) weigh(q *inquiry, pairs []pair, drift stats.Tally) []Result {
+func (t setting) weigh(v *view.Case, pairs []samples.Pair, drift stats.Tally) []Result {
 	// So many prompts in a row do not come out the same by chance, if the model has any choice in them.
 	const fewestUnchanged = 6
 	if len(pairs) == 0 {
 		return nil
 	}
-	var found findings
+	var found verdicts.Findings
 	open := 0
 	for _, p := range pairs {
-		same := wording(p.plain.Reply) == wording(p.using.Reply)
+		same := replies.Text(p.Plain.Reply) == replies.Text(p.Using.Reply)
 		switch {
-		case emitsBanned(p.using):
-			found.add(p.using, "a banned token is in the reply")
-			return []Result{found.failure(users(pairs))}
-		case same && t.changes && t.fields[0] == "temperature" && leavesNoChoice(q, p.plain):
+		case emitsBanned(p.Using):
+			found.Add(p.Using, "a banned token is in the reply")
+			return []Result{found.Failure(samples.Using(pairs))}
+		case same && t.changes && t.fields[0] == "temperature" && leavesNoChoice(v, p.Plain):
 			continue
 		case same == t.changes:
-			found.add(p.using, t.name+" "+t.failure, Fact{"without it", describeReply(p.plain.Reply)})
+			found.Add(p.Using, t.name+" "+t.failure, Fact{Label: "without it", Text: words.Reply(p.Plain.Reply)})
 		}
 		open++
 	}
-	bad := tallyPrompts(users(pairs), func(s *history.Sample) bool { return slices.Contains(found.samples, s) })
+	bad := rates.TallyPrompts(samples.Using(pairs), found.Has)
 	switch {
 	case open == 0:
-		return []Result{skippedf(history.FeatureSkill, "the model has no choice to make in these replies")}
-	case t.changes && len(found.samples) == open && bad.Bad >= fewestUnchanged, !t.changes && stats.Fisher(bad, drift) < clearGap:
-		return []Result{found.failure(users(pairs))}
+		return []Result{verdicts.Skip(history.FeatureSkill, "the model has no choice to make in these replies")}
+	case t.changes && len(found.Samples) == open && bad.Bad >= fewestUnchanged, !t.changes && stats.Fisher(bad, drift) < rates.Alpha:
+		return []Result{found.Failure(samples.Using(pairs))}
 	// Replies that change no more often than greedy repeats do are no work of the setting.
-	case t.changes && (open-len(found.samples))*max(drift.Total, 1) <= drift.Bad*open && len(found.samples) > 0, !t.changes && 2*len(found.samples) > open:
-		return []Result{verdictf(Inconclusive, "%s %s, but in too few prompts to rule out chance", t.name, t.failure).showing(found.evidence...)}
+	case t.changes && (open-len(found.Samples))*max(drift.Total, 1) <= drift.Bad*open && len(found.Samples) > 0, !t.changes && 2*len(found.Samples) > open:
+		return []Result{Inconclusive.Because("%s %s, but in too few prompts to rule out chance", t.name, t.failure).Showing(found.Evidence...)}
 	}
-	return []Result{verdictf(Pass, "%s has its effect in %d of %s", t.name, open-len(found.samples), replies(open))}
+	return []Result{Pass.Because("%s has its effect in %d of %s", t.name, open-len(found.Samples), words.Replies(open))}
 }
 
 // leavesNoChoice reports whether sampling would most likely give the greedy reply anyway.
-func leavesNoChoice(q *inquiry, greedy *history.Sample) bool {
+func leavesNoChoice(v *view.Case, greedy *history.Sample) bool {
 	total := 0.0
-	if g := q.replay(greedy); g != nil {
+	if v.Replay(greedy) != nil {
 		for _, position := range greedy.Replay.Positions {
 			total += float64(position.Emitted.Logprob)
 		}
@@ -147,7 +152,7 @@ func leavesNoChoice(q *inquiry, greedy *history.Sample) bool {
 
 func banned(s *history.Sample) []int32 {
 	var ids []int32
-	for key, bias := range field(s, "logit_bias").Map() {
+	for key, bias := range samples.Field(s, "logit_bias").Map() {
 		if id, err := strconv.ParseInt(key, 10, 32); err == nil && bias.Float() <= -100 {
 			ids = append(ids, int32(id))
 		}
@@ -157,7 +162,7 @@ func banned(s *history.Sample) []int32 {
 
 func emitsBanned(s *history.Sample) bool {
 	emitted := slices.Clone(s.Reply.TokenIDs)
-	spelled, _ := spelledByEntries(s.Reply)
+	spelled, _ := replies.LogprobText(s.Reply)
 	trusted := strings.Contains(spelled, s.Reply.Content) // Some servers' entries are not the tokens that they chose.
 	for _, entry := range s.Reply.Logprobs {
 		if entry.HasID && trusted {
@@ -168,37 +173,37 @@ func emitsBanned(s *history.Sample) bool {
 }
 
 // weighSeeds compares the last two replies to each seeded request, since both find the cache warm.
-func weighSeeds(q *inquiry, groups [][]*history.Sample, drift stats.Tally) (steady, variety []Result) {
-	var found findings
+func weighSeeds(v *view.Case, groups [][]*history.Sample, drift stats.Tally) (steady, variety []Result) {
+	var found verdicts.Findings
 	var changed stats.Tally
 	var last []*history.Sample
 	for _, group := range groups {
 		if n := len(group); n > 1 {
-			differs := wording(group[n-2].Reply) != wording(group[n-1].Reply)
+			differs := replies.Text(group[n-2].Reply) != replies.Text(group[n-1].Reply)
 			changed.Add(differs)
 			if last = append(last, group[n-1]); differs {
-				found.add(group[n-1], "the same seed gives another reply", Fact{"before", describeReply(group[n-2].Reply)})
+				found.Add(group[n-1], "the same seed gives another reply", Fact{Label: "before", Text: words.Reply(group[n-2].Reply)})
 			}
 		}
 	}
 	switch {
 	case changed.Total == 0:
 		return nil, nil
-	case stats.Fisher(changed, drift) < clearGap && 2*changed.Bad > changed.Total:
-		return []Result{found.failure(last)}, nil
+	case stats.Fisher(changed, drift) < rates.Alpha && 2*changed.Bad > changed.Total:
+		return []Result{found.Failure(last)}, nil
 	case 2*changed.Bad > changed.Total:
-		return []Result{verdictf(Inconclusive, "the same seed gives another reply, but in too few prompts to rule out rounding").showing(found.evidence...)}, nil
+		return []Result{Inconclusive.Because("the same seed gives another reply, but in too few prompts to rule out rounding").Showing(found.Evidence...)}, nil
 	}
-	return []Result{verdictf(Pass, "%d of %d seeds repeat their reply", changed.Total-changed.Bad, changed.Total)}, weighVariety(q, last)
+	return []Result{Pass.Because("%d of %d seeds repeat their reply", changed.Total-changed.Bad, changed.Total)}, weighVariety(v, last)
 }
 
 // weighVariety fails a server on which different seeds all give one reply, as with a seed that is fixed.
-func weighVariety(q *inquiry, seeded []*history.Sample) []Result {
-	var pairs []pair
-	for _, group := range groupBy(those(seeded, leavesRoom), apartFrom("seed")) {
+func weighVariety(v *view.Case, seeded []*history.Sample) []Result {
+	var pairs []samples.Pair
+	for _, group := range samples.GroupBy(samples.Filter(seeded, leavesRoom), samples.KeyWithout("seed")) {
 		for _, s := range group[1:] {
-			pairs = append(pairs, pair{group[0], s})
+			pairs = append(pairs, samples.Pair{Plain: group[0], Using: s})
 		}
 	}
-	return setting{name: "a change of seed", failure: "changes nothing", fields: samplerFields, changes: true}.weigh(q, pairs, stats.Tally{})
+	return setting{name: "a change of seed", failure: "changes nothing", fields: samplerFields, changes: true}.weigh(v, pairs, stats.Tally{})
 }

@@ -71,7 +71,7 @@ func alone(turns ...turn) story {
 	return story{turns: turns, target: history.Target{Name: "server", Logprobs: true, Usage: true}}
 }
 
-func refereed(turns ...turn) story {
+func compared(turns ...turn) story {
 	s := alone(turns...)
 	s.reference = &history.Reference{
 		Precision: history.Precision{Quantization: "Q8_0"}, Control: "int8", VocabSize: 49152,
@@ -155,7 +155,7 @@ func (s story) judged(check string) (oracles.Result, oracles.Needs) {
 }
 
 // judgedInFull plays the runner: it gives the oracles what they ask of the reference, and returns the verdict
-// with those of the standing checks that fail.
+// with those of the checks for every case that fail.
 func (s story) judgedInFull(check string) ([]oracles.Result, oracles.Needs) {
 	GinkgoHelper()
 	c := s.record(check)
@@ -255,6 +255,11 @@ func twins(name, check string, accepted, rejected func() story, summary string) 
 		Expect(accepted().result(check)).To(HaveField("Verdict", oracles.Pass))
 		Expect(rejected().result(check)).To(haveVerdict(oracles.Fail, summary))
 	})
+}
+
+// concludes declares a spec of the verdict on one history.
+func concludes(name, check string, verdict oracles.Verdict, summary string, tell func() story) {
+	It(name, Offset(1), func() { Expect(tell().result(check)).To(haveVerdict(verdict, summary)) })
 }
 
 func factsOf(result oracles.Result) string {

@@ -51,7 +51,7 @@ func misjudged(template, known *history.ChatFormat) (wrong []string) {
 		}
 	}
 	for _, end := range template.EndOfTurn {
-		if !failsUnasked(knowing(known, sampled("Four."+end))()) {
+		if !failsImplicitly(knowing(known, sampled("Four."+end))()) {
 			wrong = append(wrong, "the end of turn "+end)
 		}
 	}

@@ -20,7 +20,7 @@ var _ = Describe("tool-agreement", func() {
 	// mixed has 400 requests, of which each of the odd ones makes up a tenth.
 	mixed := func(odd ...turn) func() story {
 		return func() story {
-			return refereed(times(400, func(i int) turn { return append(odd[:len(odd):len(odd)], agreeing)[min(i%10, len(odd))] })...)
+			return compared(times(400, func(i int) turn { return append(odd[:len(odd):len(odd)], agreeing)[min(i%10, len(odd))] })...)
 		}
 	}
 
@@ -34,7 +34,7 @@ var _ = Describe("tool-agreement", func() {
 
 	ordering := func(order any) turn { return calling("track", string(encode(object{"key": "K7", "order": order}))) }
 	forty := func(build func(i int) turn) func() story {
-		return func() story { return refereed(times(40, build)...) }
+		return func() story { return compared(times(40, build)...) }
 	}
 	sampled := object{"temperature": 1}
 	twins("fails values that are trimmed every time", check,
@@ -70,7 +70,7 @@ var _ = Describe("tool-agreement", func() {
 			}
 			turns := times(120, func(i int) turn { return pair(draw(i), draw(i)) })
 			for _, seen := range []int{5, 40, 120} {
-				result := refereed(turns[:seen]...).result(check)
+				result := compared(turns[:seen]...).result(check)
 				Expect(result.Verdict).To(Equal(oracles.Pass), "seed %d: %s", seed, result.Summary)
 			}
 		}
@@ -83,8 +83,8 @@ var _ = Describe("tool-agreement", func() {
 	})
 
 	It("settles nothing on a few requests that look wrong, or on no call at all", func() {
-		Expect(refereed(lost, agreeing).result(check)).To(haveVerdict(oracles.Inconclusive, "more requests would tell"))
-		Expect(refereed(pair(calling(), calling())).result(check)).To(haveVerdict(oracles.Skipped, "on the reference either"))
+		Expect(compared(lost, agreeing).result(check)).To(haveVerdict(oracles.Inconclusive, "more requests would tell"))
+		Expect(compared(pair(calling(), calling())).result(check)).To(haveVerdict(oracles.Skipped, "on the reference either"))
 		Expect(alone(calling()).result(check)).To(haveVerdict(oracles.Inconclusive, "no tool was called"))
 	})
 
@@ -99,7 +99,7 @@ var _ = Describe("tool-agreement", func() {
 				return pair(draw(chance), draw(chance))
 			})
 			for _, seen := range []int{5, 20, 160} {
-				Expect(refereed(turns[:seen]...).result(check).Verdict).NotTo(Equal(oracles.Fail), "seed %d", seed)
+				Expect(compared(turns[:seen]...).result(check).Verdict).NotTo(Equal(oracles.Fail), "seed %d", seed)
 			}
 		}
 	})

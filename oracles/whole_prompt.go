@@ -4,6 +4,10 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
 // Another template, or our own estimate, can be off by this much. A cut takes more.
@@ -18,14 +22,14 @@ const (
 // prompt, but one that drops part of it and answers 200 gives wrong output.
 type wholePrompt struct{}
 
-func (*wholePrompt) judge(q *inquiry) Result {
+func (*wholePrompt) Judge(v *view.Case) Result {
 	var evidence []Evidence
 	var counted, longest, kept, sent int
 	anyCounted := false
-	for _, s := range q.answered {
+	for _, s := range v.Answered {
 		usage := s.Reply.Usage
 		anyCounted = anyCounted || s.PromptTokens > 0
-		if usage == nil || usage.PromptTokens == 0 || s.PromptTokens == 0 || q.mayCompress(s) {
+		if usage == nil || usage.PromptTokens == 0 || s.PromptTokens == 0 || v.MayCompress(s) {
 			continue
 		}
 		counted, longest = counted+1, max(longest, usage.PromptTokens)
@@ -33,24 +37,24 @@ func (*wholePrompt) judge(q *inquiry) Result {
 		slack := templateTokens + len(s.Asked.Tools)/toolBytesPerSavedToken
 		if float64(usage.PromptTokens+usage.CachedTokens+slack) < leastPromptShare*float64(s.PromptTokens) {
 			kept, sent = usage.PromptTokens, s.PromptTokens
-			evidence = append(evidence, exhibit(s, factf("prompt tokens", "the server counts %d of about %d", kept, sent)))
+			evidence = append(evidence, verdicts.EvidenceOf(s, verdicts.Factf("prompt tokens", "the server counts %d of about %d", kept, sent)))
 		}
 	}
-	q.using(OnUsage)
+	v.RestsOn(verdicts.OnUsage)
 	switch {
 	case len(evidence) > 0:
-		return verdictf(Fail, "the server silently cut %s, keeping %d of about %d tokens; look at its context size and its chat template",
-			plural(len(evidence), "prompt", "prompts"), kept, sent).showing(evidence...)
-	case counted == 0 && slices.ContainsFunc(q.Samples, rejectsInvalid):
-		return verdictf(Pass, "the server openly refuses a prompt that it cannot take whole")
-	case counted == 0 && slices.ContainsFunc(q.answered, q.mayCompress):
-		return q.aboveThreshold()
-	case counted == 0 && !q.Target.Usage:
-		return skippedf(history.FeatureUsage, "the server gives no token counts")
-	case !anyCounted && len(q.answered) > 0:
-		return skippedf(history.FeatureReference, "there is no tokenizer to count these prompts with; pass --weights")
+		return Fail.Because("the server silently cut %s, keeping %d of about %d tokens; look at its context size and its chat template",
+			words.Plural(len(evidence), "prompt", "prompts"), kept, sent).Showing(evidence...)
+	case counted == 0 && slices.ContainsFunc(v.Samples, replies.RejectsInvalid):
+		return Pass.Because("the server openly refuses a prompt that it cannot take whole")
+	case counted == 0 && slices.ContainsFunc(v.Answered, v.MayCompress):
+		return v.SkipCompressed()
+	case counted == 0 && !v.Target.Usage:
+		return verdicts.Skip(history.FeatureUsage, "the server gives no token counts")
+	case !anyCounted && len(v.Answered) > 0:
+		return verdicts.Skip(history.FeatureReference, "there is no tokenizer to count these prompts with; pass --weights")
 	case counted == 0:
-		return verdictf(Inconclusive, "no reply counted its prompt; a stream needs stream_options for that")
+		return Inconclusive.Because("no reply counted its prompt; a stream needs stream_options for that")
 	}
-	return verdictf(Pass, "%s read whole, the longest of %d tokens", plural(counted, "prompt", "prompts"), longest)
+	return Pass.Because("%s read whole, the longest of %d tokens", words.Plural(counted, "prompt", "prompts"), longest)
 }
