@@ -129,7 +129,11 @@ func Judge(c *history.Case, required []history.Feature) ([]Result, Needs) {
 	if !cutShort && len(results) > 0 {
 		if results[0].Oracle != wellFormedName {
 			results[0].Notes = append(results[0].Notes, delivery.Notes...)
-			results[0] = results[0].without(delivery.Untested...)
+		}
+		if len(delivery.Untested) > 0 {
+			left := skippedf(history.FeatureRequest, "%s", delivery.Notes[0]).without(delivery.Untested...)
+			left.Oracle = history.OptionalSteps
+			results = append(results, left)
 		}
 		results = addLeftOut(results, c, required)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,10 +14,25 @@ import (
 // Templates differ, and servers keep some of the context back, so only this share of it is surely there.
 const ampleShare = 0.8
 
-// isRefusal also takes a 500 for an optional request, by which some servers say that they lack a feature.
+var saysUnsupported = regexp.MustCompile(`(?i)support|implement|allowed|only one|cannot use|validation error`)
+
+// isRefusal also takes a 500 for an optional request, if it says that the server lacks something and not just that it broke.
 func isRefusal(s *history.Sample) bool {
-	return s.Response.Failure == nil &&
-		(s.Response.Refused() || s.Reply.Error.ContextExceeded() || s.Optional && s.Response.Status == http.StatusInternalServerError)
+	return s.Response.Failure == nil && (s.Response.Refused() || s.Reply.Error.ContextExceeded() ||
+		s.Optional && s.Response.Status == http.StatusInternalServerError && saysUnsupported.MatchString(s.Reply.Error.Message))
+}
+
+// isOptionalFromStart reports whether a refusal may be of an optional part that the server has never taken. Where it has taken
+// each part by itself, the refusal must say that this value or combination is what it lacks.
+func isOptionalFromStart(q *inquiry, s *history.Sample, parts []history.Part) bool {
+	message := s.Reply.Error.Message
+	return s.Optional && (!s.Generated ||
+		slices.ContainsFunc(parts, func(p history.Part) bool { return !q.Served.HasAny(p.Name) }) ||
+		q.Served.Longest(parts...) == 0 && (saysUnsupported.MatchString(message) || slices.ContainsFunc(parts, func(p history.Part) bool { return mentions(message, p) })))
+}
+
+func mentions(message string, part history.Part) bool {
+	return len(part.Name) > 1 && strings.Contains(strings.ToLower(message), strings.ToLower(part.Name))
 }
 
 // weighRefusal skips a refused request only if it is known not to apply, and fails it if it is known that it could be served.
@@ -40,8 +56,9 @@ func weighRefusal(q *inquiry, s *history.Sample) Result {
 	if s.Generated && q.Served.Longest(parts...) > 0 && max(q.Served.Longest(parts...), shortPrompt) >= len(s.Asked.Text()) {
 		return verdictf(Fail, "the server refuses a request like others that it served (%s)", said)
 	}
-	// That the bundled engine has an optional feature does not oblige a server. Another server is asked unstreamed, so it cannot speak for a stream.
-	if q.hasEngine() && !s.Optional || q.Reference != nil && !q.hasEngine() && !s.Asked.Stream {
+	// That the bundled engine has an optional feature does not oblige a server. A baseline's reply may be an unstreamed one.
+	optional := isOptionalFromStart(q, s, parts)
+	if q.hasEngine() && !optional || q.Reference != nil && !q.hasEngine() && !(q.Reference.Peer.Recorded && s.Asked.Stream) {
 		switch {
 		case s.ReferenceReply == nil && (q.End != nil || q.needs.FromReference()):
 		case q.referenceReply(s) != nil:
@@ -50,9 +67,9 @@ func weighRefusal(q *inquiry, s *history.Sample) Result {
 			return skippedf(history.FeatureRequest, "the server refuses the request, and so does the reference (%s)", said)
 		}
 	}
-	if s.Optional {
+	if optional {
 		name := "the optional step " + s.Step
-		if part, found := suspect(q, s, parts); found {
+		if part, _ := suspect(q, s, parts); part != "" {
 			name = part
 		}
 		return skippedf(history.FeatureRequest, "the server does not support the optional step %s (%s)", cellOf(s), said).without(name)
@@ -81,6 +98,10 @@ func weighLength(q *inquiry, s *history.Sample, said string) (_ Result, aboutLen
 	fits := func(context int) bool { return float64(atMost*max(1, s.Concurrent)) <= ampleShare*float64(context) }
 	named := s.Reply.Error.StatedContext()
 	switch context := cmp.Or(stated, named); {
+	case s.Concurrent == 0 && named > 0 && float64(named) < ampleShare*float64(q.Served.MostTokens):
+		return verdictf(Fail, "the server gives its context as %d tokens, although it served a prompt of %d (%s)", named, q.Served.MostTokens, said), true
+	case s.Generated && s.Concurrent == 0 && float64(len(s.Asked.Text())+usualBytesPerToken*s.Asked.Cap) <= ampleShare*float64(q.Served.Longest()):
+		return verdictf(Fail, "the server refuses as too long a prompt that is shorter than one that it served (%s)", said), true
 	case context > 0 && !fits(context):
 		return tooLong, true
 	case q.Target.Declared.ContextLength == 0 && named > 0 && !fits(named):
@@ -88,8 +109,6 @@ func weighLength(q *inquiry, s *history.Sample, said string) (_ Result, aboutLen
 	case context > 0:
 		return verdictf(Fail, "the server refuses as too long a request of at most %d tokens, although its context is %s as %d (%s)",
 			atMost, map[bool]string{true: "declared", false: "reported"}[q.Target.Declared.ContextLength > 0], context, said), true
-	case s.Generated && s.Concurrent == 0 && float64(len(s.Asked.Text())+usualBytesPerToken*s.Asked.Cap) <= ampleShare*float64(q.Served.Longest()):
-		return verdictf(Fail, "the server refuses as too long a prompt that is shorter than one that it served (%s)", said), true
 	default:
 		tooLong.Summary += ", and does not state its context; pass --declare context_length=N"
 	}
@@ -108,27 +127,29 @@ func servedWithHigherCap(samples []*history.Sample, s *history.Sample) bool {
 
 // settingFor names the one flag that would make a refusal a skip.
 func settingFor(q *inquiry, s *history.Sample, parts []history.Part) string {
-	if part, found := suspect(q, s, parts); found {
+	part, mentioned := suspect(q, s, parts)
+	switch {
+	case !mentioned && (s.Response.Status == http.StatusRequestEntityTooLarge || len(s.Asked.Text()) > 2*max(q.Served.Longest(), shortPrompt)):
+		return "--declare context_length=N"
+	case part != "":
 		return "--declare unsupported=" + part
-	}
-	if len(s.Asked.Text()) > max(q.Served.Longest(), shortPrompt) {
+	case len(s.Asked.Text()) > max(q.Served.Longest(), shortPrompt):
 		return "--declare context_length=N"
 	}
 	return "--skip " + quote(q.Plan.Name)
 }
 
-// suspect picks the part of a request that the server has never taken: at best one that its refusal mentions.
-func suspect(q *inquiry, s *history.Sample, parts []history.Part) (declaration string, found bool) {
-	message, unmentioned := strings.ToLower(s.Reply.Error.Message), ""
+// suspect picks the part of a request that the server has never taken, if any: at best one that its refusal mentions.
+func suspect(q *inquiry, s *history.Sample, parts []history.Part) (declaration string, mentioned bool) {
 	for _, part := range parts {
-		switch mentioned := strings.Contains(message, strings.ToLower(part.Name)); {
-		case mentioned && !q.Served.HasAny(part.Name) && len(part.Name) > 1:
+		switch mentioned, taken := mentions(s.Reply.Error.Message, part), q.Served.HasAny(part.Name); {
+		case mentioned && !taken:
 			return part.Name, true
-		case mentioned && q.Served.HasAny(part.Name) && q.Served.Longest(part) == 0 && part.Name != "max_tokens":
+		case mentioned && q.Served.Longest(part) == 0 && part.Name != "max_tokens":
 			return part.String(), true
-		case !q.Served.HasAny(part.Name):
-			unmentioned = cmp.Or(unmentioned, part.Name)
+		case !taken:
+			declaration = cmp.Or(declaration, part.Name)
 		}
 	}
-	return unmentioned, unmentioned != ""
+	return declaration, false
 }

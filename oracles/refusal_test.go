@@ -20,6 +20,12 @@ var _ = Describe("A refusal", func() {
 		s.reference = &history.Reference{Peer: &history.Peer{}}
 		return s
 	}
+	broken := func(message string) *history.Response {
+		return &history.Response{Status: 500, Body: encode(object{"error": message})}
+	}
+	full := func(tokens int) story {
+		return alone(sound, turn{prompt: "Long.", invalid: true, paddedTo: tokens, response: broken("CUDA out of memory")}).on(func(t *history.Target) { t.ContextLength = 1000 })
+	}
 	declaring := func(names ...string) func(*history.Target) {
 		return func(t *history.Target) { t.Declared.Unsupported = names }
 	}
@@ -36,6 +42,11 @@ var _ = Describe("A refusal", func() {
 		Entry("a trusted server serves it", peer(sound, several), oracles.Fail, "that the reference serves"),
 		Entry("a trusted server refuses it too", peer(sound, several.but(func(t *turn) { t.referenceTurn = &turn{reply: object{"error": "no"}} })), oracles.Skipped, "so does the reference"),
 		Entry("it is optional", refereed(several.but(optional)), oracles.Skipped, "optional step"),
+		Entry("it is optional, and a 500 says so", alone(several.but(optional).getting(broken("Only one completion choice is allowed"))), oracles.Skipped, "optional step"),
+		Entry("it is optional, and the server broke", alone(several.but(optional).getting(broken("CUDA out of memory"))), oracles.Fail, "out of memory"),
+		Entry("the context has shrunk", alone(turn{content: "4", usage: counts(2000, 1)}, several.getting(refusal("maximum context length is 256 tokens"))), oracles.Fail, "served a prompt of 2000"),
+		Entry("a prompt that nearly fills the context breaks the server", full(850), oracles.Fail, "out of memory"),
+		Entry("one that cannot fit gets an error", full(1400), oracles.Pass, ""),
 		Entry("it is optional, but a trusted server has it", peer(several.but(optional)), oracles.Fail, "that the reference serves"),
 	)
 

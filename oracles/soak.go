@@ -15,8 +15,6 @@ import (
 type Soak struct {
 	rounds, requests, decoded int
 	checks                    []*soakCheck
-	// untested has what any round went without.
-	untested []string
 }
 
 // soakCheck is what one check has made of the rounds so far.
@@ -60,7 +58,7 @@ func (s *Soak) Add(c *history.Case) []Result {
 		if check.rounds[result.Verdict]++; check.rounds[result.Verdict] == 1 {
 			check.first[result.Verdict] = result
 		}
-		if s.untested = result.without(s.untested...).Untested; result.Verdict == Pass {
+		if result.Verdict == Pass {
 			check.sound, check.decoded = check.sound+len(those(c.Samples, hasReply)), check.decoded+decoded
 		}
 		if result.Verdict == Fail {
@@ -123,7 +121,6 @@ func (s *Soak) Results(c *history.Case, required []history.Feature) []Result {
 		results = append(results, result)
 	}
 	if len(results) > 0 {
-		results[0] = results[0].without(s.untested...)
 		results = addLeftOut(results, c, required)
 	}
 	label(results, c, required)

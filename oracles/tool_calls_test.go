@@ -284,7 +284,7 @@ var _ = Describe("on tool calls,", func() {
 })
 
 var _ = Describe("an optional request", func() {
-	refused := turn{optional: true, prompt: "JSON", response: &history.Response{Status: 500, Body: []byte(`{"error": {"message": "no grammar"}}`)}}
+	refused := turn{optional: true, prompt: "JSON", response: &history.Response{Status: 500, Body: []byte(`{"error": {"message": "no grammar is supported"}}`)}}
 	served := turn{optional: true, prompt: "JSON", content: "{}"}
 	twins("may be unsupported, but not once it has been served", "no-leak",
 		func() story { return alone(turn{content: "4"}, refused) }, func() story { return alone(served, refused) }, "no grammar")

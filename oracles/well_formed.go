@@ -2,6 +2,7 @@ package oracles
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func (*wellFormed) judge(q *inquiry) Result {
 	var judged, failed, unsupported []*history.Sample
 	var excuses []Result
 	for _, s := range q.Samples {
-		if s.Resizes != 0 || s.Abandoned || rejectsInvalid(s) {
+		if s.Resizes != 0 || s.Abandoned || rejectsInvalid(s) && !padsWithinContext(q.Target, s) {
 			continue
 		}
 		result, unusable := whyUnusable(q, s)
@@ -85,6 +86,11 @@ func stuckAfterHangUp(samples []*history.Sample, s *history.Sample) bool {
 // rejectsInvalid reports whether a request that deserves an error got one. Servers differ on the status.
 func rejectsInvalid(s *history.Sample) bool {
 	return s.Invalid && s.Response.Failure == nil && s.Reply.Error != nil
+}
+
+// padsWithinContext tells a prompt that nearly fills the context, which may be refused as too long but in no other way, from one that is meant not to fit.
+func padsWithinContext(target history.Target, s *history.Sample) bool {
+	return s.PaddedTo > 0 && s.PaddedTo < cmp.Or(target.Declared.ContextLength, target.ContextLength)
 }
 
 func whyUnusable(q *inquiry, s *history.Sample) (Result, bool) {

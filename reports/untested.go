@@ -41,8 +41,14 @@ func (r *Report) untested(cells []cell) string {
 				add(string(result.Lacks))
 			}
 		}
-		if r.run.Targets[targetIndex(r.run, c.key().target)].NoSystem != "" {
+		target := r.run.Targets[targetIndex(r.run, c.key().target)]
+		if target.NoSystem != "" {
 			add(history.PartSystem)
+		}
+		for _, feature := range []history.Feature{history.FeatureLogprobs, history.FeatureUsage} {
+			if _, missing := target.Missing[feature]; missing {
+				add(string(feature))
+			}
 		}
 	}
 	if names == nil {

@@ -88,6 +88,7 @@ func distil(dir string) (*peer.Baseline, error) {
 		b.Files = reference.Files
 	}
 	b.Format, b.Version, b.Seed, b.MaxPromptTokens = peer.Format, run.Version, run.Seed, run.MaxPromptTokens
+	b.ListsRefusals = true
 	b.Server, b.Precision = strings.TrimSpace(target.Server+" "+target.Version), target.Precision
 	b.Logprobs, b.TokensPerByte, b.NoSystem = target.Logprobs, target.TokensPerByte, target.NoSystem
 	for _, plan := range run.Plan {

@@ -65,6 +65,9 @@ func (t *trial) recount(ctx context.Context, x *history.Exchange) error {
 
 // referenceReply has the reference answer a sample's request, on the date that the server had.
 func (t *trial) referenceReply(ctx context.Context, s *history.Sample) (history.Response, error) {
+	if trusted, live := t.target.witness.(*livePeer); live && s.Asked.Stream && s.Reply.Error != nil {
+		return trusted.resend(ctx, s)
+	}
 	request, err := t.requestAsRead(ctx, s)
 	if err != nil {
 		return history.Response{}, err

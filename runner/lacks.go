@@ -23,7 +23,7 @@ func (s *session) learnLacks(ctx context.Context, t *target) error {
 		t.miss(history.FeatureStreaming, "")
 	}
 	// These are optional, so only a server that is known to be good can make them due.
-	if trusted != nil && trusted.Logprobs && !t.Logprobs {
+	if baseline, _ := t.witness.(*Baseline); !t.Logprobs && (trusted != nil && trusted.Logprobs || baseline != nil && baseline.recorded.Logprobs) {
 		t.miss(history.FeatureLogprobs, "the reference gives them")
 	}
 	if trusted != nil && trusted.Usage && !t.Usage {
@@ -79,7 +79,7 @@ func mayHaveSystem(c scenarios.Case) bool {
 }
 
 // How the templates of Gemma and of Mistral refuse a system message.
-var blamesSystemRole = regexp.MustCompile(`(?i)system (role|message|prompt|instruction)|role.{0,20}\bsystem\b|roles must alternate|only user and assistant roles`)
+var blamesSystemRole = regexp.MustCompile(`(?i)\bsystem\b.{0,40}(not (supported|allowed)|unsupported)|(not support|unsupported).{0,40}\bsystem\b|roles must alternate|only user and assistant roles`)
 
 // whyNoSystem is "" unless the model is known to take no system message. A server that refuses one for no such reason is still sent them.
 func (t *target) whyNoSystem(ctx context.Context, trusted *livePeer) string {

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/runner/history"
 	"github.com/inferdiff/inferdiff/runner/internal/peer"
@@ -79,6 +82,19 @@ func (p *livePeer) answer(ctx context.Context, request []byte) (_ history.Respon
 		}
 	}
 	return p.answers[key], err
+}
+
+// resend asks for a request that the target refused in its own mode, which may be what was refused.
+func (p *livePeer) resend(ctx context.Context, s *history.Sample) (history.Response, error) {
+	request, _ := sjson.SetBytes(history.Essentials(s.Request), "stream", true) // The path is valid.
+	if gjson.GetBytes(s.Request, "logprobs").Bool() {
+		request, _ = sjson.SetBytes(request, "logprobs", true)
+	}
+	response := p.client.Chat(ctx, p.adapt(scenarios.Request{Body: request, Literal: true}, s.Asked))
+	if response.Failure != nil {
+		return history.Response{}, fmt.Errorf("the reference, %s: %w", p.Name, response.Failure)
+	}
+	return recorded(response), nil
 }
 
 func (p *livePeer) replay(ctx context.Context, s *history.Sample, _ history.Declared) (*history.Replay, error) {

@@ -44,7 +44,7 @@ func (t *trial) plan(ctx context.Context, round int) ([]planned, history.End, er
 			t.unstreamed++
 		case lack.Reason == "":
 			exchanges = append(exchanges, planned{exchange, index, request.Concurrent, request.Flush, request.HangUp, request.FromReply})
-		case t.scenario.Soak || request.Optional && request.Sentinel && lack.Declared != "":
+		case t.scenario.Soak || lack.Declared == history.PartStreamedTools || request.Optional && request.Sentinel && lack.Declared != "":
 			t.leaveOut(lack)
 		default:
 			return nil, lack, nil

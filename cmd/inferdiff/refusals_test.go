@@ -113,6 +113,32 @@ var _ = Describe("A server that refuses or drops something", Ordered, ContinueOn
 		Expect(run(ctx, url, "--filter degeneration/plain/tokens=400 --weights canary")).To(ends(exitPass, `\npass: 2 passed, 0 failed; not tested: response_format`))
 	})
 
+	It("does not excuse an optional step for a field that it took before", func(ctx context.Context) {
+		const filter = "--filter eos-overrun/efforts/plain"
+		high := func(r gjson.Result) bool { return r.Get("reasoning_effort").Str == "high" }
+		Expect(run(ctx, refusing(high), filter)).To(ends(exitInconclusive, "nothing explains why"))
+		openly := mockserver.Refusing(healthy, "reasoning_effort must be low or medium", high)
+		Expect(run(ctx, openly, filter)).To(ends(exitPass, "not tested: reasoning_effort=high"))
+		Expect(run(ctx, openly, filter+" --require requests").Code).To(Equal(exitFail))
+	})
+
+	It("fails for an optional stream that the baseline or a trusted server has", func(ctx context.Context) {
+		const filter = "--suite all --filter schema/object "
+		url := mockserver.Refusing(healthy, "not supported", func(r gjson.Result) bool { return r.Get("stream").Bool() && r.Get("response_format").Exists() })
+		Expect(run(ctx, url, filter+"--save-baseline lacking.jsonl").Code).To(Equal(exitPass))
+		Expect(run(ctx, url, filter+"--reference lacking.jsonl").Code).To(Equal(exitPass))
+		Expect(run(ctx, healthy, filter+"--save-baseline base.jsonl").Code).To(Equal(exitPass))
+		Expect(run(ctx, url, filter+"--reference base.jsonl")).To(ends(exitFail, "passed in the baseline"))
+		Expect(run(ctx, url, filter+"--reference "+healthy)).To(ends(exitFail, "that the reference serves"))
+		Expect(run(ctx, url, filter+"--save-baseline base.jsonl").Stderr).To(ContainSubstring("tests less"))
+	})
+
+	It("needs one declaration if it takes tools only unstreamed", func(ctx context.Context) {
+		url := refusing(func(r gjson.Result) bool { return r.Get("stream").Bool() && r.Get("tools").Exists() })
+		Expect(run(ctx, url, "--filter tool-leakage/two-calls")).To(ends(exitInconclusive, "--declare unsupported=streamed-tools"))
+		Expect(run(ctx, url, "--filter tool-leakage/two-calls --declare unsupported=streamed-tools")).To(ends(exitPass, "2 passed, 0 failed; not tested: streamed-tools"))
+	})
+
 	It("is tested without system messages if its model takes none", func(ctx context.Context) {
 		system := having(`messages.#(role=="system")`)
 		gemma := mockserver.Refusing(healthy, "System role not supported", system)
@@ -123,7 +149,7 @@ var _ = Describe("A server that refuses or drops something", Ordered, ContinueOn
 		Expect(run(ctx, gemma, "--reference with.jsonl").Code).To(Equal(exitFail))
 		Expect(run(ctx, gemma, "--weights canary").Code).To(Equal(exitFail))
 		By("asking if the refusal does not say why")
-		Expect(run(ctx, refusing(system), "")).To(ends(exitInconclusive, "--declare unsupported=system"))
+		Expect(run(ctx, mockserver.Refusing(healthy, "failed to cache the system prompt", system), "")).To(ends(exitInconclusive, "--declare unsupported=system"))
 		Expect(run(ctx, refusing(system), "--declare unsupported=system").Code).To(Equal(exitPass))
 	})
 

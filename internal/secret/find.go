@@ -12,11 +12,11 @@ type span struct {
 	replacement      string
 }
 
-const valuePattern = `(?:(?i:bearer|basic) +)?(\[?"[^"\n]*"|\[?'[^'\n]*'|[^\s"';&]*[^\s"';&,)}])`
+const valuePattern = `(?:(?i:bearer|basic) +)?(\[["'][^\]\n]*["']|\[?"[^"\n]*"|\[?'[^'\n]*'|[^\s"';&]*[^\s"';&,)}])`
 
 var (
 	// A user without a password is a token, as in https://TOKEN@github.com, if it is that long.
-	userinfo  = regexp.MustCompile(`://[^\s/:@"\\]*:([^\s/"\\]+)@|://([^\s/:@"\\]{16,})@`)
+	userinfo  = regexp.MustCompile(`://[^\s/:@"\\]*:([^\s/"\\]+|\d*[^\s\d/"\\\[\]:?,][^\s@"\\]*)@|://([^\s/:@"\\]{16,})@`)
 	parameter = regexp.MustCompile(`(?:[?&]|\\u0026)([\w.-]+)=([^\s&"'\\]+)`)
 
 	// A flag is followed by its value, in a command line or in a list of words.

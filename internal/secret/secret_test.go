@@ -33,6 +33,11 @@ var _ = It("tells the names of secrets from their lookalikes", func() {
 })
 
 var _ = Describe("a hider", func() {
+	It("takes a password with a slash, and a whole list of keys, but not a port and a path", func() {
+		Expect(secret.Hider{}.Hide("postgres://me:a/b@db/x {'api_key': ['first', 'second']} http://host:80/@me")).To(
+			Equal("postgres://me:[redacted]@db/x {'api_key': ['[redacted]']} http://host:80/@me"))
+	})
+
 	DescribeTable("recognises", func(text string) {
 		Expect(secret.Hider{}.Hide(text)).To(Equal(strings.ReplaceAll(text, "hunter2", secret.Redacted)))
 	},

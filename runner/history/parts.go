@@ -19,10 +19,11 @@ type Part struct {
 
 // The parts that are no field of a request.
 const (
-	PartToolResults  = "tool-results"
-	PartSystem       = "system"
-	PartContentParts = "content-parts"
-	PartSmallLimits  = "small-limits"
+	PartToolResults   = "tool-results"
+	PartStreamedTools = "streamed-tools"
+	PartSystem        = "system"
+	PartContentParts  = "content-parts"
+	PartSmallLimits   = "small-limits"
 )
 
 // smallestUsualLimit is the least that some hosted APIs allow as a reply's limit.
@@ -31,7 +32,7 @@ const smallestUsualLimit = 16
 // Declarable lists what a target may be declared to lack, besides a request's fields.
 func Declarable() []string {
 	return []string{
-		string(FeatureTools), PartToolResults, string(FeatureStreaming), PartSystem, PartContentParts, PartSmallLimits,
+		string(FeatureTools), PartToolResults, string(FeatureStreaming), PartStreamedTools, PartSystem, PartContentParts, PartSmallLimits,
 		string(FeatureReasoning), string(FeatureLogprobs), string(FeatureUsage),
 	}
 }
@@ -65,6 +66,7 @@ func PartsOf(body []byte) (parts []Part) {
 		add(message.Get("content").IsArray(), Part{Name: PartContentParts})
 	}
 	add(request.Get("stream").Bool(), Part{Name: string(FeatureStreaming)})
+	add(request.Get("stream").Bool() && len(request.Get("tools").Array()) > 0, Part{Name: PartStreamedTools})
 	request.ForEach(func(key, value gjson.Result) bool {
 		switch name := key.Str; {
 		case slices.Contains([]string{"model", "messages", "tools", "stream"}, name), value.Type == gjson.Null:

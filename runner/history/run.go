@@ -83,6 +83,9 @@ type Plan struct {
 	Traffic int `json:"traffic,omitempty"`
 }
 
+// OptionalSteps names the result that a case has if the server refused some of its optional requests.
+const OptionalSteps = "optional-steps"
+
 // Check names an oracle and gives its options.
 type Check struct {
 	Name    string          `json:"name"`

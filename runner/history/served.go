@@ -11,6 +11,9 @@ const mostServed = 4096
 
 // Served is what a target has answered so far in a run, probes included. Its zero value has nothing.
 type Served struct {
+	// MostTokens is the longest prompt by the server's own count.
+	MostTokens int
+
 	requests map[[sha256.Size]byte]bool
 	shapes   map[string]*shape
 }
@@ -28,6 +31,9 @@ func (v *Served) Add(s *Sample) {
 	}
 	if v.requests == nil {
 		v.requests, v.shapes = map[[sha256.Size]byte]bool{}, map[string]*shape{}
+	}
+	if s.Reply.Usage != nil {
+		v.MostTokens = max(v.MostTokens, s.Reply.Usage.PromptTokens)
 	}
 	if len(v.requests) < mostServed {
 		v.requests[sha256.Sum256(s.Request)] = true

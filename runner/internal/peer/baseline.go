@@ -39,6 +39,8 @@ type Heading struct {
 	Precision history.Precision `json:"precision"`
 	Files     []history.File    `json:"files,omitempty"`
 	Logprobs  bool              `json:"logprobs"`
+	// ListsRefusals says that a case with no verdict for its optional steps had them all served.
+	ListsRefusals bool `json:"lists_refusals,omitempty"`
 	// NoSystem says why the run sent no system messages, or is "".
 	NoSystem string `json:"no_system,omitempty"`
 	// MaxPromptTokens is the run's limit, or 0.
@@ -131,6 +133,9 @@ func (b *Baseline) add(text []byte) error {
 	case err != nil:
 		return err
 	case next.Case != nil:
+		if !b.ListsRefusals && next.Verdicts != nil {
+			next.Verdicts[history.OptionalSteps] = "skipped"
+		}
 		b.Cases = append(b.Cases, *next.Case)
 	case next.Answer == nil || next.Request == "":
 		return errors.New("this is neither a case nor a reply")
