@@ -60,7 +60,11 @@ func (set Set) Judge(c *history.Case, required []history.Feature) ([]verdicts.Re
 	if !cutShort && len(results) > 0 {
 		if results[0].Oracle != WellFormed {
 			results[0].Notes = append(results[0].Notes, delivery.Notes...)
-			results[0] = results[0].Without(delivery.Untested...)
+		}
+		if len(delivery.Untested) > 0 {
+			left := verdicts.Skip(history.FeatureRequest, "%s", delivery.Notes[0]).Without(delivery.Untested...)
+			left.Oracle = history.OptionalSteps
+			results = append(results, left)
 		}
 		results = addLeftOut(results, c, required)
 	}

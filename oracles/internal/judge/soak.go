@@ -18,8 +18,6 @@ import (
 type Soak struct {
 	rounds, requests, decoded int
 	checks                    []*soakCheck
-	// untested has what any round went without.
-	untested []string
 }
 
 // soakCheck is what one check has made of the rounds so far.
@@ -64,7 +62,7 @@ func (s *Soak) Add(set Set, c *history.Case) []verdicts.Result {
 		if check.rounds[result.Verdict]++; check.rounds[result.Verdict] == 1 {
 			check.first[result.Verdict] = result
 		}
-		if s.untested = result.Without(s.untested...).Untested; result.Verdict == verdicts.Pass {
+		if result.Verdict == verdicts.Pass {
 			check.sound, check.decoded = check.sound+len(samples.Filter(c.Samples, replies.Answered)), check.decoded+decoded
 		}
 		if result.Verdict == verdicts.Fail {
@@ -127,7 +125,6 @@ func (s *Soak) Results(set Set, c *history.Case, required []history.Feature) []v
 		results = append(results, result)
 	}
 	if len(results) > 0 {
-		results[0] = results[0].Without(s.untested...)
 		results = addLeftOut(results, c, required)
 	}
 	label(results, c, required)
