@@ -6,6 +6,7 @@ SmolLM2's tokenizer is read from $INFERDIFF_ASSETS. Each result is stored as the
 import gzip
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,12 +24,27 @@ LLAMA3 = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 QWEN2 = LLAMA3.replace("{1,3}", "")
+
+
+def by_case(upper: str, lower: str) -> str:
+    """Return Tekken's pattern, which ends a word where the case changes."""
+    lead = r"[^\r\n\p{L}\p{N}]?"
+    rest = r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    return f"{lead}{upper}*{lower}+|{lead}{upper}+{lower}*|{rest}"
+
+
+TEKKEN = by_case(r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]")
+LLAMA_CPP_TEKKEN = by_case(r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]")
 LLAMA_CPP_DEFAULT = [
     r"[\p{P}\$\+<=>\^~\|]+",
     r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)",
     r"\p{N}+",
     r"[0-9][0-9][0-9]",
 ]
+
+# Merges that spell one token tie by score and not by rank, which shows where a text repeats itself. And a piece that is
+# spelled like the end of a turn is a control token in GGUF.
+UNLIKE_IN_GGUF = re.compile(r"(.+)\1\1|^<.*>$")
 
 # Each code point replaces the X, where its class and its place in NFC both show.
 SWEEP_PROBE = "aX1X!X\u0334\u0301X\u0345 "
@@ -119,6 +135,55 @@ def make_options() -> Any:
     )
 
 
+def begin_with_bos(name: str, tokenizer: Any) -> Any:
+    tokenizer.add_special_tokens(["<s>", "</s>", "<|im_start|>", "<|im_end|>"])
+    tokenizer.add_tokens([AddedToken("<think>", normalized=False)])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A", special_tokens=[("<s>", tokenizer.token_to_id("<s>"))]
+    )
+    return save(name, json.loads(tokenizer.to_str()), {"bos_token": "<s>", "eos_token": "</s>"})
+
+
+def make_tekken() -> Any:
+    tokenizer = train(split_on(TEKKEN))
+    tokenizer.model.ignore_merges = True
+    return begin_with_bos("tekken", tokenizer)
+
+
+def make_patterns() -> Any:
+    """Split on patterns that leave gaps, match nothing, look behind, and are plain strings."""
+    stages = [
+        pre_tokenizers.Split(Regex(r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))|(?<=a)b|^t|(?i:'S)|x*"), "isolated"),
+        pre_tokenizers.Split(".", "isolated"),
+        pre_tokenizers.Split(Regex(r"[^\t\[]+"), "removed", invert=True),
+        pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+    ]
+    return begin_with_bos("patterns", train(pre_tokenizers.Sequence(stages), every_byte=False))
+
+
+def make_sentencepiece() -> tuple[Any, Any]:
+    """Return Llama 2's pipeline and Mistral's. As in their files, any two tokens that spell a third may merge."""
+    trained = Tokenizer(models.BPE())
+    trained.pre_tokenizer = pre_tokenizers.Metaspace()
+    trainer = trainers.BpeTrainer(vocab_size=700, limit_alphabet=200, show_progress=False)
+    trained.train_from_iterator(awkward_strings(3000, seed=2), trainer)
+    pieces = sorted(trained.get_vocab(), key=trained.token_to_id)
+    pieces = [piece for piece in pieces if not UNLIKE_IN_GGUF.search(piece)]
+    vocab = {piece: index for index, piece in enumerate([*(f"<0x{byte:02X}>" for byte in range(256)), *pieces])}
+    cuts = [(piece[:cut], piece[cut:]) for piece in pieces for cut in range(1, len(piece))]
+    merges = [(left, right) for left, right in cuts if left in vocab and right in vocab]
+    tokenizer = Tokenizer(models.BPE(vocab, merges, byte_fallback=True))
+    tokenizer.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", left=1)]
+    )
+    spaces = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    metaspace = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    return (
+        begin_with_bos("llama2", changed(tokenizer, normalizer=spaces)),
+        begin_with_bos("mistral", changed(tokenizer, pre_tokenizer=metaspace)),
+    )
+
+
 def write_gguf(name: str, tokenizer: Any, family: str, eos: str, bos: str | None = None) -> None:
     added = tokenizer.get_added_tokens_decoder()
     tokens = [tokenizer.id_to_token(index) for index in range(tokenizer.get_vocab_size())]
@@ -126,11 +191,17 @@ def write_gguf(name: str, tokenizer: Any, family: str, eos: str, bos: str | None
     for index, token in added.items():
         types[index] = gguf.TokenType.CONTROL if token.special else gguf.TokenType.USER_DEFINED
     writer = gguf.GGUFWriter(TESTDATA / f"{name}.gguf", "llama")
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(family)
+    if family == "sentencepiece":
+        types[:256] = [gguf.TokenType.BYTE] * 256
+        writer.add_tokenizer_model("llama")
+        writer.add_token_scores([-float(index) for index in range(len(tokens) + 1)])
+    else:
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(family)
     writer.add_token_list([*tokens, f"[PAD{len(tokens)}]"])
     writer.add_token_types([*types, gguf.TokenType.UNUSED])
-    writer.add_token_merges([" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]])
+    if family != "sentencepiece":
+        writer.add_token_merges([" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]])
     writer.add_eos_token_id(tokens.index(eos))
     if bos:
         writer.add_bos_token_id(tokens.index(bos))
@@ -159,7 +230,8 @@ def word_lengths(tokenizer: Any, text: str) -> list[int]:
     """A small vocabulary has too few merges to show every wrong split in its ids, so splits are compared too."""
     if tokenizer.normalizer:
         text = tokenizer.normalizer.normalize_str(text)
-    return [len(word) for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(text)]
+    words = [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(text)] if tokenizer.pre_tokenizer else [text]
+    return [len(word.encode() if tokenizer.model.byte_fallback else word) for word in words if word]
 
 
 def expect(tokenizer: Any, strings: list[str]) -> str:
@@ -176,7 +248,8 @@ def sweep(tokenizer: Any) -> dict[int, str]:
     digests = {}
     for start in SWEEP_STARTS:
         text = "".join(SWEEP_PROBE.replace("X", chr(code)) for code in range(start, start + SWEEP_BLOCK))
-        digests[start] = digest([*tokenizer.normalizer.normalize_str(text).encode(), *word_lengths(tokenizer, text)])
+        normalized = tokenizer.normalizer.normalize_str(text) if tokenizer.normalizer else text
+        digests[start] = digest([*normalized.encode(), *word_lengths(tokenizer, text)])
     return digests
 
 
@@ -186,6 +259,9 @@ def main() -> None:
     write_gguf("llama3", llama3, "llama-bpe", eos="<|end_of_text|>", bos="<|begin_of_text|>")
     write_gguf("gpt2", gpt2, "gpt-2", eos="<|endoftext|>")
     write_gguf("default", gpt2, "default", eos="<|endoftext|>")
+    tekken, (llama2, mistral) = make_tekken(), make_sentencepiece()
+    write_gguf("tekken", tekken, "tekken", eos="</s>", bos="<s>")
+    write_gguf("llama2", llama2, "sentencepiece", eos="</s>", bos="<s>")
     smollm2 = Path(os.environ["INFERDIFF_ASSETS"]) / "models/SmolLM2-135M-Instruct/tokenizer.json"
     tokenizers = {
         "smollm2": Tokenizer.from_file(str(smollm2)),
@@ -195,12 +271,21 @@ def main() -> None:
         "gpt2": gpt2,
         "default": changed(gpt2, pre_tokenizer=split_on(*LLAMA_CPP_DEFAULT)),
         "options": options,
+        "tekken": tekken,
+        "tekken in llama.cpp": changed(tekken, pre_tokenizer=split_on(LLAMA_CPP_TEKKEN)),
+        "patterns": make_patterns(),
+        "llama2": llama2,
+        "mistral": mistral,
     }
     strings = awkward_strings(10_000, seed=1)
     expected = {
         "strings": strings,
         "digests": {name: expect(tokenizer, strings) for name, tokenizer in tokenizers.items()},
-        "sweep": {"probe": SWEEP_PROBE, "block": SWEEP_BLOCK, "digests": sweep(options)},
+        "sweep": {
+            "probe": SWEEP_PROBE,
+            "block": SWEEP_BLOCK,
+            "digests": {name: sweep(tokenizers[name]) for name in ("options", "tekken")},
+        },
     }
     text = json.dumps(expected, ensure_ascii=False, separators=(",", ":"))
     (TESTDATA / "expected.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))

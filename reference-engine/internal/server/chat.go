@@ -63,7 +63,10 @@ func (s *server) renderBody(ctx context.Context, body []byte) (text string, toke
 		return "", nil, failure(http.StatusBadRequest, "invalid_conversation", "%v", err)
 	}
 	// The rendered text already has any BOS token.
-	return text, s.Tokenizer.Encode(text, tokenizer.EncodeOptions{}), nil
+	if tokens, err = s.Tokenizer.Encode(text, tokenizer.EncodeOptions{}); err != nil {
+		return "", nil, badField("messages", "invalid_value", "%v", err)
+	}
+	return text, tokens, nil
 }
 
 type chatChoice struct {

@@ -57,7 +57,11 @@ func (s *server) readPrompt(f *fields) (text *string, tokens []int32) {
 		f.reject("prompt", "a string or a list of token ids", value)
 		return nil, nil
 	}
-	return &value.Str, s.Tokenizer.Encode(value.Str, tokenizer.EncodeOptions{AddSpecial: true})
+	tokens, err := s.Tokenizer.Encode(value.Str, tokenizer.EncodeOptions{AddSpecial: true})
+	if err != nil {
+		f.fail(badField("prompt", "invalid_value", "%v", err))
+	}
+	return &value.Str, tokens
 }
 
 type textChoice struct {

@@ -23,7 +23,7 @@ type echo struct {
 func newEcho(v vocabulary, text *string, prompt []int32) *echo {
 	added := 0 // leading tokens that the text does not spell, such as BOS
 	if text != nil {
-		spelled := v.Encode(*text, tokenizer.EncodeOptions{})
+		spelled, _ := v.Encode(*text, tokenizer.EncodeOptions{}) // It has been encoded before.
 		for added+len(spelled) < len(prompt) && !slices.Equal(prompt[added:added+len(spelled)], spelled) {
 			added++
 		}
@@ -35,6 +35,9 @@ func newEcho(v vocabulary, text *string, prompt []int32) *echo {
 		e.Tokens = append(e.Tokens, generate.Token{ID: id, Offset: e.characters})
 		if i >= added {
 			piece := decoder.Add(v.Bytes(id))
+			if i == added && text != nil && !strings.HasPrefix(*text, piece) {
+				piece = strings.TrimPrefix(piece, " ") // The tokenizer put it there.
+			}
 			decoded.WriteString(piece)
 			e.characters += utf8.RuneCountInString(piece)
 		}

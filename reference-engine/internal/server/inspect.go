@@ -61,7 +61,12 @@ func (s *server) tokenize(w http.ResponseWriter, r *http.Request) error {
 	if f.err != nil {
 		return f.err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"tokens": list(s.Tokenizer.Encode(text, options))})
+	options.Continues = !options.AddSpecial // so that the tokens spell the text and nothing more
+	tokens, err := s.Tokenizer.Encode(text, options)
+	if err != nil {
+		return badField("text", "invalid_value", "%v", err)
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"tokens": list(tokens)})
 }
 
 func (s *server) render(w http.ResponseWriter, r *http.Request) error {

@@ -56,7 +56,7 @@ func (t toyTokenizer) Kind(id int32) tokenizer.Kind {
 	return tokenizer.Normal
 }
 
-func (t toyTokenizer) Encode(text string, options tokenizer.EncodeOptions) (ids []int32) {
+func (t toyTokenizer) Encode(text string, options tokenizer.EncodeOptions) (ids []int32, _ error) {
 	if options.AddSpecial {
 		ids = append(ids, bos)
 	}
@@ -67,11 +67,12 @@ func (t toyTokenizer) Encode(text string, options tokenizer.EncodeOptions) (ids 
 		}
 		ids, text = append(ids, id), text[len(t.Bytes(id)):]
 	}
-	return ids
+	return ids, nil
 }
 
 func encode(text string) []int32 {
-	return toyTokenizer{}.Encode(text, tokenizer.EncodeOptions{})
+	ids, _ := toyTokenizer{}.Encode(text, tokenizer.EncodeOptions{})
+	return ids
 }
 
 // toyTemplate renders the names of the tools and the first message.

@@ -46,7 +46,7 @@ type Info struct {
 
 // Tokenizer is the part of tokenizer.Tokenizer that the server uses.
 type Tokenizer interface {
-	Encode(text string, options tokenizer.EncodeOptions) []int32
+	Encode(text string, options tokenizer.EncodeOptions) ([]int32, error)
 	Size() int
 	Bytes(id int32) []byte
 	Kind(id int32) tokenizer.Kind

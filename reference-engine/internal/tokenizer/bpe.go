@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // absent marks a missing token or neighbour.
@@ -15,6 +16,7 @@ type merge struct{ rank, result int32 }
 // merger applies BPE merges to one word at a time.
 type merger struct {
 	byteTokens [256]int32
+	characters map[string]int32 // only with byte_fallback: where a word starts from, before bytes
 	merges     map[pair]merge
 	wholeWords map[string]int32 // only with ignore_merges: words that are a token as they stand
 }
@@ -77,8 +79,15 @@ func (m *merger) encode(ids []int32, word string, scratch *mergeScratch) []int32
 	}
 
 	symbols := scratch.symbols[:0]
-	for i := range len(word) {
-		if id := m.byteTokens[word[i]]; id != absent {
+	for i := 0; i < len(word); i++ {
+		id := m.byteTokens[word[i]]
+		if m.characters != nil {
+			_, size := utf8.DecodeRuneInString(word[i:])
+			if whole, ok := m.characters[word[i:i+size]]; ok {
+				id, i = whole, i+size-1
+			}
+		}
+		if id != absent {
 			position := int32(len(symbols))
 			symbols = append(symbols, symbol{id: id, previous: position - 1, next: position + 1})
 		}

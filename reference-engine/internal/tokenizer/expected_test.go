@@ -23,7 +23,7 @@ type expectations struct {
 	Sweep   struct {
 		Probe   string
 		Block   rune
-		Digests map[rune]string
+		Digests map[string]map[rune]string
 	}
 }
 
@@ -42,7 +42,7 @@ func digest(numbers []int32) string {
 }
 
 func (t *Tokenizer) appendWordLengths(numbers []int32, text string) []int32 {
-	split(t.normalize(text), t.splitters, func(word string) { numbers = append(numbers, int32(len(word))) })
+	newEncoding(EncodeOptions{}).split(t.normalize(EncodeOptions{}, text), t.splitters, func(word string) { numbers = append(numbers, int32(len(word))) })
 	return numbers
 }
 
@@ -52,7 +52,7 @@ var _ = Describe("Compared with the tokenizers library", func() {
 		Expect(expected.Strings).To(HaveLen(10_000))
 		var wrong []string
 		for i, text := range expected.Strings {
-			ids := t.Encode(text, EncodeOptions{AddSpecial: i%2 == 1, PlainText: i%5 == 4})
+			ids := t.encode(text, EncodeOptions{AddSpecial: i%2 == 1, PlainText: i%5 == 4})
 			if digest(t.appendWordLengths(append(ids, -1), text)) != expected.Digests[name][4*i:4*i+4] {
 				wrong = append(wrong, fmt.Sprintf("string %d, %+q, gave %+q", i, text, t.spell(ids...)))
 			}
@@ -77,19 +77,25 @@ var _ = Describe("Compared with the tokenizers library", func() {
 		Entry(nil, "gpt2.gguf", "gpt2"),
 		Entry(nil, "default.gguf", "default"),
 		Entry(nil, "options", "options"),
+		Entry(nil, "tekken", "tekken"),
+		Entry(nil, "tekken.gguf", "tekken in llama.cpp"),
+		Entry(nil, "patterns", "patterns"),
+		Entry(nil, "llama2", "llama2"),
+		Entry(nil, "llama2.gguf", "llama2"),
+		Entry(nil, "mistral", "mistral"),
 	)
 
-	It("normalizes and classifies every character alike", func() {
-		t, sweep := fixture("options"), readExpectations().Sweep
-		Expect(len(sweep.Digests)).To(BeNumerically(">", 200))
+	DescribeTable("normalizes and classifies every character alike", func(name string) {
+		t, sweep := fixture(name), readExpectations().Sweep
+		Expect(len(sweep.Digests[name])).To(BeNumerically(">", 200))
 		var wrong []string
-		for start, expected := range sweep.Digests {
+		for start, expected := range sweep.Digests[name] {
 			var text strings.Builder
 			for code := start; code < start+sweep.Block; code++ {
 				text.WriteString(strings.ReplaceAll(sweep.Probe, "X", string(code)))
 			}
 			var numbers []int32
-			for _, b := range []byte(toNFC(text.String())) {
+			for _, b := range []byte(t.normalize(EncodeOptions{}, text.String())) {
 				numbers = append(numbers, int32(b))
 			}
 			if digest(t.appendWordLengths(numbers, text.String())) != expected {
@@ -97,5 +103,5 @@ var _ = Describe("Compared with the tokenizers library", func() {
 			}
 		}
 		Expect(wrong).To(BeEmpty(), "the blocks that begin here differ")
-	})
+	}, Entry("with scanners", "options"), Entry("with a regular expression", "tekken"))
 })

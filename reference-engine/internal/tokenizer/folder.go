@@ -38,9 +38,9 @@ type bpeOptions struct {
 func (o bpeOptions) check() error {
 	switch {
 	case o.Type != "BPE" && o.Type != "": // the oldest files name no type
-		return fmt.Errorf("unsupported tokenizer model %.80q: only byte-level BPE is supported", o.Type)
-	case o.ByteFallback:
-		return errors.New("unsupported tokenizer: SentencePiece BPE (byte_fallback); only byte-level BPE is supported")
+		return fmt.Errorf("unsupported tokenizer model %.80q: only BPE is supported", o.Type)
+	case o.ByteFallback && o.IgnoreMerges:
+		return errors.New("unsupported BPE option ignore_merges with byte_fallback")
 	case o.Dropout != 0:
 		return errors.New("unsupported BPE option dropout")
 	case o.SubwordPrefix != "":
@@ -55,7 +55,7 @@ func loadFolder(read readFile) (*Tokenizer, error) {
 	data, err := read("tokenizer.json")
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := read("tokenizer.model"); err == nil {
-			return nil, errors.New("unsupported tokenizer: SentencePiece (tokenizer.model); only byte-level BPE in a tokenizer.json is supported")
+			return nil, errors.New("the model needs a tokenizer.json, and has only SentencePiece's tokenizer.model: load and save the tokenizer with transformers")
 		}
 	}
 	if err != nil {
@@ -82,7 +82,8 @@ func parseTokenizerFile(data []byte, settings settings) (*Tokenizer, []addedToke
 		return nil, nil, err
 	}
 	t := &Tokenizer{named: map[string]int32{}}
-	if err := cmp.Or(file.Model.check(), t.setNormalizer(file.Normalizer), t.setPreTokenizer(file.PreTokenizer), checkDecoder(file.Decoder)); err != nil {
+	sentencePiece := file.Model.ByteFallback
+	if err := cmp.Or(file.Model.check(), t.setNormalizer(file.Normalizer), t.setPreTokenizer(file.PreTokenizer, sentencePiece), checkDecoder(file.Decoder, sentencePiece)); err != nil {
 		return nil, nil, err
 	}
 
@@ -97,6 +98,11 @@ func parseTokenizerFile(data []byte, settings settings) (*Tokenizer, []addedToke
 	}
 	if t.merger, err = newMerger(table.ids, readMerges(merges)); err != nil {
 		return nil, nil, err
+	}
+	if sentencePiece {
+		if err := t.merger.startFromCharacters(table.ids); err != nil {
+			return nil, nil, err
+		}
 	}
 	if file.Model.UnknownToken != "" && slices.Contains(t.merger.byteTokens[:], absent) {
 		return nil, nil, errors.New("unsupported BPE option unk_token, in a vocabulary that lacks some bytes")
@@ -119,7 +125,7 @@ func parseTokenizerFile(data []byte, settings settings) (*Tokenizer, []addedToke
 		t.named[name] = table.addedIDs[content]
 	}
 
-	if t.vocabulary, err = newVocabulary(table.spellings, table.kinds); err != nil {
+	if t.vocabulary, err = newVocabulary(table.spellings, table.kinds, sentencePiece); err != nil {
 		return nil, nil, err
 	}
 	if file.Model.IgnoreMerges {

@@ -13,7 +13,7 @@ import (
 
 func FuzzEncode(f *testing.F) {
 	var tokenizers []*Tokenizer
-	for _, name := range []string{"gpt2", "llama3", "qwen2"} {
+	for _, name := range []string{"gpt2", "llama3", "qwen2", "tekken"} {
 		files := os.DirFS(filepath.Join("testdata", name))
 		loaded, err := loadFolder(func(name string) ([]byte, error) { return fs.ReadFile(files, name) })
 		NewWithT(f).Expect(err).NotTo(HaveOccurred())
@@ -24,11 +24,11 @@ func FuzzEncode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, plain bool) {
 		g := NewWithT(t)
 		for _, tokenizer := range tokenizers {
-			ids := tokenizer.Encode(text, EncodeOptions{PlainText: plain})
+			ids := tokenizer.encode(text, EncodeOptions{PlainText: plain})
 			for _, id := range ids {
 				g.Expect(plain && tokenizer.Kind(id) == Control).To(BeFalse(), "plain text gave control token %d", id)
 			}
-			if decoded := strings.Join(tokenizer.spell(ids...), ""); tokenizer.nfc {
+			if decoded := strings.Join(tokenizer.spell(ids...), ""); tokenizer.normalizers != nil {
 				g.Expect(canonical(decoded)).To(Equal(canonical(text)))
 			} else {
 				g.Expect(decoded).To(Equal(text))
@@ -59,7 +59,7 @@ func FuzzLoad(f *testing.F) {
 		if err != nil {
 			return
 		}
-		ids := append(loaded.Encode(text, EncodeOptions{AddSpecial: true}), loaded.StopTokens()...)
+		ids := append(loaded.encode(text, EncodeOptions{AddSpecial: true}), loaded.StopTokens()...)
 		for _, id := range loaded.NamedTokens() {
 			ids = append(ids, id)
 		}

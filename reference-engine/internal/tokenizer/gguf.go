@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
 
 const ggufPrefix = "tokenizer.ggml."
@@ -18,22 +20,19 @@ var documentEnders = []string{
 	"<|fim_pad|>", "<fim_pad>", "<|repo_name|>", "<reponame>", "<|file_sep|>",
 }
 
-// metadata is the part of checkpoint.Metadata that a tokenizer needs.
-type metadata interface {
-	String(key string) (string, bool)
-	Int(key string) (int64, bool)
-	Bool(key string) (bool, bool)
-	Strings(key string) ([]string, bool)
-	Ints(key string) ([]int64, bool)
-}
-
 // family is what a GGUF file leaves unsaid and only implies by its pre-tokenizer's name. That never
 // includes NFC: the file does not record a normalizer, and models that share a name differ in it.
 type family struct {
-	splitters    []splitter
-	ignoreMerges bool
-	addBOS       bool // unless add_bos_token says otherwise
+	normalizers   []normalizer
+	splitters     []splitter
+	sentencePiece bool
+	ignoreMerges  bool
+	addBOS        bool // unless add_bos_token says otherwise
 }
+
+// llamaCppTekken is Tekken's pattern as llama.cpp has it, which knows the case of ASCII letters alone.
+const llamaCppTekken = `[^\r\n\p{L}\p{N}]?[\p{L}\p{M}-[a-z]]*[\p{L}\p{M}-[A-Z]]+|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}-[a-z]]+[\p{L}\p{M}-[A-Z]]*` +
+	`|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 
 func familyNamed(name string) (family, error) {
 	switch name {
@@ -47,20 +46,27 @@ func familyNamed(name string) (family, error) {
 		return family{splitters: []splitter{isolate(matchDigit), isolate(matchGPT2)}}, nil
 	case "gpt-2", "phi-2", "mpt", "olmo":
 		return family{splitters: []splitter{isolate(matchGPT2)}}, nil
+	case "tekken", "pixtral":
+		stage, err := splitOnPattern(llamaCppTekken, true)
+		return family{splitters: []splitter{stage}, ignoreMerges: true, addBOS: true}, err
 	case "default":
 		return family{splitters: llamaCppDefault()}, nil
 	}
-	return family{}, fmt.Errorf("unsupported pre-tokenizer %.80q in %spre; the supported families are llama-bpe, qwen2, smollm, gpt-2 and default", name, ggufPrefix)
+	return family{}, fmt.Errorf("unsupported pre-tokenizer %.80q in %spre; the supported families are llama-bpe, dbrx, qwen2, smollm, tekken, gpt-2 and default", name, ggufPrefix)
 }
 
-func ggufFamily(values metadata) (family, error) {
+func ggufFamily(values checkpoint.Metadata) (family, error) {
 	switch model, ok := values.String(ggufPrefix + "model"); {
 	case !ok:
 		return family{}, errors.New("the GGUF file has no tokenizer: " + ggufPrefix + "model is missing")
 	case model == "llama":
-		return family{}, errors.New(`unsupported tokenizer "llama" (SentencePiece): only byte-level BPE ("gpt2") is supported`)
+		normalizers := []normalizer{replaceSpaces}
+		if wanted, stated := values.Bool(ggufPrefix + "add_space_prefix"); wanted || !stated {
+			normalizers = append(normalizers, prependSpace)
+		}
+		return family{normalizers: normalizers, sentencePiece: true, addBOS: true}, nil
 	case model != "gpt2":
-		return family{}, fmt.Errorf(`unsupported tokenizer %.80q: only byte-level BPE ("gpt2") is supported`, model)
+		return family{}, fmt.Errorf(`unsupported tokenizer %.80q: only byte-level BPE ("gpt2") and SentencePiece ("llama") are supported`, model)
 	}
 	name, ok := values.String(ggufPrefix + "pre")
 	if !ok {
@@ -69,7 +75,7 @@ func ggufFamily(values metadata) (family, error) {
 	return familyNamed(name)
 }
 
-func loadGGUF(values metadata) (*Tokenizer, error) {
+func loadGGUF(values checkpoint.Metadata) (*Tokenizer, error) {
 	family, err := ggufFamily(values)
 	if err != nil {
 		return nil, err
@@ -82,19 +88,15 @@ func loadGGUF(values metadata) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	merges, ok := values.Strings(ggufPrefix + "merges")
-	if !ok {
-		return nil, errors.New(ggufPrefix + "merges is missing")
-	}
 
-	t := &Tokenizer{splitters: family.splitters}
+	t := &Tokenizer{normalizers: family.normalizers, splitters: family.splitters}
 	for id, spelling := range spellings {
 		// Fine-tunes often give these the wrong type, which llama.cpp overrides too.
 		if slices.Contains(turnEnders, spelling) || slices.Contains(documentEnders, spelling) {
 			kinds[id], t.stops = Control, append(t.stops, int32(id))
 		}
 	}
-	if t.vocabulary, err = newVocabulary(spellings, kinds); err != nil {
+	if t.vocabulary, err = newVocabulary(spellings, kinds, family.sentencePiece); err != nil {
 		return nil, fmt.Errorf("%stokens: %w", ggufPrefix, err)
 	}
 	ids := make(map[string]int32, len(spellings))
@@ -107,8 +109,8 @@ func loadGGUF(values metadata) (*Tokenizer, error) {
 			ids[spelling] = int32(id)
 		}
 	}
-	if t.merger, err = newMerger(ids, merges); err != nil {
-		return nil, fmt.Errorf("%smerges: %w", ggufPrefix, err)
+	if t.merger, err = ggufMerger(values, ids, len(spellings), family.sentencePiece); err != nil {
+		return nil, err
 	}
 	if family.ignoreMerges {
 		t.merger.preferWholeWords(ids, &t.vocabulary)
@@ -120,16 +122,37 @@ func loadGGUF(values metadata) (*Tokenizer, error) {
 	return t, nil
 }
 
-func ggufKinds(values metadata, count int) ([]Kind, error) {
+func ggufMerger(values checkpoint.Metadata, ids map[string]int32, count int, sentencePiece bool) (merger, error) {
+	if sentencePiece {
+		scores, _ := values[ggufPrefix+"scores"].([]float32)
+		if len(scores) != count {
+			return merger{}, fmt.Errorf("%sscores has %d entries for %d tokens", ggufPrefix, len(scores), count)
+		}
+		m := merger{merges: mergesByScore(ids, scores)}
+		err := m.startFromCharacters(ids)
+		return m, err
+	}
+	merges, ok := values.Strings(ggufPrefix + "merges")
+	if !ok {
+		return merger{}, errors.New(ggufPrefix + "merges is missing")
+	}
+	m, err := newMerger(ids, merges)
+	if err != nil {
+		return m, fmt.Errorf("%smerges: %w", ggufPrefix, err)
+	}
+	return m, nil
+}
+
+func ggufKinds(values checkpoint.Metadata, count int) ([]Kind, error) {
 	types, _ := values.Ints(ggufPrefix + "token_type")
 	if len(types) != count {
 		return nil, fmt.Errorf("%stoken_type has %d entries for %d tokens", ggufPrefix, len(types), count)
 	}
-	const normal, unknown, control, userDefined, unused = 1, 2, 3, 4, 5
+	const normal, unknown, control, userDefined, unused, fallbackByte = 1, 2, 3, 4, 5, 6
 	kinds := make([]Kind, count)
 	for id, number := range types {
 		switch number {
-		case normal:
+		case normal, fallbackByte:
 			kinds[id] = Normal
 		case unknown, control:
 			kinds[id] = Control
@@ -144,7 +167,7 @@ func ggufKinds(values metadata, count int) ([]Kind, error) {
 	return kinds, nil
 }
 
-func (t *Tokenizer) readGGUFSpecials(values metadata, family family) error {
+func (t *Tokenizer) readGGUFSpecials(values checkpoint.Metadata, family family) error {
 	t.named = map[string]int32{}
 	for _, special := range []struct{ key, name string }{
 		{"bos_token_id", "bos_token"}, {"eos_token_id", "eos_token"},
@@ -176,7 +199,7 @@ func (t *Tokenizer) readGGUFSpecials(values metadata, family family) error {
 }
 
 // ggufAffix returns the named token if the file asks for it to be added to every text.
-func (t *Tokenizer) ggufAffix(values metadata, name string, byDefault bool) ([]int32, error) {
+func (t *Tokenizer) ggufAffix(values checkpoint.Metadata, name string, byDefault bool) ([]int32, error) {
 	wanted, stated := values.Bool(ggufPrefix + "add_" + name)
 	if !stated {
 		wanted = byDefault

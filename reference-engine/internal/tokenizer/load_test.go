@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/sjson"
 	"pgregory.net/rapid"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
 
 func tinyFolder() folder {
@@ -21,7 +23,7 @@ func tinyFolder() folder {
 
 var _ = Describe("Loading a folder", func() {
 	It("accepts the file that the next specs damage", func() {
-		Expect(must(loadFolder(tinyFolder().read)).Encode("abb", EncodeOptions{AddSpecial: true})).To(Equal([]int32{3, 2, 1}))
+		Expect(must(loadFolder(tinyFolder().read)).encode("abb", EncodeOptions{AddSpecial: true})).To(Equal([]int32{3, 2, 1}))
 	})
 
 	DescribeTable("refuses a tokenizer.json by name",
@@ -32,7 +34,7 @@ var _ = Describe("Loading a folder", func() {
 		},
 		EntryDescription("%s = %.60s%.0s"),
 		Entry(nil, "model.type", `"Unigram"`, `model "Unigram"`),
-		Entry(nil, "model.byte_fallback", `true`, "SentencePiece"),
+		Entry(nil, "model.byte_fallback", `true`, "byte_fallback, and not both"),
 		Entry(nil, "model.dropout", `0.1`, "dropout"),
 		Entry(nil, "model.continuing_subword_prefix", `"##"`, "continuing_subword_prefix"),
 		Entry(nil, "model.end_of_word_suffix", `"</w>"`, "end_of_word_suffix"),
@@ -44,9 +46,13 @@ var _ = Describe("Loading a folder", func() {
 		Entry(nil, "model.merges", `["b a"]`, "not in the vocabulary"),
 		Entry(nil, "model.merges", `["ab"]`, "merge 0 is not two tokens"),
 		Entry(nil, "normalizer", `{"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "NFKC"}]}`, `normalizer "NFKC"`),
-		Entry(nil, "pre_tokenizer", `null`, "no ByteLevel"),
+		Entry(nil, "pre_tokenizer", `null`, "either a ByteLevel"),
 		Entry(nil, "pre_tokenizer.type", `"Metaspace"`, `pre-tokenizer "Metaspace"`),
-		Entry(nil, "pre_tokenizer", `{"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "x+"}}`, `pattern "x+"`),
+		Entry(nil, "pre_tokenizer", `{"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "x("}}`, `pattern "x("`),
+		Entry(nil, "pre_tokenizer", `{"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "[a-z&&b]"}}`, `syntax "&&"`),
+		Entry(nil, "pre_tokenizer", `{"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "[a[bc]]"}}`, `syntax "[a["`),
+		Entry(nil, "pre_tokenizer", `{"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "a{1,3}+"}}`, `syntax "{1,3}+"`),
+		Entry(nil, "normalizer", `{"type": "Replace", "pattern": {"String": "a"}, "content": "b"}`, `normalizer "Replace"`),
 		Entry(nil, "pre_tokenizer", `{"type": "Split", "behavior": "Removed"}`, `behavior "Removed"`),
 		Entry(nil, "pre_tokenizer", `{"type": "Sequence", "pretokenizers": [{"type": "ByteLevel"}, {"type": "Digits"}]}`, "after ByteLevel"),
 		Entry(nil, "decoder", `{"type": "WordPiece"}`, `decoder "WordPiece"`),
@@ -82,7 +88,7 @@ var _ = Describe("Loading a folder", func() {
 			files := tinyFolder()
 			files["tokenizer.json"] = must(sjson.SetRaw(files["tokenizer.json"], rapid.SampledFrom(paths).Draw(r, "path"), rapid.SampledFrom(values).Draw(r, "value")))
 			if t, err := loadFolder(files.read); err == nil {
-				for _, id := range t.Encode("ab<s> ba", EncodeOptions{AddSpecial: true}) {
+				for _, id := range t.encode("ab<s> ba", EncodeOptions{AddSpecial: true}) {
 					if t.Bytes(id) == nil {
 						r.Fatalf("id %d is out of range", id)
 					}
@@ -95,17 +101,6 @@ var _ = Describe("Loading a folder", func() {
 // keyValues is GGUF metadata in memory, without the prefix of its keys.
 type keyValues map[string]any
 
-func lookUp[T any](values keyValues, key string) (T, bool) {
-	value, ok := values[strings.TrimPrefix(key, ggufPrefix)].(T)
-	return value, ok
-}
-
-func (k keyValues) String(key string) (string, bool)    { return lookUp[string](k, key) }
-func (k keyValues) Int(key string) (int64, bool)        { return lookUp[int64](k, key) }
-func (k keyValues) Bool(key string) (bool, bool)        { return lookUp[bool](k, key) }
-func (k keyValues) Strings(key string) ([]string, bool) { return lookUp[[]string](k, key) }
-func (k keyValues) Ints(key string) ([]int64, bool)     { return lookUp[[]int64](k, key) }
-
 var _ = Describe("Loading GGUF metadata", func() {
 	load := func(changes keyValues) (*Tokenizer, error) {
 		values := keyValues{
@@ -113,12 +108,16 @@ var _ = Describe("Loading GGUF metadata", func() {
 			"tokens": []string{"a", "b", "ab", "<s>", "</s>"}, "token_type": []int64{1, 1, 1, 3, 3},
 		}
 		maps.Copy(values, changes)
-		return loadGGUF(values)
+		prefixed := checkpoint.Metadata{}
+		for key, value := range values {
+			prefixed[ggufPrefix+key] = value
+		}
+		return loadGGUF(prefixed)
 	}
 
 	DescribeTable("adds special tokens as the file or its family asks",
 		func(changes keyValues, expected []int32) {
-			Expect(must(load(changes)).Encode("ab", EncodeOptions{AddSpecial: true})).To(Equal(expected))
+			Expect(must(load(changes)).encode("ab", EncodeOptions{AddSpecial: true})).To(Equal(expected))
 		},
 		Entry("none for Qwen2", nil, []int32{2}),
 		Entry("BOS for Llama 3", keyValues{"pre": "llama3"}, []int32{3, 2}),
@@ -138,11 +137,15 @@ var _ = Describe("Loading GGUF metadata", func() {
 			}))
 			Expect(t.StopTokens()).To(Equal([]int32{3, 4}))
 			Expect(t.Kind(3)).To(Equal(Control))
-			Expect(t.Encode("a"+spelling, EncodeOptions{})).To(Equal([]int32{0, 3}))
+			Expect(t.encode("a"+spelling, EncodeOptions{})).To(Equal([]int32{0, 3}))
 		},
 		EntryDescription("%s of type %d"),
 		Entry(nil, "<|endoftext|>", 3), Entry(nil, "<|end_of_text|>", 3), Entry(nil, "<|im_end|>", 1), Entry(nil, "<|file_sep|>", 4),
 	)
+
+	It("refuses a SentencePiece vocabulary that cannot spell every byte", func() {
+		Expect(load(keyValues{"model": "llama", "scores": make([]float32, 5)})).Error().To(MatchError(ContainSubstring("byte token <0x00>")))
+	})
 
 	It("takes an id of -1 to mean that there is no such token", func() {
 		Expect(must(load(keyValues{"padding_token_id": int64(noToken)})).NamedTokens()).NotTo(HaveKey("pad_token"))
@@ -154,15 +157,15 @@ var _ = Describe("Loading GGUF metadata", func() {
 		},
 		EntryDescription("%s = %v%.0s"),
 		Entry(nil, "model", nil, "has no tokenizer"),
-		Entry(nil, "model", "llama", "SentencePiece"),
+		Entry(nil, "model", "llama", "scores has 0 entries for 5 tokens"),
 		Entry(nil, "model", "bert", `tokenizer "bert"`),
-		Entry(nil, "pre", "tekken", `pre-tokenizer "tekken"`),
+		Entry(nil, "pre", "chameleon", `pre-tokenizer "chameleon"`),
 		Entry(nil, "pre", nil, "tokenizer.ggml.pre is missing"),
 		Entry(nil, "tokens", nil, "tokens is missing"),
 		Entry(nil, "merges", nil, "merges is missing"),
 		Entry(nil, "merges", []string{"b b"}, "not in the vocabulary"),
 		Entry(nil, "token_type", []int64{1}, "1 entries for 5 tokens"),
-		Entry(nil, "token_type", []int64{1, 6, 1, 3, 3}, "token 1 has unsupported type 6"),
+		Entry(nil, "token_type", []int64{1, 7, 1, 3, 3}, "token 1 has unsupported type 7"),
 		Entry(nil, "eos_token_id", int64(5), "outside the vocabulary"),
 	)
 })

@@ -3,9 +3,12 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/dlclark/regexp2/v2"
 )
 
-const maxSplitters = 16
+const maxSteps = 16
 
 // component is any normalizer, pre-tokenizer, post-processor or decoder of tokenizer.json.
 type component struct {
@@ -17,10 +20,19 @@ type component struct {
 	Processors    []component `json:"processors"`
 	Decoders      []component `json:"decoders"`
 
-	// Split
+	// Split and Replace
 	Pattern  struct{ Regex, String string } `json:"pattern"`
 	Behavior string                         `json:"behavior"`
 	Invert   bool                           `json:"invert"`
+
+	// Replace and Prepend
+	Content string `json:"content"`
+	Prepend string `json:"prepend"`
+
+	// Metaspace
+	Replacement   string `json:"replacement"`
+	PrependScheme string `json:"prepend_scheme"`
+	Split         *bool  `json:"split"` // true when absent
 
 	// Digits
 	IndividualDigits bool `json:"individual_digits"`
@@ -53,18 +65,26 @@ func (c *component) steps() []component {
 
 func (t *Tokenizer) setNormalizer(normalizer *component) error {
 	for _, step := range normalizer.steps() {
-		if step.Type != "NFC" {
-			return fmt.Errorf("unsupported normalizer %.80q: only NFC is supported", step.Type)
+		switch {
+		case len(t.normalizers) == maxSteps:
+			return fmt.Errorf("the normalizers exceed the limit of %d", maxSteps)
+		case step.Type == "NFC":
+			t.normalizers = append(t.normalizers, func(_ EncodeOptions, text string) string { return toNFC(text) })
+		case step.Type == "Prepend" && step.Prepend == metaspace:
+			t.normalizers = append(t.normalizers, prependSpace)
+		case step.Type == "Replace" && step.Pattern.String == " " && step.Content == metaspace:
+			t.normalizers = append(t.normalizers, replaceSpaces)
+		default:
+			return fmt.Errorf("unsupported normalizer %.80q: only NFC, and Prepend and Replace for %s, are supported", step.Type, metaspace)
 		}
-		t.nfc = true
 	}
 	return nil
 }
 
-func (t *Tokenizer) setPreTokenizer(preTokenizer *component) error {
+func (t *Tokenizer) setPreTokenizer(preTokenizer *component, sentencePiece bool) error {
 	steps := preTokenizer.steps()
-	if len(steps) > maxSplitters {
-		return fmt.Errorf("%d pre-tokenizers exceed the limit of %d", len(steps), maxSplitters)
+	if len(steps) > maxSteps {
+		return fmt.Errorf("%d pre-tokenizers exceed the limit of %d", len(steps), maxSteps)
 	}
 	byteLevel := false
 	for _, step := range steps {
@@ -73,11 +93,16 @@ func (t *Tokenizer) setPreTokenizer(preTokenizer *component) error {
 		}
 		switch step.Type {
 		case "Split":
-			match, err := splitMatcher(step)
+			stage, err := step.splitter()
 			if err != nil {
 				return err
 			}
-			t.splitters = append(t.splitters, isolate(match))
+			t.splitters = append(t.splitters, stage)
+		case "Metaspace":
+			if step.Replacement != metaspace || step.Split == nil || *step.Split || !slices.Contains([]string{"always", "first", "never"}, step.PrependScheme) {
+				return fmt.Errorf(`unsupported pre-tokenizer "Metaspace": it needs the replacement %s, a prepend_scheme, and split set to false`, metaspace)
+			}
+			t.splitters = append(t.splitters, markSpaces(step.PrependScheme))
 		case "Digits":
 			match := matchDigits
 			if step.IndividualDigits {
@@ -93,35 +118,47 @@ func (t *Tokenizer) setPreTokenizer(preTokenizer *component) error {
 				t.splitters = append(t.splitters, isolate(matchGPT2))
 			}
 		default:
-			return fmt.Errorf("unsupported pre-tokenizer %.80q: only Split, Digits and ByteLevel are supported", step.Type)
+			return fmt.Errorf("unsupported pre-tokenizer %.80q: only Split, Digits, Metaspace and ByteLevel are supported", step.Type)
 		}
 	}
-	if !byteLevel {
-		return errors.New("no ByteLevel pre-tokenizer: only byte-level BPE is supported")
+	if byteLevel == sentencePiece {
+		return errors.New("BPE needs either a ByteLevel pre-tokenizer or SentencePiece's byte_fallback, and not both")
 	}
 	return nil
 }
 
-func splitMatcher(step component) (func(string) int, error) {
-	// These patterns match every character, so keeping only the matches is the same as isolating them.
-	if step.Behavior != "Isolated" && (step.Behavior != "Removed" || !step.Invert) {
-		return nil, fmt.Errorf("unsupported Split behavior %.80q", step.Behavior)
+// splitter is for a Split.
+func (c *component) splitter() (splitter, error) {
+	keepGaps := c.Behavior == "Isolated"
+	if !keepGaps && (c.Behavior != "Removed" || !c.Invert) {
+		return nil, fmt.Errorf("unsupported Split behavior %.80q", c.Behavior)
 	}
-	switch step.Pattern.Regex {
+	// These patterns match every character, so they leave no gaps.
+	switch c.Pattern.Regex {
 	case gpt2Pattern:
-		return matchGPT2, nil
+		return isolate(matchGPT2), nil
 	case llama3Pattern:
-		return matchLlama3, nil
+		return isolate(matchLlama3), nil
 	case qwen2Pattern:
-		return matchQwen2, nil
+		return isolate(matchQwen2), nil
 	}
-	return nil, fmt.Errorf("unsupported Split pattern %.300q: only those of GPT-2, Llama 3 and Qwen2 are supported", step.Pattern.Regex+step.Pattern.String)
+	pattern := c.Pattern.Regex + regexp2.Escape(c.Pattern.String)
+	if err := checkPattern(pattern); err != nil {
+		return nil, err
+	}
+	return splitOnPattern(pattern, keepGaps)
 }
 
-func checkDecoder(decoder *component) error {
+// checkDecoder allows Strip, which takes back the space before a whole text. A reply continues its prompt, and keeps its own.
+func checkDecoder(decoder *component, sentencePiece bool) error {
 	for _, step := range decoder.steps() {
-		if step.Type != "ByteLevel" {
-			return fmt.Errorf("unsupported decoder %.80q: only ByteLevel is supported", step.Type)
+		known := step.Type == "ByteLevel"
+		if sentencePiece {
+			known = slices.Contains([]string{"ByteFallback", "Fuse", "Strip", "Metaspace"}, step.Type) ||
+				step.Type == "Replace" && step.Pattern.String == metaspace && step.Content == " "
+		}
+		if !known {
+			return fmt.Errorf("unsupported decoder %.80q: only ByteLevel and those of SentencePiece are supported, each with its own kind of BPE", step.Type)
 		}
 	}
 	return nil

@@ -52,7 +52,7 @@ func ReadSpecials(source *checkpoint.Checkpoint) (Specials, error) {
 	return folderSpecials(source.ReadFile)
 }
 
-func ggufSpecials(values metadata) (Specials, error) {
+func ggufSpecials(values checkpoint.Metadata) (Specials, error) {
 	spellings, _ := values.Strings(ggufPrefix + "tokens")
 	types, _ := values.Ints(ggufPrefix + "token_type")
 	if len(spellings) == 0 {

@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// The regular expressions of the supported families, as tokenizer.json spells them. Each has a
-// scanner below: they need lookahead, which Go's regexp lacks, and scanners take linear time.
+// The commonest regular expressions, as tokenizer.json spells them. Each has a scanner below, which is faster than
+// splitOnPattern and takes linear time.
 const (
 	gpt2Pattern   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
 	llama3Pattern = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
@@ -15,23 +15,23 @@ const (
 )
 
 // A splitter is one stage of pre-tokenization. It reports the pieces of a non-empty text in order.
-type splitter func(text string, onPiece func(string))
+type splitter func(e *encoding, text string, onPiece func(string))
 
 // split passes text through each stage in turn and reports the words that come out of the last.
-func split(text string, stages []splitter, onWord func(string)) {
+func (e *encoding) split(text string, stages []splitter, onWord func(string)) {
 	switch {
-	case text == "":
+	case text == "" || e.err != nil:
 	case len(stages) == 0:
 		onWord(text)
 	default:
-		stages[0](text, func(piece string) { split(piece, stages[1:], onWord) })
+		stages[0](e, text, func(piece string) { e.split(piece, stages[1:], onWord) })
 	}
 }
 
 // isolate makes a piece of each match, and of the text between two. match returns the length of the
 // match with which its text begins, or 0.
 func isolate(match func(string) int) splitter {
-	return func(text string, onPiece func(string)) {
+	return func(_ *encoding, text string, onPiece func(string)) {
 		done := 0
 		for position := 0; position < len(text); {
 			length := match(text[position:])
@@ -50,8 +50,8 @@ func isolate(match func(string) int) splitter {
 }
 
 // addPrefixSpace is the ByteLevel option of that name.
-func addPrefixSpace(text string, onPiece func(string)) {
-	if text[0] != ' ' {
+func addPrefixSpace(e *encoding, text string, onPiece func(string)) {
+	if text[0] != ' ' && !e.Continues {
 		text = " " + text
 	}
 	onPiece(text)

@@ -68,3 +68,12 @@ func (t *Tokenizer) spell(ids ...int32) []string {
 	}
 	return texts
 }
+
+// encode is Encode for a text on which it cannot fail.
+func (t *Tokenizer) encode(text string, options EncodeOptions) []int32 {
+	ids, err := t.Encode(text, options)
+	if err != nil {
+		panic(err)
+	}
+	return ids
+}

@@ -1,5 +1,5 @@
-// Package tokenizer turns text into a model's token ids with byte-level BPE, as Hugging Face's
-// tokenizers library does. It reads tokenizer.json or GGUF metadata and refuses, by name, whatever
+// Package tokenizer turns text into a model's token ids with byte-level or SentencePiece-style BPE, as Hugging
+// Face's tokenizers library does. It reads tokenizer.json or GGUF metadata and refuses, by name, whatever
 // it does not implement.
 package tokenizer
 
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
@@ -39,7 +40,7 @@ type Tokenizer struct {
 
 	// Encoding runs through these in order.
 	rawTokens        matcher
-	nfc              bool
+	normalizers      []normalizer
 	normalizedTokens matcher
 	splitters        []splitter
 
@@ -54,7 +55,24 @@ type EncodeOptions struct {
 	AddSpecial bool
 	// PlainText encodes the spelling of a Control token as ordinary text. Added tokens still match.
 	PlainText bool
+	// Continues says that the text goes on from other tokens, as a reply does, so that no space is put before it.
+	Continues bool
 }
+
+// encoding is the state of one call of Encode.
+type encoding struct {
+	EncodeOptions
+	atStart  bool // of the text
+	deadline time.Time
+	err      error
+}
+
+func newEncoding(options EncodeOptions) *encoding {
+	return &encoding{EncodeOptions: options, atStart: true, deadline: time.Now().Add(maxSplitTime)}
+}
+
+// A normalizer rewrites a stretch of text between added tokens.
+type normalizer func(options EncodeOptions, text string) string
 
 // Load reads the tokenizer that comes with a checkpoint.
 func Load(source *checkpoint.Checkpoint) (*Tokenizer, error) {
@@ -65,15 +83,16 @@ func Load(source *checkpoint.Checkpoint) (*Tokenizer, error) {
 }
 
 // Encode returns the token ids of text. A byte that is not valid UTF-8 is encoded as itself, and
-// one that the vocabulary lacks is dropped.
-func (t *Tokenizer) Encode(text string, options EncodeOptions) []int32 {
+// one that the vocabulary lacks is dropped. It fails only if the model's own pattern is too slow on the text.
+func (t *Tokenizer) Encode(text string, options EncodeOptions) ([]int32, error) {
+	e := newEncoding(options)
 	ids := make([]int32, 0, len(text)/4+2)
 	if options.AddSpecial {
 		ids = append(ids, t.prefix...)
 	}
 
 	var scratch mergeScratch
-	addToken := func(id int32) { ids = append(ids, id) }
+	addToken := func(id int32) { ids, e.atStart = append(ids, id), false }
 	seen := map[string][2]int{} // where in ids a word's tokens first stood
 	addWord := func(word string) {
 		if place, repeated := seen[word]; repeated {
@@ -85,15 +104,18 @@ func (t *Tokenizer) Encode(text string, options EncodeOptions) []int32 {
 			seen[word] = [2]int{start, len(ids)}
 		}
 	}
-	addNormalized := func(stretch string) { split(stretch, t.splitters, addWord) }
+	addNormalized := func(stretch string) { e.split(stretch, t.splitters, addWord) }
 	t.rawTokens.split(text, options.PlainText, addToken, func(stretch string) {
-		t.normalizedTokens.split(t.normalize(stretch), options.PlainText, addToken, addNormalized)
+		t.normalizedTokens.split(t.normalize(options, stretch), options.PlainText, addToken, addNormalized)
 	})
 
+	if e.err != nil {
+		return nil, e.err
+	}
 	if options.AddSpecial {
 		ids = append(ids, t.suffix...)
 	}
-	return ids
+	return ids, nil
 }
 
 // StopTokens returns the ids that end a reply, in ascending order.
@@ -121,9 +143,9 @@ func (t *Tokenizer) EOS() (int32, bool) {
 // NamedTokens returns the tokens that chat templates know by name, such as "bos_token".
 func (t *Tokenizer) NamedTokens() map[string]int32 { return maps.Clone(t.named) }
 
-func (t *Tokenizer) normalize(text string) string {
-	if t.nfc {
-		return toNFC(text)
+func (t *Tokenizer) normalize(options EncodeOptions, text string) string {
+	for _, step := range t.normalizers {
+		text = step(options, text)
 	}
 	return text
 }
@@ -133,7 +155,7 @@ func (t *Tokenizer) normalize(text string) string {
 func (t *Tokenizer) setAddedTokens(tokens []addedToken) {
 	for _, token := range tokens {
 		if token.Normalized {
-			t.normalizedTokens.add(t.normalize(token.Content), token)
+			t.normalizedTokens.add(t.normalize(EncodeOptions{}, token.Content), token)
 		} else {
 			t.rawTokens.add(token.Content, token)
 		}

@@ -28,35 +28,63 @@ var _ = Describe("Encode", func() {
 			t := fixture(name)
 			rapid.Check(GinkgoT(), func(r *rapid.T) {
 				text := awkwardText().Draw(r, "text")
-				ids := t.Encode(text, EncodeOptions{PlainText: rapid.Bool().Draw(r, "plain")})
+				ids := t.encode(text, EncodeOptions{PlainText: rapid.Bool().Draw(r, "plain")})
 				// NFC would join a combining slash to the ">" of a token, which is matched first.
-				if t.nfc && strings.Contains(text, "\u0338") {
+				if t.normalizers != nil && strings.Contains(text, "\u0338") {
 					r.Skip()
 				}
-				if decoded := strings.Join(t.spell(ids...), ""); decoded != t.normalize(text) {
+				if decoded := strings.Join(t.spell(ids...), ""); decoded != t.normalize(EncodeOptions{}, text) {
 					r.Fatalf("decoded to %+q", decoded)
 				}
 			})
 		},
 		EntryDescription("%s"), Entry(nil, "qwen2"), Entry(nil, "llama3"), Entry(nil, "gpt2.gguf"), Entry(nil, "default.gguf"),
+		Entry(nil, "tekken"), Entry(nil, "tekken.gguf"),
 	)
 
+	DescribeTable("puts a space before a prompt, and none before what continues one",
+		func(name string) {
+			t := fixture(name)
+			decode := func(text string, options EncodeOptions) string {
+				return strings.Join(t.spell(t.encode(text, options)...), "")
+			}
+			Expect(decode("the fox", EncodeOptions{AddSpecial: true})).To(Equal("<s> the fox"))
+			rapid.Check(GinkgoT(), func(r *rapid.T) {
+				text := awkwardText().Draw(r, "text")
+				if decoded := decode(text, EncodeOptions{Continues: true}); decoded != strings.ReplaceAll(text, metaspace, " ") {
+					r.Fatalf("decoded to %+q", decoded)
+				}
+			})
+		},
+		EntryDescription("%s"), Entry(nil, "llama2"), Entry(nil, "llama2.gguf"), Entry(nil, "mistral"),
+	)
+
+	It("fails, and gives no other ids, when a pattern runs out of time or memory", func() {
+		t, late := fixture("tekken"), &encoding{}
+		late.split("ab", t.splitters, func(string) {})
+		Expect(late.err).To(MatchError(errSlowPattern))
+
+		t.splitters = []splitter{must(splitOnPattern(`(a|bb)*?(?=c|$)`, true))}
+		Expect(t.Encode("aaa", EncodeOptions{})).NotTo(BeEmpty())
+		Expect(t.Encode(strings.Repeat("a", maxBacktracking), EncodeOptions{})).Error().To(MatchError(errSlowPattern))
+	})
+
 	It("applies NFC from tokenizer.json, but not from GGUF, which does not record it", func() {
-		decode := func(t *Tokenizer) string { return strings.Join(t.spell(t.Encode("e\u0301", EncodeOptions{})...), "") }
+		decode := func(t *Tokenizer) string { return strings.Join(t.spell(t.encode("e\u0301", EncodeOptions{})...), "") }
 		Expect(decode(fixture("qwen2"))).To(Equal("é"))
 		Expect(decode(fixture("qwen2.gguf"))).To(Equal("e\u0301"))
 	})
 
 	It("spells out control tokens, but not added ones, in plain text", func() {
 		t := fixture("qwen2")
-		Expect(t.spell(t.Encode("<|im_end|><think>", EncodeOptions{})...)).To(Equal([]string{"<|im_end|>", "<think>"}))
-		Expect(t.spell(t.Encode("<|im_end|><think>", EncodeOptions{PlainText: true})...)).To(And(
+		Expect(t.spell(t.encode("<|im_end|><think>", EncodeOptions{})...)).To(Equal([]string{"<|im_end|>", "<think>"}))
+		Expect(t.spell(t.encode("<|im_end|><think>", EncodeOptions{PlainText: true})...)).To(And(
 			Not(ContainElement("<|im_end|>")), ContainElement("<think>")))
 	})
 
 	It("drops a byte that SmolLM2's vocabulary lacks", func() {
 		t := must(Load(open(testassets.Need("models/SmolLM2-135M-Instruct"))))
-		Expect(t.spell(t.Encode("Hello\x04", EncodeOptions{})...)).To(Equal([]string{"Hello"}))
+		Expect(t.spell(t.encode("Hello\x04", EncodeOptions{})...)).To(Equal([]string{"Hello"}))
 	})
 
 	// Quadratic time would take many minutes.
@@ -64,13 +92,14 @@ var _ = Describe("Encode", func() {
 		func(name, unit string) {
 			t, text := fixture(name), strings.Repeat(unit, 1<<20/len(unit))+"x"
 			start := time.Now()
-			Expect(t.Encode(text, EncodeOptions{})).NotTo(BeEmpty())
+			Expect(t.encode(text, EncodeOptions{})).NotTo(BeEmpty())
 			Expect(time.Since(start)).To(BeNumerically("<", 30*time.Second))
 		},
 		EntryDescription("%s, %+q"),
 		Entry(nil, "qwen2", "a"), Entry(nil, "qwen2", " "), Entry(nil, "qwen2", " \n"), Entry(nil, "qwen2", "\u0301\u0323"),
 		Entry(nil, "qwen2", "<|im_"), Entry(nil, "llama3", "7"), Entry(nil, "default.gguf", "7"), Entry(nil, "options", "\t"),
-		Entry(nil, "options", "<both> "), Entry(nil, "gpt2", "\xff"),
+		Entry(nil, "options", "<both> "), Entry(nil, "gpt2", "\xff"), Entry(nil, "tekken", "A"), Entry(nil, "tekken", " "),
+		Entry(nil, "llama2.gguf", "a "),
 	)
 
 	It("gives the same ids on many goroutines", func() {
@@ -78,10 +107,10 @@ var _ = Describe("Encode", func() {
 		results := make([][]int32, 8)
 		var group sync.WaitGroup
 		for i := range results {
-			group.Go(func() { results[i] = t.Encode(text, EncodeOptions{}) })
+			group.Go(func() { results[i] = t.encode(text, EncodeOptions{}) })
 		}
 		group.Wait()
-		Expect(results).To(HaveEach(t.Encode(text, EncodeOptions{})))
+		Expect(results).To(HaveEach(t.encode(text, EncodeOptions{})))
 	})
 })
 
@@ -90,7 +119,7 @@ var _ = Describe("The vocabulary", func() {
 		func(name string) {
 			t := fixture(name)
 			var kinds []Kind
-			for _, id := range t.Encode("a<|im_start|><tool_call><think><|late|>", EncodeOptions{}) {
+			for _, id := range t.encode("a<|im_start|><tool_call><think><|late|>", EncodeOptions{}) {
 				kinds = append(kinds, t.Kind(id))
 			}
 			Expect(kinds).To(Equal([]Kind{Normal, Control, Added, Added, Control}))

@@ -17,12 +17,15 @@ type vocabulary struct {
 	kinds  []Kind
 }
 
-// newVocabulary takes tokens as files spell them: Normal ones in the byte alphabet, others as they are.
-func newVocabulary(spellings []string, kinds []Kind) (vocabulary, error) {
+// newVocabulary takes tokens as files spell them: Normal ones in the byte alphabet or SentencePiece's, others as they are.
+func newVocabulary(spellings []string, kinds []Kind, sentencePiece bool) (vocabulary, error) {
 	if len(spellings) > maxTokens {
 		return vocabulary{}, fmt.Errorf("%d tokens exceed the vocabulary limit of %d", len(spellings), maxTokens)
 	}
-	letters := newAlphabet()
+	decode := newAlphabet().decode
+	if sentencePiece {
+		decode = pieceDecoder()
+	}
 	bounds := make([]uint32, 1, len(spellings)+1)
 	var text []byte
 	for id, spelling := range spellings {
@@ -31,7 +34,7 @@ func newVocabulary(spellings []string, kinds []Kind) (vocabulary, error) {
 		}
 		switch kinds[id] {
 		case Normal:
-			text = letters.decode(text, spelling)
+			text = decode(text, spelling)
 		case Control, Added:
 			text = append(text, spelling...)
 		}
