@@ -109,7 +109,7 @@ func loadGGUF(values checkpoint.Metadata) (*Tokenizer, error) {
 			ids[spelling] = int32(id)
 		}
 	}
-	if t.merger, err = ggufMerger(values, ids, len(spellings), family.sentencePiece); err != nil {
+	if t.merger, err = ggufMerger(values, ids, kinds, family.sentencePiece); err != nil {
 		return nil, err
 	}
 	if family.ignoreMerges {
@@ -122,13 +122,13 @@ func loadGGUF(values checkpoint.Metadata) (*Tokenizer, error) {
 	return t, nil
 }
 
-func ggufMerger(values checkpoint.Metadata, ids map[string]int32, count int, sentencePiece bool) (merger, error) {
+func ggufMerger(values checkpoint.Metadata, ids map[string]int32, kinds []Kind, sentencePiece bool) (merger, error) {
 	if sentencePiece {
 		scores, _ := values[ggufPrefix+"scores"].([]float32)
-		if len(scores) != count {
-			return merger{}, fmt.Errorf("%sscores has %d entries for %d tokens", ggufPrefix, len(scores), count)
+		if len(scores) != len(kinds) {
+			return merger{}, fmt.Errorf("%sscores has %d entries for %d tokens", ggufPrefix, len(scores), len(kinds))
 		}
-		m := merger{merges: mergesByScore(ids, scores)}
+		m := merger{merges: mergesByScore(ids, scores, kinds)}
 		err := m.startFromCharacters(ids)
 		return m, err
 	}

@@ -45,7 +45,7 @@ func (m *merger) startFromCharacters(ids map[string]int32) error {
 }
 
 // mergesByScore is for GGUF, which lists no merges: any two tokens that spell a third may merge, the highest score first.
-func mergesByScore(ids map[string]int32, scores []float32) map[pair]merge {
+func mergesByScore(ids map[string]int32, scores []float32, kinds []Kind) map[pair]merge {
 	descending := func(a, b float32) int { return cmp.Compare(b, a) }
 	ranked := slices.SortedFunc(slices.Values(scores), descending)
 	merges := make(map[pair]merge, 2*len(ids))
@@ -53,7 +53,7 @@ func mergesByScore(ids map[string]int32, scores []float32) map[pair]merge {
 		rank, _ := slices.BinarySearchFunc(ranked, scores[id], descending)
 		for cut := range spelling {
 			left, hasLeft := ids[spelling[:cut]]
-			if right, hasRight := ids[spelling[cut:]]; hasLeft && hasRight {
+			if right, hasRight := ids[spelling[cut:]]; hasLeft && hasRight && kinds[id] == Normal {
 				merges[pair{left, right}] = merge{rank: int32(rank), result: id}
 			}
 		}
