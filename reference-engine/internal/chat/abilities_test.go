@@ -3,9 +3,6 @@ package chat_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-
-	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 )
 
 // calling is a template that begins with a preamble, writes each call as given, and opens a reply with opening.
@@ -18,21 +15,29 @@ var _ = Describe("Abilities", func() {
 	const (
 		listing = `{{ tools | tojson }} Write <tool_call>{"name": "example", "arguments": {}}</tool_call>.`
 		tagged  = `<tool_call>{{ c.function | tojson }}</tool_call>`
+		named   = `[TOOL_CALLS]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}`
 		bare    = `{"name": "{{ c.function.name }}", "parameters": {{ c.function.arguments | tojson }} }`
 	)
 
 	DescribeTable("follow from what the template writes",
-		func(source string, showsTools bool, style parse.Style, reasoning bool) {
-			Expect(withTemplate("gpt2", source).Abilities()).
-				To(Equal(chat.Abilities{Format: parse.Format{Calls: style, Reasoning: reasoning}, ShowsTools: showsTools}))
+		func(source string, showsTools bool, calls, think string) {
+			found := withTemplate("gpt2", source).Abilities()
+			Expect([]bool{found.ShowsTools, found.Calls, found.Reasoning}).To(Equal([]bool{showsTools, calls != "", think != ""}))
+			Expect(calls == "" || found.Dialect.Name == calls).To(BeTrue(), "%+v", found.Dialect)
+			Expect(think == "" || found.Dialect.Think.Open == think).To(BeTrue(), "%+v", found.Dialect)
 		},
-		Entry("tagged calls", calling(listing, tagged, ""), true, parse.Hermes, false),
-		Entry("tagged calls, and a reply that opens with a think block", calling(listing, tagged, "<think>"), true, parse.Hermes, true),
-		Entry("bare calls", calling(listing, bare, ""), true, parse.Llama3, false),
-		Entry("other calls in the same tags", calling(listing, `<tool_call><function={{ c.function.name }}></tool_call>`, ""), true, parse.NoCalls, false),
-		Entry("calls, but no tools", calling("", tagged, ""), false, parse.NoCalls, false),
-		Entry("a refusal of tools", calling(`{{ raise_exception("no") if tools }}`, tagged, ""), false, parse.NoCalls, false),
-		Entry("a think tag only in a comment", "{# <think> #}", false, parse.NoCalls, false),
+		Entry("tagged calls", calling(listing, tagged, ""), true, "Hermes", ""),
+		Entry("tagged calls, and a reply that opens with a think block", calling(listing, tagged, "<think>"), true, "Hermes", "<think>"),
+		Entry("bare calls", calling(listing, bare, ""), true, "Llama 3", ""),
+		Entry("named calls", calling(listing+"[/THINK]", named, ""), true, "Mistral", "[THINK]"),
+		Entry("named calls, with the think block of others", calling(listing+"</think>", named, ""), true, "Mistral", "<think>"),
+		Entry("a list of calls", calling(listing, `[TOOL_CALLS][{{ c.function | tojson }}]`, ""), true, "Mistral's list", ""),
+		Entry("no calls, but how to write them", calling(listing, "", ""), true, "Hermes", ""),
+		Entry("no calls, nor how to write them", calling(`{{ tools | tojson }}`, "", ""), true, "", ""),
+		Entry("other calls in the same tags", calling(listing, `<tool_call><function={{ c.function.name }}></tool_call>`, ""), true, "", ""),
+		Entry("calls, but no tools", calling("", tagged, ""), false, "", ""),
+		Entry("a refusal of tools", calling(`{{ raise_exception("no") if tools }}`, tagged, ""), false, "", ""),
+		Entry("a think tag only in a comment", "{# <think> #}", false, "", ""),
 	)
 
 	It("are none for SmolLM2", func() {

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/constrain"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/grammar"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/schema"
@@ -108,7 +109,7 @@ var _ = Describe("A guide", func() {
 	})
 
 	It("allows hidden tokens in reasoning, and the stop token only at the end", func() {
-		guide := words.guide(constrain.Rules{JSON: compile(`{"const":1}`)}, parse.Options{Format: parse.Format{Reasoning: true}})
+		guide := words.guide(constrain.Rules{JSON: compile(`{"const":1}`)}, parse.Options{Format: parse.Format{Dialect: dialect.Hermes, Reasoning: true}})
 		Expect(words.allowed(guide, stop)).To(And(ContainElements(int32(added), words.id("1")), Not(ContainElement(BeNumerically("<=", hidden)))))
 		guide.Add(added)
 		words.write(guide, "a")
@@ -150,7 +151,7 @@ func BenchmarkMask(b *testing.B) {
 	for name, text := range map[string]string{
 		"reasoning": "<think>a", "partial-tag": "<think><", "key": `{"`, "string": `{"c":"`, "short-string": `{"a":"`, "number": `{"b":1`,
 	} {
-		guide := words.guide(constrain.Rules{JSON: rule}, parse.Options{Format: parse.Format{Reasoning: true}})
+		guide := words.guide(constrain.Rules{JSON: rule}, parse.Options{Format: parse.Format{Dialect: dialect.Hermes, Reasoning: true}})
 		words.write(guide, text)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -3,12 +3,14 @@ package constrain_test
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/constrain"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/schema"
 )
@@ -16,9 +18,11 @@ import (
 // FuzzForcedCall checks that, whatever a model picks, the parser reads a forced call as that call.
 func FuzzForcedCall(f *testing.F) {
 	words := newVocabulary(20, `"`, "a", "é", `\`, "}", ",", "</tool_call>")
-	f.Add("f", `{"properties":{"a":{"maxLength":2}},"required":["a"]}`, []byte{1, 2, 3}, false)
-	f.Add(`é"`, `{"oneOf":[{"additionalProperties":{"type":"integer"}}],"pattern":"a"}`, []byte{}, true)
-	f.Fuzz(func(t *testing.T, name, parameters string, picks []byte, bare bool) {
+	f.Add("f", `{"properties":{"a":{"maxLength":2}},"required":["a"]}`, []byte{1, 2, 3}, uint8(0))
+	f.Add(`é"`, `{"oneOf":[{"additionalProperties":{"type":"integer"}}],"pattern":"a"}`, []byte{}, uint8(1))
+	f.Add("f", `{}`, []byte{}, uint8(2))
+	f.Add("f", `{}`, []byte{}, uint8(3))
+	f.Fuzz(func(t *testing.T, name, parameters string, picks []byte, choice uint8) {
 		if name == "" || !utf8.ValidString(name) || !utf8.ValidString(parameters) || !json.Valid([]byte(parameters)) {
 			return
 		}
@@ -27,8 +31,12 @@ func FuzzForcedCall(f *testing.F) {
 			return
 		}
 		g := NewWithT(t)
-		markup := parse.Options{Format: parse.Format{Calls: map[bool]parse.Style{false: parse.Hermes, true: parse.Llama3}[bare]}}
-		guide := words.guide(constrain.Rules{Calls: constrain.OneCall, Style: markup.Calls, Tools: []constrain.Tool{{Name: name, Arguments: arguments}}}, markup)
+		d := dialect.All[int(choice)%len(dialect.All)]
+		if d == dialect.Mistral && (strings.ContainsAny(name, "[\n") || strings.TrimSpace(name) != name) {
+			return // It writes names without quotes.
+		}
+		markup := parse.Options{Format: parse.Format{Dialect: d, Calls: true}}
+		guide := words.guide(constrain.Rules{Calls: constrain.OneCall, Tools: []dialect.Tool{{Name: name, Arguments: arguments}}}, markup)
 		text := ""
 		for step := range 150 {
 			allowed := words.allowed(guide, hidden)

@@ -1,6 +1,7 @@
 package constrain
 
 import (
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/grammar"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 )
@@ -16,78 +17,48 @@ const (
 	OneCall                // and nothing else
 )
 
-// Tool is a function that may be called.
-type Tool struct {
-	Name      string
-	Arguments grammar.Rule
-}
-
 // Rules say what may follow a reply's reasoning. The zero value allows anything.
 type Rules struct {
 	JSON  grammar.Rule // the content, unless it is nil. With AnyCalls, calls of Tools may take its place
 	Calls Calls
-	Style parse.Style // how the model writes calls
-	Tools []Tool      // not empty with SomeCalls and OneCall
+	Tools []dialect.Tool // not empty with SomeCalls and OneCall
 }
 
 // reply returns the grammar of a whole reply, which the parser reads in the same way, or nil if anything goes.
 func (r Rules) reply(markup parse.Options) grammar.Rule {
 	var answer grammar.Rule
-	thought, gap := grammar.Text{Until: parse.ThinkClose}, grammar.Space
+	var thought grammar.Text
+	d, gap := markup.Dialect, grammar.Space
 	switch {
-	case r.Calls == OneCall:
-		answer = r.call()
-	case r.Calls == SomeCalls:
-		answer = r.calls()
+	case r.Calls == OneCall || r.Calls == SomeCalls:
+		answer = d.Grammar(r.Tools, r.Calls == SomeCalls)
 	case r.JSON != nil && r.Calls == AnyCalls && len(r.Tools) > 0:
-		answer = grammar.Choice{r.JSON, r.calls()}
+		answer = grammar.Choice{r.JSON, d.Grammar(r.Tools, true)}
 	case r.JSON != nil:
 		answer = r.JSON
 	case r.Calls == NoCalls:
-		answer, gap = r.withoutCalls(markup.Reasoning), grammar.Sequence{}
-		thought.Without = []string{parse.CallOpen, parse.CallClose}
+		answer, gap, thought.Without = withoutCalls(markup.Format), grammar.Sequence{}, d.Tags
 	default:
 		return nil
 	}
 	answer = grammar.Sequence{gap, answer}
-	switch markup.Thought() {
-	case parse.Thinking:
-		return grammar.Sequence{thought, answer}
-	case parse.MayThink:
-		return grammar.Choice{answer, grammar.Sequence{grammar.Space, grammar.Literal(parse.ThinkOpen), thought, answer}}
+	if d != nil && d.AnswerHeader != "" {
+		answer = grammar.Sequence{grammar.Optional(grammar.Literal(d.AnswerHeader)), answer}
 	}
-	return answer
+	if markup.Thought() == parse.NoThought {
+		return answer
+	}
+	if thought.Until = d.Think.Close; markup.Thought() == parse.Thinking {
+		return grammar.Sequence{thought, answer}
+	}
+	return grammar.Choice{answer, grammar.Sequence{grammar.Space, grammar.Literal(d.Think.Open), thought, answer}}
 }
 
 // withoutCalls also rules out the tags of a think block, which a model reaches for when it is denied its call.
-func (r Rules) withoutCalls(reasoning bool) grammar.Rule {
-	if r.Style == parse.Llama3 {
-		return grammar.NotOpening{`{"name"`, `{"type":"function"`, parse.PythonTag}
+func withoutCalls(format parse.Format) grammar.Rule {
+	if format.Dialect.Open == "" {
+		return grammar.NotOpening(format.Dialect.Openings)
 	}
-	return grammar.Text{Without: parse.Format{Calls: r.Style, Reasoning: reasoning}.Tags()}
-}
-
-func (r Rules) calls() grammar.Rule {
-	call, separator := r.call(), grammar.Space
-	if r.Style == parse.Llama3 {
-		separator = grammar.Sequence{grammar.Choice{grammar.Literal(";"), grammar.Sequence{}}, grammar.Space}
-	}
-	return grammar.Sequence{call, grammar.Repeated{Rule: grammar.Sequence{separator, call}}}
-}
-
-// call has the name first, since that decides the arguments.
-func (r Rules) call() grammar.Rule {
-	space, key := grammar.Space, grammar.Literal(`"arguments":`)
-	if r.Style == parse.Llama3 {
-		key = `"parameters":`
-	}
-	names := make([]grammar.Case, len(r.Tools))
-	for i, tool := range r.Tools {
-		names[i] = grammar.Case{Text: grammar.Spell(tool.Name) + ",", Then: grammar.Sequence{space, key, space, tool.Arguments}}
-	}
-	object := grammar.Sequence{grammar.Literal("{"), space, grammar.Literal(`"name":`), space, grammar.Switch(names), space, grammar.Literal("}")}
-	if r.Style == parse.Llama3 {
-		return object
-	}
-	return grammar.Sequence{grammar.Literal(parse.CallOpen), space, object, space, grammar.Literal(parse.CallClose)}
+	format.Calls = true
+	return grammar.Text{Without: format.Tags()}
 }

@@ -37,9 +37,10 @@ type Request struct {
 	Stops       []string
 	IgnoreEOS   bool // carry on past stop tokens
 	Logprobs    bool
-	Top         int          // alternatives to list with each token's logprob
-	Format      parse.Format // the markup to take out of the text
-	SingleCall  bool         // stop after the first tool call
+	Top         int               // alternatives to list with each token's logprob
+	Format      parse.Format      // the markup to take out of the text
+	Schemas     map[string]string // of each tool's parameters
+	SingleCall  bool              // stop after the first tool call
 	Mode        model.Mode
 	Speculation speculate.Settings
 	Seams       Seams

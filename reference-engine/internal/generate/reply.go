@@ -17,7 +17,7 @@ type reply struct {
 
 func newReply(vocabulary Vocabulary, request Request) *reply {
 	vocabulary = showingTags{vocabulary, request.Format.Tags()}
-	options := parse.Options{Format: request.Format, Opening: lastTurn(vocabulary, request.Prompt), SingleCall: request.SingleCall}
+	options := parse.Options{Format: request.Format, Opening: lastTurn(vocabulary, request.Prompt), SingleCall: request.SingleCall, Schemas: request.Schemas}
 	return &reply{text: newReplyText(vocabulary, request), parser: parse.New(options), markup: options}
 }
 

@@ -8,7 +8,7 @@ import (
 
 // Plain reports whether text is whole characters that mean nothing special in a String or a Text. Most tokens are.
 func Plain(text []byte) bool {
-	return utf8.Valid(text) && !bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == '<' })
+	return utf8.Valid(text) && !bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == '<' || r == '[' })
 }
 
 // Room returns how many Plain characters may follow, if it is known that it does not matter which they are.

@@ -36,6 +36,9 @@ func (c Choice) step(b byte, rest *stack, out *State) {
 
 func (c Choice) optional() bool { return slices.ContainsFunc(c, Rule.optional) }
 
+// Optional matches its rule or the empty text.
+func Optional(rule Rule) Rule { return Choice{rule, Sequence{}} }
+
 // Repeated matches its rule, which must not match the empty text, any number of times.
 type Repeated struct{ Rule }
 
@@ -108,7 +111,7 @@ func (switched) optional() bool { return false }
 const maxIndent = 20
 
 // Space matches nothing, one space, or one or two newlines and an indent.
-var Space Rule = Choice{Literal(" "), Sequence{Literal("\n"), Choice{Literal("\n"), Sequence{}}, indent(maxIndent)}, Sequence{}}
+var Space Rule = Choice{Literal(" "), Sequence{Literal("\n"), Optional(Literal("\n")), indent(maxIndent)}, Sequence{}}
 
 // indent matches up to so many spaces and tabs.
 type indent int

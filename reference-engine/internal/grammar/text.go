@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Text matches any bytes in which none of some tags appears. Every tag must begin with "<".
+// Text matches any bytes in which none of some tags appears. Every tag must begin with "<" or "[".
 type Text struct {
 	Without []string
 	Until   string // if set, the text must end with the first of this tag

@@ -8,20 +8,17 @@ import (
 	"math"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 )
 
-// The tags of a think block.
-const (
-	ThinkOpen  = "<think>"
-	ThinkClose = "</think>"
-)
-
-// whitespace is JSON's.
-const whitespace = " \t\r\n"
+// Call is a finished tool call.
+type Call = dialect.Call
 
 // Format is the markup that a model writes. The zero value has none, so all text is content.
 type Format struct {
-	Calls     Style
+	Dialect   *dialect.Dialect
+	Calls     bool // the answer may have calls
 	Reasoning bool // a reply may open with a think block
 }
 
@@ -29,24 +26,20 @@ type Format struct {
 func (f Format) Tags() []string {
 	var tags []string
 	if f.Reasoning {
-		tags = append(tags, ThinkOpen, ThinkClose)
+		tags = append(tags, f.Dialect.Think.Open, f.Dialect.Think.Close)
 	}
-	if f.Calls == Hermes {
-		tags = append(tags, CallOpen, CallClose)
+	if f.Calls {
+		tags = append(tags, f.Dialect.Tags...)
 	}
 	return tags
-}
-
-// MentionsThinking reports whether text has either tag of a think block.
-func MentionsThinking(text string) bool {
-	return strings.Contains(text, ThinkOpen) || strings.Contains(text, ThinkClose)
 }
 
 // Options describe one reply.
 type Options struct {
 	Format
-	Opening    string // the part of the assistant's turn that is in the prompt, where a think block may have begun
-	SingleCall bool   // the reply ends with its first call
+	Opening    string            // the part of the assistant's turn that is in the prompt, where a think block may have begun
+	SingleCall bool              // the reply ends with its first call
+	Schemas    map[string]string // of each tool's parameters
 }
 
 // Thought says where a reply begins, as to its think block.
@@ -61,9 +54,11 @@ const (
 
 // Thought returns where the reply begins.
 func (o Options) Thought() Thought {
-	opened, closed := strings.LastIndex(o.Opening, ThinkOpen), strings.LastIndex(o.Opening, ThinkClose)
-	switch {
-	case !o.Reasoning || closed > opened:
+	if !o.Reasoning {
+		return NoThought
+	}
+	switch opened, closed := strings.LastIndex(o.Opening, o.Dialect.Think.Open), strings.LastIndex(o.Opening, o.Dialect.Think.Close); {
+	case closed > opened:
 		return NoThought
 	case opened > closed:
 		return Thinking
@@ -153,17 +148,18 @@ func (p *Parser) Calls() int { return p.calls }
 // block, and math.MaxInt if it has not been closed.
 func (p *Parser) ThoughtEnd() int { return p.thoughtEnd }
 
+func (p *Parser) scanner() *dialect.Scanner {
+	return &dialect.Scanner{Text: p.held, Ended: p.ended, AfterCall: p.calls > 0, Schemas: p.options.Schemas}
+}
+
 func (p *Parser) beforeThought() bool {
-	rest, found := cutTag(p.held, ThinkOpen)
-	switch {
-	case found == present:
-		p.held, p.state, p.thoughtEnd = rest, p.thought, math.MaxInt
-	case found == absent || p.ended:
+	s := p.scanner()
+	if s.Accept(p.options.Dialect.Think.Open) {
+		p.held, p.state, p.thoughtEnd = s.Text, p.thought, math.MaxInt
+	} else if s.Found != dialect.Undecided {
 		p.state = p.answer
-	default:
-		return false
 	}
-	return true
+	return s.Found != dialect.Undecided
 }
 
 // thought drops the newlines at both ends of the block, which templates put back.
@@ -171,14 +167,15 @@ func (p *Parser) thought() bool {
 	if !p.hasReasoning {
 		p.held = strings.TrimLeft(p.held, "\n")
 	}
-	text, rest, closed := strings.Cut(p.held, ThinkClose)
+	closer := p.options.Dialect.Think.Close
+	text, rest, closed := strings.Cut(p.held, closer)
 	switch {
 	case closed:
 		p.out.Reasoning += strings.TrimRight(text, "\n")
 		p.held, p.state, p.thoughtEnd = rest, p.afterThought, p.characters-utf8.RuneCountInString(rest)
 		return true
 	case !p.ended:
-		text = strings.TrimRight(text[:partialTag(text, ThinkClose)], "\n")
+		text = strings.TrimRight(text[:partialTag(text, closer)], "\n")
 	}
 	p.out.Reasoning += text
 	p.held, p.hasReasoning = p.held[len(text):], p.hasReasoning || text != ""
@@ -195,11 +192,19 @@ func (p *Parser) afterThought() bool {
 
 // answer is the start of what follows any reasoning.
 func (p *Parser) answer() bool {
-	switch p.options.Calls {
-	case Hermes:
-		p.state = p.betweenTaggedCalls
-	case Llama3:
-		p.state = p.bareCall
+	d := p.options.Dialect
+	if d != nil && d.AnswerHeader != "" {
+		s := p.scanner()
+		if s.Accept(d.AnswerHeader); s.Found == dialect.Undecided {
+			return false
+		}
+		p.held = s.Text
+	}
+	switch {
+	case p.options.Calls && d.Open != "":
+		p.state = p.betweenCalls
+	case p.options.Calls:
+		p.state = p.call
 	default:
 		p.state = p.verbatim
 	}
@@ -218,63 +223,64 @@ func (p *Parser) prose() bool {
 	return false
 }
 
-func (p *Parser) betweenTaggedCalls() bool {
-	if start := strings.Index(p.held, CallOpen); start >= 0 {
+func (p *Parser) betweenCalls() bool {
+	open := p.options.Dialect.Open
+	if start := strings.Index(p.held, open); start >= 0 {
 		p.release(start)
-		p.state = p.taggedCall
+		p.state = p.call
 		return true
 	}
 	if p.ended {
 		return p.prose()
 	}
-	p.release(partialTag(p.held, CallOpen))
+	p.release(partialTag(p.held, open))
 	return false
 }
 
-func (p *Parser) taggedCall() bool {
-	call, rest, found := cutTaggedCall(p.held)
+// call is where one may begin.
+func (p *Parser) call() bool {
+	s, open := p.scanner(), p.options.Dialect.Open
+	calls := p.options.Dialect.Read(s)
 	switch {
-	case found == present:
-		p.accept(call, rest)
-	case found == absent || p.ended:
-		p.release(len(CallOpen)) // A sound call may yet follow.
-	default:
+	case s.Found == dialect.Undecided:
 		return false
-	}
-	p.state = p.betweenTaggedCalls
-	return true
-}
-
-func (p *Parser) bareCall() bool {
-	call, rest, found := cutBareCall(p.held, p.calls > 0)
-	switch {
-	case found == present:
-		p.accept(call, rest)
-	case found == absent || p.ended:
+	case s.Found == dialect.Present:
+		for i := 0; i < len(calls) && !p.Done(); i++ {
+			calls[i].Index = p.calls
+			p.out.Calls, p.calls = append(p.out.Calls, calls[i]), p.calls+1
+		}
+		p.held, p.gapHasCall = s.Text, true
+	case open == "":
 		p.state = p.prose
 	default:
-		return false
+		p.release(len(open)) // A sound call may yet follow.
+	}
+	if open != "" {
+		p.state = p.betweenCalls
 	}
 	return true
-}
-
-func (p *Parser) accept(call Call, rest string) {
-	call.Index = p.calls
-	p.out.Calls = append(p.out.Calls, call)
-	p.held, p.calls, p.gapHasCall = rest, p.calls+1, true
 }
 
 // release makes content of the first bytes held. Whitespace beside a call is kept only between two pieces of prose.
 func (p *Parser) release(length int) {
 	text := p.gap + p.held[:length]
-	words := strings.TrimRight(text, whitespace)
+	words := strings.TrimRight(text, dialect.Whitespace)
 	p.held, p.gap = p.held[length:], text[len(words):]
 	if words == "" {
 		return
 	}
 	if p.gapHasCall && !p.hasContent {
-		words = strings.TrimLeft(words, whitespace)
+		words = strings.TrimLeft(words, dialect.Whitespace)
 	}
 	p.out.Content += words
 	p.hasContent, p.gapHasCall = true, false
+}
+
+// partialTag returns where the tail of text that could grow into tag begins, or the length of text.
+func partialTag(text, tag string) int {
+	start := max(0, len(text)-len(tag))
+	for !strings.HasPrefix(tag, text[start:]) {
+		start++
+	}
+	return start
 }

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 )
 
@@ -25,9 +26,11 @@ func TestParse(t *testing.T) {
 }
 
 var (
-	hermes   = parse.Options{Format: parse.Format{Calls: parse.Hermes, Reasoning: true}}
-	llama3   = parse.Options{Format: parse.Format{Calls: parse.Llama3}}
-	thinking = parse.Options{Format: parse.Format{Reasoning: true}}
+	hermes   = parse.Options{Format: parse.Format{Dialect: dialect.Hermes, Calls: true, Reasoning: true}}
+	llama3   = parse.Options{Format: parse.Format{Dialect: dialect.Llama3, Calls: true}}
+	mistral  = parse.Options{Format: parse.Format{Dialect: dialect.Mistral, Calls: true, Reasoning: true}}
+	listing  = parse.Options{Format: parse.Format{Dialect: dialect.MistralList, Calls: true}}
+	thinking = parse.Options{Format: parse.Format{Dialect: dialect.Hermes, Reasoning: true}}
 )
 
 func after(opening string) parse.Options {
@@ -65,7 +68,11 @@ var (
 	callG = tagged(`{"arguments":{},"name":"g"}`)
 )
 
-const bareF = `{"name": "f", "parameters": {"a": 1}}`
+const (
+	bareF  = `{"name": "f", "parameters": {"a": 1}}`
+	namedF = `[TOOL_CALLS]f[ARGS]{"a": 1}`
+	listFG = `[TOOL_CALLS] [{"name": "f", "arguments": {"a": 1}, "id": "a1b2c3d4e"}, {"name": "g"}]`
+)
 
 func expectParse(options parse.Options, text string, want parse.Delta) {
 	GinkgoHelper()
@@ -102,6 +109,12 @@ var _ = Describe("A parser", func() {
 		Entry("a bare call after its tag", llama3, "<|python_tag|>"+bareF+"\n", message("", "", "f", `{"a": 1}`)),
 		Entry("a bare call with a type", llama3, `{"type":"function","name":"f","arguments":{}}`, message("", "", "f", `{}`)),
 		Entry("bare calls, then prose", llama3, bareF+"; "+bareF+"\nDone", message("", "Done", "f", `{"a": 1}`, "f", `{"a": 1}`)),
+
+		Entry("Mistral's reasoning, prose and calls", mistral, "[THINK]So[/THINK]Sure. "+namedF+namedF, message("So", "Sure.", "f", `{"a": 1}`, "f", `{"a": 1}`)),
+		Entry("Mistral's call with an id", mistral, `[TOOL_CALLS]g[CALL_ID]a1b2c3d4e[ARGS]{"s":"[TOOL_CALLS]"}`, message("", "", "g", `{"s":"[TOOL_CALLS]"}`)),
+		Entry("Mistral's call after a broken one", mistral, "[TOOL_CALLS]g"+namedF, message("", "[TOOL_CALLS]g", "f", `{"a": 1}`)),
+		Entry("Mistral's list", listing, listFG+"\nDone", message("", "Done", "f", `{"a": 1}`, "g", `{}`)),
+		Entry("only the first of a list, if told to", single(listing), listFG, message("", "", "f", `{"a": 1}`)),
 	)
 
 	DescribeTable("leaves as content",
@@ -120,6 +133,11 @@ var _ = Describe("A parser", func() {
 		Entry("a member that would be lost", hermes, tagged(`{"name":"f","parameters":{"a":1}}`)),
 		Entry("a JSON answer", llama3, `{"name": "Ada"}`),
 		Entry("a bare call after prose", llama3, "Write "+bareF),
+		Entry("another dialect's think block", mistral, "<think>a</think>"),
+		Entry("Mistral's call without a name", mistral, "[TOOL_CALLS][ARGS]{}"),
+		Entry("Mistral's call without arguments", mistral, "[TOOL_CALLS]f[ARGS]"),
+		Entry("a list that is not closed", listing, strings.TrimSuffix(listFG, "]")),
+		Entry("an empty list", listing, "[TOOL_CALLS][]"),
 		Entry("code after the tag", llama3, "<|python_tag|>print(1)"),
 	)
 
@@ -141,9 +159,10 @@ var _ = Describe("A parser", func() {
 })
 
 var _ = Describe("For any text, a parser", func() {
-	anyOptions := rapid.SampledFrom([]parse.Options{hermes, hermes, llama3, thinking, after("<think>"), single(hermes), single(llama3)})
+	anyOptions := rapid.SampledFrom([]parse.Options{hermes, hermes, llama3, thinking, after("<think>"), single(hermes), single(llama3), mistral, listing, single(listing)})
 	anyText := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{
 		callF, callG, bareF, "<tool_call>", "</tool_call>", "<think>", "</think>", "<|python_tag|>", `{"name":"f"`, `,"arguments":`,
+		namedF, listFG, "[TOOL_CALLS]", "[ARGS]", "[CALL_ID]", "[THINK]", "[/THINK]", "[", "]", ",",
 		"{", "}", `"`, `\`, ";", "<", "</t", " ", "\n", "a", "é", "😀",
 	}), 0, 12), func(pieces []string) string { return strings.Join(pieces, "") })
 

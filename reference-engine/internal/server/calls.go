@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 )
 
@@ -24,16 +25,22 @@ type Function struct {
 	Arguments string `json:"arguments"`
 }
 
-func wholeCall(call parse.Call) []ToolCall {
-	return []ToolCall{{ID: "call_" + rand.Text(), Type: "function", Function: Function{call.Name, call.Arguments}}}
-}
-
-// streamedCall divides a call only once it is complete, because a delta cannot be taken back if the call then breaks.
-func streamedCall(call parse.Call) []ToolCall {
-	deltas := wholeCall(call)
-	deltas[0].Index, deltas[0].Function.Arguments = &call.Index, ""
-	for fragment := range slices.Chunk([]rune(call.Arguments), fragmentLength) {
-		deltas = append(deltas, ToolCall{Index: &call.Index, Function: Function{Arguments: string(fragment)}})
+// callSpeller returns what is sent for a call.
+func callSpeller(d *dialect.Dialect, stream bool) func(parse.Call) []ToolCall {
+	return func(call parse.Call) []ToolCall {
+		id := "call_" + rand.Text()
+		if d != nil && d.IDLength > 0 {
+			id = rand.Text()[:d.IDLength]
+		}
+		deltas := []ToolCall{{ID: id, Type: "function", Function: Function{call.Name, call.Arguments}}}
+		if !stream {
+			return deltas
+		}
+		// A call is divided only once it is complete, because a delta cannot be taken back if the call then breaks.
+		deltas[0].Index, deltas[0].Function.Arguments = &call.Index, ""
+		for fragment := range slices.Chunk([]rune(call.Arguments), fragmentLength) {
+			deltas = append(deltas, ToolCall{Index: &call.Index, Function: Function{Arguments: string(fragment)}})
+		}
+		return deltas
 	}
-	return deltas
 }

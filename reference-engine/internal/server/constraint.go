@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/reference-engine/internal/constrain"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/grammar"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/schema"
 )
@@ -41,7 +41,7 @@ func readResponseFormat(f *fields) grammar.Rule {
 }
 
 // readTools compiles the tools that a call may name: all of them, unless one is named.
-func readTools(f *fields, named string) (tools []constrain.Tool) {
+func readTools(f *fields, named string) (tools []dialect.Tool) {
 	var compiler schema.Compiler
 	for i, tool := range f.get("tools").Array() {
 		place, name := fmt.Sprintf("tools[%d].function", i), tool.Get("function.name")
@@ -61,7 +61,7 @@ func readTools(f *fields, named string) (tools []constrain.Tool) {
 			f.fail(badSchema(place+".parameters", err))
 			return nil
 		}
-		tools = append(tools, constrain.Tool{Name: name.Str, Arguments: arguments})
+		tools = append(tools, dialect.Tool{Name: name.Str, Schema: parameters, Arguments: arguments})
 	}
 	return tools
 }

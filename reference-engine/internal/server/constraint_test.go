@@ -10,6 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 )
@@ -29,7 +30,7 @@ var _ = Describe("A response_format, streamed or not,", func() {
 
 	DescribeTable("is met by a model that resists it",
 		func(route, script string, overrides object, reasoning, text, finish string) {
-			got := saying(script, able(parse.Hermes)).complete(route, pair, overrides)
+			got := saying(script, able(dialect.Hermes)).complete(route, pair, overrides)
 			Expect([]string{got.Reasoning, got.Text, got.Finish}).To(Equal([]string{reasoning, text, finish}))
 		},
 		Entry("in chat", chatRoute, "[Hello<end>", nil, "", `[1,"a"]`, "stop"),
@@ -46,8 +47,8 @@ var _ = Describe("A response_format, streamed or not,", func() {
 	})
 
 	It("leaves the model free to call a tool instead", func() {
-		Expect(saying(callG+"<end>", able(parse.Hermes)).complete(chatRoute, pair, twoTools).Calls).To(Equal([][2]string{parsedG}))
-		Expect(saying("[", able(parse.Hermes)).complete(chatRoute, pair, twoTools).Text).To(Equal(`[1,"a"]`))
+		Expect(saying(callG+"<end>", able(dialect.Hermes)).complete(chatRoute, pair, twoTools).Calls).To(Equal([][2]string{parsedG}))
+		Expect(saying("[", able(dialect.Hermes)).complete(chatRoute, pair, twoTools).Text).To(Equal(`[1,"a"]`))
 	})
 
 	It("can be lifted through the plan", func() {
@@ -60,27 +61,30 @@ var _ = Describe("A response_format, streamed or not,", func() {
 
 var _ = Describe("A tool_choice, streamed or not,", func() {
 	DescribeTable("gets the calls that it forces",
-		func(style parse.Style, script string, choice any, calls ...[2]string) {
+		func(style *dialect.Dialect, script string, choice any, calls ...[2]string) {
 			got := saying(script, able(style)).complete(chatRoute, twoTools, object{"tool_choice": choice})
 			Expect([]any{got.Text, got.Finish, got.Calls}).To(Equal([]any{"", "tool_calls", calls}))
 		},
-		Entry("as many as the model likes", parse.Hermes, callF+"\n"+callG+"<end>", "required", parsedF, parsedG),
-		Entry("only one if it is named", parse.Hermes, callF+callF, naming("f"), parsedF),
-		Entry("of the named tool", parse.Hermes, `<tool_call>{"name":"f","arguments":{}}`+"<", naming("g"), parsedG),
-		Entry("with the arguments of its schema", parse.Hermes, `<tool_call>{"name":"f","arguments":{"b": "wxyz"}}</tool_call><end>`, "required", parsedF),
-		Entry("in Llama 3's style", parse.Llama3, `{"name":"g","parameters":{}};{"name":"g","parameters":{}}<end>`, "required", parsedG, parsedG),
+		Entry("as many as the model likes", dialect.Hermes, callF+"\n"+callG+"<end>", "required", parsedF, parsedG),
+		Entry("only one if it is named", dialect.Hermes, callF+callF, naming("f"), parsedF),
+		Entry("of the named tool", dialect.Hermes, `<tool_call>{"name":"f","arguments":{}}`+"<", naming("g"), parsedG),
+		Entry("with the arguments of its schema", dialect.Hermes, `<tool_call>{"name":"f","arguments":{"b": "wxyz"}}</tool_call><end>`, "required", parsedF),
+		Entry("in Mistral's", dialect.Mistral, `[TOOL_CALLS]g[ARGS]{}[TOOL_CALLS]g[ARGS]{}<end>`, "required", parsedG, parsedG),
+		Entry("in Mistral's list", dialect.MistralList, `[TOOL_CALLS] [{"name":"g","arguments":{}}, {"name":"g","arguments":{}}]<end>`, "required", parsedG, parsedG),
+		Entry("in Llama 3's style", dialect.Llama3, `{"name":"g","parameters":{}};{"name":"g","parameters":{}}<end>`, "required", parsedG, parsedG),
 	)
 
-	DescribeTable("of none gets no call and no markup", func(style parse.Style, script, markup string) {
+	DescribeTable("of none gets no call and no markup", func(style *dialect.Dialect, script, markup string) {
 		got := saying(script+"<end>", able(style)).complete(chatRoute, twoTools, object{"tool_choice": "none"})
 		Expect(got).To(And(HaveField("Calls", BeEmpty()), HaveField("Finish", "stop"), HaveField("Text", And(HavePrefix(script[:3]), Not(ContainSubstring(markup))))))
 	},
-		Entry("in Hermes' style", parse.Hermes, "a<b"+callG, "tool_call>"),
-		Entry("in Llama 3's", parse.Llama3, `{ "name":"g","parameters":{}}`, `"name"`),
+		Entry("in Hermes' style", dialect.Hermes, "a<b"+callG, "tool_call>"),
+		Entry("in Mistral's", dialect.Mistral, "a[b[TOOL_CALLS]g[ARGS]{}", "[TOOL_CALLS]"),
+		Entry("in Llama 3's", dialect.Llama3, `{ "name":"g","parameters":{}}`, `"name"`),
 	)
 })
 
-var _ = DescribeTable("A model that writes noise finishes only with valid JSON", func(style parse.Style, choice, path string) {
+var _ = DescribeTable("A model that writes noise finishes only with valid JSON", func(style *dialect.Dialect, choice, path string) {
 	const schema = `{"type": "object", "required": ["a", "b"], "properties": {
 		"a": {"type": "string", "maxLength": 4}, "b": {"type": "array", "items": {"$ref": "#/$defs/item"}, "maxItems": 2}},
 		"$defs": {"item": {"anyOf": [{"type": "integer", "minimum": -5, "maximum": 300}, {"enum": ["Hello", null]}]}}}`
@@ -96,7 +100,7 @@ var _ = DescribeTable("A model that writes noise finishes only with valid JSON",
 	// Noise writes much whitespace, and would never close a think block.
 	toy := saying("", func(config *server.Config) {
 		config.Info.ContextLength = 400
-		config.Template = toyTemplate{abilities: chat.Abilities{Format: parse.Format{Calls: style}, ShowsTools: true}}
+		config.Template = toyTemplate{abilities: chat.Abilities{Format: parse.Format{Dialect: style, Calls: true}, ShowsTools: true}}
 	})
 	finished := toy.post(chatRoute, request(chatRoute, formatted(schema), object{
 		"temperature": 1, "top_p": 0.9, "seed": 1, "n": 8,
@@ -108,14 +112,16 @@ var _ = DescribeTable("A model that writes noise finishes only with valid JSON",
 		Expect(validator.Validate(decode(text.Str))).To(Succeed())
 	}
 },
-	Entry("as content", parse.Hermes, "none", "content"),
-	Entry("in a Hermes call", parse.Hermes, "required", "tool_calls.0.function.arguments"),
-	Entry("in a Llama 3 call", parse.Llama3, "required", "tool_calls.0.function.arguments"),
+	Entry("as content", dialect.Hermes, "none", "content"),
+	Entry("in a Hermes call", dialect.Hermes, "required", "tool_calls.0.function.arguments"),
+	Entry("in a Mistral call", dialect.Mistral, "required", "tool_calls.0.function.arguments"),
+	Entry("in Mistral's list", dialect.MistralList, "required", "tool_calls.0.function.arguments"),
+	Entry("in a Llama 3 call", dialect.Llama3, "required", "tool_calls.0.function.arguments"),
 )
 
 var _ = DescribeTable("A constraint that cannot be met is refused",
 	func(overrides object, code, param, message string) {
-		r := saying("", able(parse.Hermes)).send(http.MethodPost, chatRoute, request(chatRoute, twoTools, overrides))
+		r := saying("", able(dialect.Hermes)).send(http.MethodPost, chatRoute, request(chatRoute, twoTools, overrides))
 		expectError(r, http.StatusBadRequest, code, message)
 		Expect(r.get("error.param").Str).To(Equal(param))
 	},

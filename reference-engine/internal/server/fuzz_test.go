@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
@@ -35,7 +36,7 @@ func FuzzRequest(f *testing.F) {
 	handler := server.New(server.Config{
 		Info:      server.Info{VocabSize: vocabSize, ContextLength: contextLength},
 		Tokenizer: toyTokenizer{},
-		Template:  toyTemplate{abilities: chat.Abilities{Format: parse.Format{Calls: parse.Hermes, Reasoning: true}, ShowsTools: true}},
+		Template:  toyTemplate{abilities: chat.Abilities{Format: parse.Format{Dialect: dialect.Hermes, Calls: true, Reasoning: true}, ShowsTools: true}},
 		Scheduler: scheduler.New(&script{reply: encode("Hello world<end>"), contextLength: contextLength}, 4),
 	})
 	f.Fuzz(func(t *testing.T, route uint8, body string) {

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
@@ -21,7 +20,7 @@ func (s *server) describeModel(w http.ResponseWriter, _ *http.Request) error {
 		Roles      []string    `json:"roles"`
 		ChatFormat chat.Format `json:"chat_format"`
 	}{
-		s.Info, s.Template != nil, s.Template != nil && s.Template.Dated(), abilities.Calls != parse.NoCalls, abilities.Reasoning,
+		s.Info, s.Template != nil, s.Template != nil && s.Template.Dated(), abilities.Calls, abilities.Reasoning,
 		list(s.Tokenizer.StopTokens()), list(format.Markers), list(format.Roles), format,
 	})
 }

@@ -41,10 +41,7 @@ type Counts struct {
 func (s *server) plan(ctx context.Context, j job) Plan {
 	p := Plan{Request: j.Request, Compression: s.Compression, Vocabulary: s.vocabulary, Stream: j.stream, Chat: j.chat, Context: ctx}
 	p.Mode, p.Speculation, p.ContextLength = s.Mode, s.Speculation, s.Info.ContextLength
-	p.Choices, p.SpellCall = j.choices, wholeCall
-	if j.stream {
-		p.SpellCall = streamedCall
-	}
+	p.Choices, p.SpellCall = j.choices, callSpeller(j.Format.Dialect, j.stream)
 	p.Choice = func(index int, request *generate.Request) { request.Sampling.Choice = index }
 	p.Render = func(body []byte) ([]int32, error) {
 		_, tokens, err := s.renderBody(ctx, body)

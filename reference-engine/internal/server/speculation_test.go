@@ -11,7 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
-	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
 )
@@ -61,8 +61,8 @@ var _ = Describe("Speculation", func() {
 				"max_tokens": rapid.IntRange(1, 80).Draw(t, "cap"), "stop": rapid.SampledFrom([]string{"?", "ol", "é😀"}).Draw(t, "stop"),
 				"parallel_tool_calls": rapid.Bool().Draw(t, "parallel"), "logprobs": true, "top_logprobs": 2, "return_token_ids": true,
 			})
-			speculating := saying(script, able(parse.Hermes), guessing(draft, rapid.IntRange(1, 9).Draw(t, "tokens")))
-			NewWithT(t).Expect(speculating.complete(chatRoute, body)).To(Equal(saying(script, able(parse.Hermes)).complete(chatRoute, body)))
+			speculating := saying(script, able(dialect.Hermes), guessing(draft, rapid.IntRange(1, 9).Draw(t, "tokens")))
+			NewWithT(t).Expect(speculating.complete(chatRoute, body)).To(Equal(saying(script, able(dialect.Hermes)).complete(chatRoute, body)))
 		})
 	})
 

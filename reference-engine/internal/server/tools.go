@@ -6,7 +6,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/constrain"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 )
 
 // efforts are the values of reasoning_effort.
@@ -39,20 +39,22 @@ func (s *server) readToolUse(f *fields, j *job) {
 	case !abilities.ShowsTools:
 		f.fail(badField("tools", "unsupported_parameter",
 			"the model does not support tools: its chat template leaves them out of the prompt"))
-	case abilities.Calls == parse.NoCalls:
+	case !abilities.Calls:
 		f.fail(badField("tools", "unsupported_parameter",
-			"the engine does not support tools with this model: its chat template writes calls in neither Hermes' style nor Llama 3's"))
+			"the engine does not support tools with this model: its chat template writes calls in none of these ways: %s", dialect.Names()))
 	}
-	j.Format.Reasoning = abilities.Reasoning
+	j.Format.Dialect, j.Format.Reasoning = abilities.Dialect, abilities.Reasoning
 	j.SingleCall = f.has("parallel_tool_calls") && !f.boolean("parallel_tool_calls")
-	if !offered {
+	if !offered || !abilities.Calls {
 		return
 	}
-	j.Constraint.Calls, j.Constraint.Style = calls, abilities.Calls
-	if calls == constrain.NoCalls {
+	if j.Constraint.Calls = calls; calls == constrain.NoCalls {
 		return
 	}
-	j.Format.Calls = abilities.Calls
+	j.Format.Calls, j.Schemas = true, map[string]string{}
+	for _, function := range f.get("tools").Get("#.function").Array() {
+		j.Schemas[function.Get("name").Str] = function.Get("parameters").Raw
+	}
 	if forced || j.Constraint.JSON != nil {
 		if j.Constraint.Tools = readTools(f, named); j.Constraint.Tools == nil {
 			f.reject("tool_choice.function.name", "the name of one of the tools", f.get("tool_choice.function.name"))

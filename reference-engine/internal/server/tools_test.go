@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
@@ -25,10 +26,10 @@ var (
 )
 
 // able gives the model a think block, a style of calls, and the room to write them.
-func able(style parse.Style) func(*server.Config) {
+func able(style *dialect.Dialect) func(*server.Config) {
 	return func(config *server.Config) {
 		config.Info.ContextLength = 200
-		config.Template = toyTemplate{abilities: chat.Abilities{Format: parse.Format{Calls: style, Reasoning: true}, ShowsTools: true}}
+		config.Template = toyTemplate{abilities: chat.Abilities{Format: parse.Format{Dialect: style, Calls: true, Reasoning: true}, ShowsTools: true}}
 	}
 }
 
@@ -53,9 +54,14 @@ func (t tagTokenizer) Kind(id int32) tokenizer.Kind {
 }
 
 var _ = Describe("A chat with tools, streamed or not,", func() {
+	It("has the ids that Mistral's templates take back", func() {
+		r := saying("[TOOL_CALLS]g[ARGS]{}<end>", able(dialect.Mistral)).send(http.MethodPost, chatRoute, request(chatRoute, withTools))
+		Expect(r.get("choices.0.message.tool_calls.0.id").Str).To(MatchRegexp(`^[A-Za-z0-9]{9}$`))
+	})
+
 	DescribeTable("is parsed",
 		func(script string, overrides object, content, finish string, unsaid int, calls ...[2]string) {
-			toy := saying(script, able(parse.Hermes))
+			toy := saying(script, able(dialect.Hermes))
 			got := toy.complete(chatRoute, withTools, overrides, object{"return_token_ids": true, "logprobs": true})
 			Expect(got.Text).To(Equal(content))
 			Expect(got.Calls).To(HaveExactElements(calls))
@@ -73,7 +79,7 @@ var _ = Describe("A chat with tools, streamed or not,", func() {
 	)
 
 	It("ends with length at every cap inside a call, and keeps the call's text", func() {
-		toy := saying(callG+"<end>", able(parse.Hermes))
+		toy := saying(callG+"<end>", able(dialect.Hermes))
 		for limit := 1; limit < len(callG); limit++ {
 			got := toy.complete(chatRoute, withTools, object{"max_tokens": limit})
 			Expect([]any{got.Text, got.Finish, len(got.Calls)}).To(Equal([]any{callG[:limit], "length", 0}))
@@ -81,18 +87,18 @@ var _ = Describe("A chat with tools, streamed or not,", func() {
 	})
 
 	DescribeTable("has its calls found when their tags are single tokens", func(kind tokenizer.Kind) {
-		toy := saying("", able(parse.Hermes), func(config *server.Config) { config.Tokenizer = tagTokenizer{kind: kind} })
+		toy := saying("", able(dialect.Hermes), func(config *server.Config) { config.Tokenizer = tagTokenizer{kind: kind} })
 		toy.reply = slices.Concat([]int32{twin}, encode(`{"name":"g"}`), []int32{twin + 1, end})
 		Expect(toy.complete(chatRoute, withTools)).To(And(HaveField("Calls", [][2]string{parsedG}), HaveField("Text", "")))
 	}, Entry("added", tokenizer.Added), Entry("control", tokenizer.Control))
 
 	It("has a bare call found after a control token", func() {
-		got := saying(`<s>{"name":"g","parameters":{}}<end>`, able(parse.Llama3)).complete(chatRoute, withTools)
+		got := saying(`<s>{"name":"g","parameters":{}}<end>`, able(dialect.Llama3)).complete(chatRoute, withTools)
 		Expect(got).To(And(HaveField("Calls", [][2]string{parsedG}), HaveField("Finish", "tool_calls")))
 	})
 
 	It("has calls in OpenAI's shape, each with an id of its own", func() {
-		toy := saying("<think>a</think>"+callF+callG+"<end>", able(parse.Hermes))
+		toy := saying("<think>a</think>"+callF+callG+"<end>", able(dialect.Hermes))
 		message := toy.post(chatRoute, request(chatRoute, withTools)).get("choices.0.message")
 		Expect(message.Get("[@keys,content,tool_calls.0.@keys,tool_calls.0.type]").Raw).
 			To(MatchJSON(`[["role", "content", "refusal", "reasoning_content", "tool_calls"], null, ["id", "type", "function"], "function"]`))
@@ -114,7 +120,7 @@ var _ = Describe("A chat with tools, streamed or not,", func() {
 	})
 
 	It("has the prompt that the render route gives", func() {
-		toy := saying("<end>", able(parse.Hermes))
+		toy := saying("<end>", able(dialect.Hermes))
 		rendered := toy.post("/inferdiff/render", request(chatRoute, withTools))
 		Expect(rendered.get("text").Str).To(Equal("f<user>Hi<bot>"))
 		Expect(toy.complete(chatRoute, withTools, object{"return_token_ids": true}).PromptIDs).To(Equal(ids(rendered.get("tokens"))))
@@ -127,18 +133,18 @@ var _ = Describe("A chat with tools, streamed or not,", func() {
 			Expect(toy.send(http.MethodGet, "/inferdiff/model", "").get("[tools,reasoning]").Raw).To(Equal("[false,false]"))
 		},
 		Entry("by a template that ignores tools", chat.Abilities{}, "leaves them out of the prompt"),
-		Entry("by a template with unknown calls", chat.Abilities{ShowsTools: true}, "neither Hermes' style nor Llama 3's"),
+		Entry("by a template with unknown calls", chat.Abilities{ShowsTools: true}, "none of these ways: Hermes, Llama 3, Mistral"),
 	)
 
 	It("is foretold by the model route", func() {
-		Expect(saying("", able(parse.Llama3)).send(http.MethodGet, "/inferdiff/model", "").get("[tools,reasoning]").Raw).To(Equal("[true,true]"))
+		Expect(saying("", able(dialect.Llama3)).send(http.MethodGet, "/inferdiff/model", "").get("[tools,reasoning]").Raw).To(Equal("[true,true]"))
 	})
 })
 
 var _ = Describe("Reasoning, streamed or not,", func() {
 	DescribeTable("is set apart and counted",
 		func(question, script string, reasoning, content string, tokens int) {
-			got := saying(script, able(parse.Hermes)).complete(chatRoute, object{"messages": []object{{"content": question}}})
+			got := saying(script, able(dialect.Hermes)).complete(chatRoute, object{"messages": []object{{"content": question}}})
 			Expect([]any{got.Reasoning, got.Text, int(got.ReasoningTokens)}).To(Equal([]any{reasoning, content, tokens}))
 		},
 		Entry("before an answer", "Hi", "<think>\nHello\n</think>\n\nld<end>", "Hello", "ld", 4+len("</think>")),
@@ -148,7 +154,7 @@ var _ = Describe("Reasoning, streamed or not,", func() {
 	)
 
 	It("may begin in the prompt", func() {
-		toy := saying("<think>a</think>b<end>", able(parse.Hermes), func(config *server.Config) {
+		toy := saying("<think>a</think>b<end>", able(dialect.Hermes), func(config *server.Config) {
 			template := config.Template.(toyTemplate)
 			template.opening = "<think>"
 			config.Template = template
@@ -158,6 +164,6 @@ var _ = Describe("Reasoning, streamed or not,", func() {
 	})
 
 	It("stays in the text of a plain completion", func() {
-		Expect(saying("<think>a</think>b<end>", able(parse.Hermes)).complete(textRoute).Text).To(Equal("<think>a</think>b"))
+		Expect(saying("<think>a</think>b<end>", able(dialect.Hermes)).complete(textRoute).Text).To(Equal("<think>a</think>b"))
 	})
 })
