@@ -24,17 +24,11 @@ LLAMA3 = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 QWEN2 = LLAMA3.replace("{1,3}", "")
-
-
-def by_case(upper: str, lower: str) -> str:
-    """Return Tekken's pattern, which ends a word where the case changes."""
-    lead = r"[^\r\n\p{L}\p{N}]?"
-    rest = r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    return f"{lead}{upper}*{lower}+|{lead}{upper}+{lower}*|{rest}"
-
-
-TEKKEN = by_case(r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]")
-LLAMA_CPP_TEKKEN = by_case(r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]")
+TEKKEN = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 LLAMA_CPP_DEFAULT = [
     r"[\p{P}\$\+<=>\^~\|]+",
     r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)",
@@ -272,7 +266,6 @@ def main() -> None:
         "default": changed(gpt2, pre_tokenizer=split_on(*LLAMA_CPP_DEFAULT)),
         "options": options,
         "tekken": tekken,
-        "tekken in llama.cpp": changed(tekken, pre_tokenizer=split_on(LLAMA_CPP_TEKKEN)),
         "patterns": make_patterns(),
         "llama2": llama2,
         "mistral": mistral,

@@ -78,12 +78,18 @@ var _ = Describe("Compared with the tokenizers library", func() {
 		Entry(nil, "default.gguf", "default"),
 		Entry(nil, "options", "options"),
 		Entry(nil, "tekken", "tekken"),
-		Entry(nil, "tekken.gguf", "tekken in llama.cpp"),
+		Entry(nil, "tekken.gguf", "tekken"),
 		Entry(nil, "patterns", "patterns"),
 		Entry(nil, "llama2", "llama2"),
 		Entry(nil, "llama2.gguf", "llama2"),
 		Entry(nil, "mistral", "mistral"),
 	)
+
+	It("marks spaces for a Llama model as transformers does, and not as its tokenizer.json says", func() {
+		files := fixtureFolder("llama2")
+		files["config.json"], files["tokenizer_config.json"] = `{"model_type": "llama"}`, `{"tokenizer_class": "LlamaTokenizer"}`
+		expectSameTokens(must(loadFolder(files.read)), "mistral")
+	})
 
 	DescribeTable("normalizes and classifies every character alike", func(name string) {
 		t, sweep := fixture(name), readExpectations().Sweep

@@ -87,6 +87,10 @@ func parseTokenizerFile(data []byte, settings settings) (*Tokenizer, []addedToke
 		return nil, nil, err
 	}
 
+	if sentencePiece && settings.prependScheme != "" {
+		t.normalizers, t.splitters = nil, []splitter{markSpaces(settings.prependScheme)}
+	}
+
 	model := gjson.GetBytes(data, "model")
 	table, err := readTokenTable(model.Get("vocab"))
 	if err != nil {

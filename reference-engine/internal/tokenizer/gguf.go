@@ -30,8 +30,9 @@ type family struct {
 	addBOS        bool // unless add_bos_token says otherwise
 }
 
-// llamaCppTekken is Tekken's pattern as llama.cpp has it, which knows the case of ASCII letters alone.
-const llamaCppTekken = `[^\r\n\p{L}\p{N}]?[\p{L}\p{M}-[a-z]]*[\p{L}\p{M}-[A-Z]]+|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}-[a-z]]+[\p{L}\p{M}-[A-Z]]*` +
+// tekkenPattern is Mistral's own. llama.cpp has only an approximation, which differs from release to release.
+const tekkenPattern = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+` +
+	`|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*` +
 	`|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 
 func familyNamed(name string) (family, error) {
@@ -47,7 +48,7 @@ func familyNamed(name string) (family, error) {
 	case "gpt-2", "phi-2", "mpt", "olmo":
 		return family{splitters: []splitter{isolate(matchGPT2)}}, nil
 	case "tekken", "pixtral":
-		stage, err := splitOnPattern(llamaCppTekken, true)
+		stage, err := splitOnPattern(tekkenPattern, true)
 		return family{splitters: []splitter{stage}, ignoreMerges: true, addBOS: true}, err
 	case "default":
 		return family{splitters: llamaCppDefault()}, nil

@@ -24,18 +24,14 @@ var errSlowPattern = errors.New("the tokenizer's Split pattern is over its limit
 // intersections, classes within classes, a repeated count, and the flag m.
 var onigurumaOnly = regexp.MustCompile(`&&|(^|[^\\])\[(\\.|[^\\\]])*\[|\{[\d,]+\}\+|\{,\d+\}|\(\?[a-z-]*m`)
 
-func checkPattern(pattern string) error {
-	if len(pattern) > maxPatternBytes {
-		return fmt.Errorf("a Split pattern of %d bytes is over the limit of %d", len(pattern), maxPatternBytes)
-	}
-	if syntax := onigurumaOnly.FindString(pattern); syntax != "" {
-		return fmt.Errorf("unsupported syntax %.80q in Split pattern %.300q", syntax, pattern)
-	}
-	return nil
-}
-
 // splitOnPattern serves any regular expression that has no scanner. It drops the text between matches unless keepGaps.
 func splitOnPattern(pattern string, keepGaps bool) (splitter, error) {
+	if len(pattern) > maxPatternBytes {
+		return nil, fmt.Errorf("a Split pattern of %d bytes is over the limit of %d", len(pattern), maxPatternBytes)
+	}
+	if syntax := onigurumaOnly.FindString(pattern); syntax != "" {
+		return nil, fmt.Errorf("unsupported syntax %.80q in Split pattern %.300q", syntax, pattern)
+	}
 	compiled, err := regexp2.Compile(pattern, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(maxBacktracking))
 	if err != nil {
 		return nil, fmt.Errorf("unsupported Split pattern %.300q: %.200q", pattern, err)

@@ -142,11 +142,7 @@ func (c *component) splitter() (splitter, error) {
 	case qwen2Pattern:
 		return isolate(matchQwen2), nil
 	}
-	pattern := c.Pattern.Regex + regexp2.Escape(c.Pattern.String)
-	if err := checkPattern(pattern); err != nil {
-		return nil, err
-	}
-	return splitOnPattern(pattern, keepGaps)
+	return splitOnPattern(c.Pattern.Regex+regexp2.Escape(c.Pattern.String), keepGaps)
 }
 
 // checkDecoder allows Strip, which takes back the space before a whole text. A reply continues its prompt, and keeps its own.

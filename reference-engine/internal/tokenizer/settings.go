@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -16,6 +17,9 @@ type settings struct {
 	added   []addedToken      // in order of id
 	named   map[string]string // "bos_token" and the like, to their text
 	special []string          // the named tokens, then those that are special without a name
+	// prependScheme is set for a Llama model with a SentencePiece tokenizer. transformers then uses Metaspace with
+	// this scheme, whatever tokenizer.json says.
+	prependScheme string
 }
 
 func readSettings(read readFile) (settings, error) {
@@ -28,7 +32,21 @@ func readSettings(read readFile) (settings, error) {
 		return settings{}, err
 	}
 
+	model, err := readOptional(read, "config.json")
+	if err != nil {
+		return settings{}, err
+	}
+
 	s := settings{named: map[string]string{}}
+	switch {
+	case model.Get("model_type").Str != "llama" || !strings.HasPrefix(config.Get("tokenizer_class").Str, "LlamaTokenizer"):
+	case config.Get("add_prefix_space").Type == gjson.False:
+		s.prependScheme = "never"
+	case config.Get("legacy").Bool():
+		s.prependScheme = "always"
+	default:
+		s.prependScheme = "first"
+	}
 	if list := config.Get("added_tokens_decoder"); list.Exists() {
 		var byID map[int32]addedToken
 		if err := json.Unmarshal([]byte(list.Raw), &byID); err != nil {
