@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ardanlabs/jinja"
-
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
@@ -64,7 +62,7 @@ func compile(found sources, specials tokenizer.Specials) (_ *Template, err error
 		}
 	}
 	for name, text := range specials.Named {
-		t.namedTokens[name] = jinja.NewString(text)
+		t.namedTokens[name] = text
 	}
 	return t, nil
 }
@@ -84,7 +82,7 @@ func (t *Template) Render(ctx context.Context, body []byte) (string, error) {
 	request.addDefaults(t.namedTokens)
 	request.addDefaults(dates)
 	template := t.plain
-	if request.variables["tools"].IsTruthy() {
+	if pyjinja.Truthy(request.variables["tools"]) {
 		template = t.withTools
 	}
 	prompt, err := template.Render(ctx, request.variables, now)

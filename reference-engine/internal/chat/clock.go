@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/ardanlabs/jinja"
 	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
@@ -33,7 +32,7 @@ func readClock(body []byte, likeLlamaCpp bool) (now time.Time, dates map[string]
 		return now, nil, nil
 	}
 	return now, map[string]pyjinja.Value{
-		"date_string": jinja.NewString(now.Format("02 Jan 2006")),
-		"datetime":    jinja.NewString(now.Format("Jan 02 2006")),
+		"date_string": now.Format("02 Jan 2006"),
+		"datetime":    now.Format("Jan 02 2006"),
 	}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
@@ -102,8 +103,7 @@ func (t *Template) findFormat(ctx context.Context, specials tokenizer.Specials) 
 // shows reports whether a request's prompt has a word. It is nil if the template fails otherwise than by refusing the request.
 func (t *Template) shows(ctx context.Context, request, word string) *bool {
 	prompt, err := t.Render(ctx, []byte(request))
-	// The Jinja library passes on only the text of an error.
-	if err != nil && !strings.Contains(err.Error(), "the template refuses this conversation") {
+	if err != nil && !errors.Is(err, pyjinja.ErrRefused) {
 		return nil
 	}
 	return new(strings.Contains(prompt, word))

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 )
 
 func FuzzRequest(f *testing.F) {
@@ -16,10 +18,10 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		g := NewWithT(t)
-		messages := request.variables["messages"].AsList().Items
+		messages := request.variables["messages"].(*pyjinja.List).Items
 		g.Expect(messages).NotTo(BeEmpty())
 		for _, message := range messages {
-			g.Expect(field(message, "role").IsString() && field(message, "content").IsString()).To(BeTrue(), "%v", message)
+			g.Expect(is[string](field(message, "role")) && is[string](field(message, "content"))).To(BeTrue(), "%v", message)
 		}
 	})
 }

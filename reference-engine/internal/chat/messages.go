@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ardanlabs/jinja"
-
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 )
 
@@ -15,13 +13,15 @@ import (
 // so a misspelled one would vanish from the prompt.
 var roles = []string{"system", "developer", "user", "assistant", "tool", "function", "ipython"}
 
-func parseMessages(list pyjinja.Value) ([]pyjinja.Value, error) {
-	if !list.IsList() || list.AsList().Len() == 0 {
+func parseMessages(given pyjinja.Value) ([]pyjinja.Value, error) {
+	list, ok := given.(*pyjinja.List)
+	if !ok || len(list.Items) == 0 {
 		return nil, errors.New("messages must be a list of at least one message")
 	}
-	messages := make([]pyjinja.Value, list.AsList().Len())
-	for i, message := range list.AsList().Items {
-		if !message.IsDict() {
+	messages := make([]pyjinja.Value, len(list.Items))
+	for i, item := range list.Items {
+		message, ok := item.(*pyjinja.Dict)
+		if !ok {
 			return nil, fmt.Errorf("messages[%d] must be an object", i)
 		}
 		var err error
@@ -33,12 +33,12 @@ func parseMessages(list pyjinja.Value) ([]pyjinja.Value, error) {
 }
 
 // parseMessage reshapes an OpenAI message as templates expect it. Its errors begin with a field's name.
-func parseMessage(given pyjinja.Value) (pyjinja.Value, error) {
-	role := field(given, "role")
-	if !role.IsString() || !slices.Contains(roles, role.AsString()) {
+func parseMessage(given *pyjinja.Dict) (pyjinja.Value, error) {
+	role, _ := field(given, "role").(string)
+	if !slices.Contains(roles, role) {
 		return given, fmt.Errorf("role must be one of %s", strings.Join(roles, ", "))
 	}
-	content, err := parseContent(field(given, "content"), role.AsString() == "assistant")
+	content, err := parseContent(field(given, "content"), role == "assistant")
 	if err != nil {
 		return given, err
 	}
@@ -47,37 +47,37 @@ func parseMessage(given pyjinja.Value) (pyjinja.Value, error) {
 	}
 
 	// Templates ask whether a key is present, so nulls and an empty list of calls are left out.
-	message := jinja.NewDict()
-	for _, name := range given.AsDict().Keys {
-		if value := field(given, name); !value.IsUndefined() && (name != "tool_calls" || value.IsTruthy()) {
-			message.AsDict().Set(name, value)
+	message := &pyjinja.Dict{}
+	for _, name := range given.Keys {
+		if value := field(given, name); value != nil && (name != "tool_calls" || pyjinja.Truthy(value)) {
+			message.Set(name, value)
 		}
 	}
-	message.AsDict().Set("content", jinja.NewString(content))
+	message.Set("content", content)
 	return message, copyReasoning(message)
 }
 
 // parseContent returns a message's text. Text parts are joined with newlines, as vLLM and llama.cpp do.
 func parseContent(content pyjinja.Value, optional bool) (string, error) {
 	switch {
-	case content.IsString():
-		return content.AsString(), nil
-	case content.IsUndefined() && optional:
+	case is[string](content):
+		return content.(string), nil
+	case content == nil && optional:
 		return "", nil
-	case !content.IsList():
+	case !is[*pyjinja.List](content):
 		return "", errors.New("content must be a string or a list of text parts")
 	}
 	var texts []string
-	for i, part := range content.AsList().Items {
+	for i, part := range content.(*pyjinja.List).Items {
 		switch kind, text := field(part, "type"), field(part, "text"); {
-		case !kind.IsString():
+		case !is[string](kind):
 			return "", fmt.Errorf("content[%d].type must be a string", i)
-		case kind.AsString() != "text":
-			return "", fmt.Errorf("content[%d] has type %.40q, but only text is supported", i, kind.AsString())
-		case !text.IsString():
+		case kind != "text":
+			return "", fmt.Errorf("content[%d] has type %.40q, but only text is supported", i, kind)
+		case !is[string](text):
 			return "", fmt.Errorf("content[%d].text must be a string", i)
 		default:
-			texts = append(texts, text.AsString())
+			texts = append(texts, text.(string))
 		}
 	}
 	return strings.Join(texts, "\n"), nil
@@ -85,47 +85,47 @@ func parseContent(content pyjinja.Value, optional bool) (string, error) {
 
 // parseToolCalls replaces each call's arguments, which the API sends as a string of JSON, with the object.
 func parseToolCalls(calls pyjinja.Value) error {
-	if calls.IsUndefined() {
+	if calls == nil {
 		return nil
 	}
-	if !calls.IsList() {
+	if !is[*pyjinja.List](calls) {
 		return errors.New("tool_calls must be a list")
 	}
-	for i, call := range calls.AsList().Items {
+	for i, call := range calls.(*pyjinja.List).Items {
 		function := field(call, "function")
-		if !field(function, "name").IsString() {
+		if !is[string](field(function, "name")) {
 			return fmt.Errorf("tool_calls[%d].function.name must be a string", i)
 		}
 		arguments := field(function, "arguments")
-		if arguments.IsUndefined() || arguments.Equals(jinja.NewString("")) {
-			arguments = jinja.NewDict()
-		} else if arguments.IsString() {
+		if arguments == nil || arguments == "" {
+			arguments = &pyjinja.Dict{}
+		} else if is[string](arguments) {
 			var err error
-			if arguments, err = pyjinja.FromJSON([]byte(arguments.AsString())); err != nil {
+			if arguments, err = pyjinja.FromJSON([]byte(arguments.(string))); err != nil {
 				return fmt.Errorf("tool_calls[%d].function.arguments cannot be read as JSON: %w", i, err)
 			}
 		}
-		if !arguments.IsDict() {
+		if !is[*pyjinja.Dict](arguments) {
 			return fmt.Errorf("tool_calls[%d].function.arguments must hold a JSON object", i)
 		}
-		function.AsDict().Set("arguments", arguments)
+		function.(*pyjinja.Dict).Set("arguments", arguments)
 	}
 	return nil
 }
 
 // copyReasoning offers a message's reasoning under the names that templates read, as transformers does.
-func copyReasoning(message pyjinja.Value) error {
+func copyReasoning(message *pyjinja.Dict) error {
 	for _, name := range []string{"reasoning_content", "thinking", "reasoning"} {
 		reasoning := field(message, name)
-		if reasoning.IsUndefined() {
+		if reasoning == nil {
 			continue
 		}
-		if !reasoning.IsString() {
+		if !is[string](reasoning) {
 			return fmt.Errorf("%s must be a string", name)
 		}
-		message.AsDict().Set("reasoning_content", reasoning)
-		if !message.AsDict().Has("thinking") {
-			message.AsDict().Set("thinking", reasoning)
+		message.Set("reasoning_content", reasoning)
+		if !message.Has("thinking") {
+			message.Set("thinking", reasoning)
 		}
 		break
 	}

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ardanlabs/jinja"
-
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 )
 
@@ -48,29 +46,29 @@ func parseRequest(body []byte) (request, error) {
 			return request{}, errors.New("continue_final_message and add_generation_prompt cannot both be true")
 		}
 		last := messages[len(messages)-1]
-		last.AsDict().Set("content", jinja.NewString(field(last, "content").AsString()+continuationMark))
+		last.(*pyjinja.Dict).Set("content", field(last, "content").(string)+continuationMark)
 	}
 
 	r := request{continues: continues, variables: map[string]pyjinja.Value{
-		"messages":              jinja.NewList(messages),
+		"messages":              &pyjinja.List{Items: messages},
 		"tools":                 tools,
-		"documents":             jinja.None(),
-		"add_generation_prompt": jinja.NewBool(startsReply),
+		"documents":             pyjinja.None,
+		"add_generation_prompt": startsReply,
 	}}
 	for _, name := range []string{"documents", "reasoning_effort"} {
-		if value := field(document, name); !value.IsUndefined() {
+		if value := field(document, name); value != nil {
 			r.variables[name] = value
 		}
 	}
-	if effort := field(document, "reasoning_effort"); effort.IsString() {
-		r.variables["enable_thinking"] = jinja.NewBool(effort.AsString() != "none")
+	if effort, ok := field(document, "reasoning_effort").(string); ok {
+		r.variables["enable_thinking"] = effort != "none"
 	}
 	return r, r.addVariables(field(document, "chat_template_kwargs"))
 }
 
 // decodePromptFields leaves the other fields alone, so that a 64-bit seed, say, is no obstacle.
 func decodePromptFields(body []byte) (pyjinja.Value, error) {
-	document := jinja.NewDict()
+	document := &pyjinja.Dict{}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(body, &fields); err != nil {
 		if _, isWrongType := errors.AsType[*json.UnmarshalTypeError](err); isWrongType {
@@ -87,7 +85,7 @@ func decodePromptFields(body []byte) (pyjinja.Value, error) {
 			if err != nil {
 				return document, fmt.Errorf("%s: %w", name, err)
 			}
-			document.AsDict().Set(name, value)
+			document.Set(name, value)
 		}
 	}
 	return document, nil
@@ -95,33 +93,38 @@ func decodePromptFields(body []byte) (pyjinja.Value, error) {
 
 // field returns an object's member. One that is null or absent, or has no object, is undefined.
 func field(object pyjinja.Value, name string) pyjinja.Value {
-	if !object.IsDict() || object.AsDict().Data[name].IsNone() {
-		return jinja.Undefined()
+	if members, ok := object.(*pyjinja.Dict); ok && members.Data[name] != pyjinja.None {
+		return members.Data[name]
 	}
-	return object.AsDict().Data[name]
+	return nil
+}
+
+func is[T any](value pyjinja.Value) bool {
+	_, ok := value.(T)
+	return ok
 }
 
 func flag(document pyjinja.Value, name string, byDefault bool) (bool, error) {
 	value := field(document, name)
-	if value.IsUndefined() {
+	if value == nil {
 		return byDefault, nil
 	}
-	if !value.IsBool() {
+	if !is[bool](value) {
 		return false, fmt.Errorf("%s must be true or false", name)
 	}
-	return value.AsBool(), nil
+	return value.(bool), nil
 }
 
 // parseTools gives None for no tools: templates take an empty list to mean that there are some.
 func parseTools(tools pyjinja.Value) (pyjinja.Value, error) {
-	if !tools.IsUndefined() && !tools.IsList() {
+	if tools != nil && !is[*pyjinja.List](tools) {
 		return tools, errors.New("tools must be a list")
 	}
-	if !tools.IsTruthy() {
-		return jinja.None(), nil
+	if !pyjinja.Truthy(tools) {
+		return pyjinja.None, nil
 	}
-	for i, tool := range tools.AsList().Items {
-		if !field(field(tool, "function"), "name").IsString() {
+	for i, tool := range tools.(*pyjinja.List).Items {
+		if !is[string](field(field(tool, "function"), "name")) {
 			return tools, fmt.Errorf("tools[%d].function.name must be a string", i)
 		}
 	}
@@ -129,18 +132,19 @@ func parseTools(tools pyjinja.Value) (pyjinja.Value, error) {
 }
 
 func (r request) addVariables(extra pyjinja.Value) error {
-	if extra.IsUndefined() {
+	if extra == nil {
 		return nil
 	}
-	if !extra.IsDict() {
+	variables, ok := extra.(*pyjinja.Dict)
+	if !ok {
 		return errors.New("chat_template_kwargs must be an object")
 	}
-	for _, name := range extra.AsDict().Keys {
+	for _, name := range variables.Keys {
 		switch name {
 		case "messages", "tools", "add_generation_prompt", "continue_final_message":
 			return fmt.Errorf("chat_template_kwargs cannot set %s, which is a field of the request", name)
 		}
-		r.variables[name] = extra.AsDict().Data[name]
+		r.variables[name] = variables.Data[name]
 	}
 	return nil
 }

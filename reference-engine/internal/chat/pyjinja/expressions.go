@@ -1,283 +1,280 @@
 package pyjinja
 
-import (
-	"slices"
-	"strconv"
-	"strings"
-)
+import "strings"
 
-// The methods here follow Jinja's grammar from the loosest operator to the tightest. Each returns
-// code that is a single term, so the library's own precedence never matters.
+// An expression computes its value in the runtime's current scope. The methods that parse one follow Jinja's grammar
+// from the loosest operator to the tightest.
+type expression func(*runtime) Value
 
-func primitive(name string, arguments ...string) string {
-	return name + "(" + strings.Join(arguments, ", ") + ")"
-}
+var keywordValues = map[string]Value{"true": true, "True": true, "false": false, "False": false, "none": None, "None": None}
 
-func listOf(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
+func constant(value Value) expression { return func(*runtime) Value { return value } }
 
-var quoteEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-
-func quote(text string) string { return "'" + quoteEscaper.Replace(text) + "'" }
-
-func operate(operator, left, right string) string {
-	return primitive("operate", quote(operator), left, right)
-}
-
-// commaSeparated calls item for each element up to closer, which it consumes.
-func (t *translator) commaSeparated(closer string, item func()) {
-	for t.err == nil && !t.accept(closer) {
-		item()
-		if !t.accept(",") {
-			t.expect(closer)
-			return
+// apply computes the operands in order, and then, unless something has failed, the operation.
+func apply(operation func(r *runtime, v []Value) Value, operands ...expression) expression {
+	return func(r *runtime) Value {
+		values := make([]Value, len(operands))
+		for i, operand := range operands {
+			values[i] = operand(r)
 		}
+		if !r.step() {
+			return nil
+		}
+		return operation(r, values)
 	}
+}
+
+func negate(operand expression) expression {
+	return func(r *runtime) Value { return !Truthy(operand(r)) }
+}
+
+func sequence(kind string, items ...expression) expression {
+	return apply(func(r *runtime, v []Value) Value { return r.newList(kind, v...) }, items...)
 }
 
 // tuple parses one item, or several with commas between them.
-func (t *translator) tuple(item func() string) string {
-	items := []string{item()}
-	if !t.sees(",") {
+func (p *parser) tuple(item func() expression) expression {
+	items := []expression{item()}
+	if !p.sees(",") {
 		return items[0]
 	}
-	for t.accept(",") && !t.sees(")") && t.peek().kind != tagEnd {
+	for p.accept(",") && !p.sees(")") && p.peek().kind != tagEnd {
 		items = append(items, item())
 	}
-	return primitive("tuple", items...)
+	return sequence("tuple", items...)
 }
 
-func (t *translator) expression() string {
-	code := t.or()
-	for t.accept("if") {
-		condition, otherwise := t.or(), "undefined"
-		if t.accept("else") {
-			otherwise = t.expression()
+func (p *parser) expression() expression {
+	value := p.or()
+	for p.accept("if") {
+		yes, condition, no := value, p.or(), constant(nil)
+		if p.accept("else") {
+			no = p.expression()
 		}
-		code = "(" + code + " if " + condition + " else " + otherwise + ")"
-	}
-	return code
-}
-
-func (t *translator) or() string { return t.logical("or", t.and) }
-
-func (t *translator) and() string { return t.logical("and", t.not) }
-
-func (t *translator) logical(operator string, operand func() string) string {
-	code := operand()
-	for t.accept(operator) {
-		code = "(" + code + " " + operator + " " + operand() + ")"
-	}
-	return code
-}
-
-func (t *translator) not() string {
-	if t.accept("not") {
-		return "(not " + t.not() + ")"
-	}
-	return t.comparison()
-}
-
-// acceptOperator consumes and returns the first of operators that comes next, or returns "".
-func (t *translator) acceptOperator(operators ...string) string {
-	for _, operator := range operators {
-		if t.accept(strings.Fields(operator)...) {
-			return operator
+		value = func(r *runtime) Value {
+			if Truthy(condition(r)) {
+				return yes(r)
+			}
+			return no(r)
 		}
 	}
-	return ""
+	return value
 }
 
-func (t *translator) comparison() string {
-	// a < b < c repeats b's code, which nesting would double again and again.
-	const longestRepeated = 200
-	var links []string
-	left := t.sum()
+func (p *parser) or() expression { return p.logical("or", p.and) }
+
+func (p *parser) and() expression { return p.logical("and", p.not) }
+
+func (p *parser) logical(operator string, operand func() expression) expression {
+	left := operand()
+	if !p.accept(operator) {
+		return left
+	}
+	right, settles := p.logical(operator, operand), operator == "or"
+	return func(r *runtime) Value {
+		if value := left(r); Truthy(value) == settles {
+			return value
+		}
+		return right(r)
+	}
+}
+
+func (p *parser) not() expression {
+	if p.accept("not") {
+		return negate(p.not())
+	}
+	return p.comparison()
+}
+
+// comparison may be a chain, such as a < b < c.
+func (p *parser) comparison() expression {
+	accept := func() string { return p.acceptOperator("==", "!=", "<", "<=", ">", ">=", "in", "not in") }
+	var operators []string
+	operands := []expression{p.binary(0)}
+	for operator := accept(); operator != ""; operator = accept() {
+		operators, operands = append(operators, operator), append(operands, p.binary(0))
+	}
+	if operators == nil {
+		return operands[0]
+	}
+	return func(r *runtime) Value {
+		left := operands[0](r)
+		for i, operator := range operators {
+			right := operands[i+1](r)
+			if !r.step() || !Truthy(r.operate(operator, left, right)) {
+				return false
+			}
+			left = right
+		}
+		return true
+	}
+}
+
+// binaryOperators are in order from the loosest.
+var binaryOperators = [][]string{{"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}}
+
+func (p *parser) binary(level int) expression {
+	if level == len(binaryOperators) {
+		return p.filters(p.unary())
+	}
+	value := p.binary(level + 1)
 	for {
-		operator := t.acceptOperator("==", "!=", "<", "<=", ">", ">=", "in", "not in")
-		switch {
-		case operator == "" && links == nil:
-			return left
-		case operator == "":
-			return "(" + strings.Join(links, " and ") + ")"
-		case links != nil && len(left) > longestRepeated:
-			return t.fail("unsupported chained comparison round a long expression")
-		}
-		right := t.sum()
-		links, left = append(links, operate(operator, left, right)), right
-	}
-}
-
-func (t *translator) sum() string { return t.binary(t.concatenation, "+", "-") }
-
-func (t *translator) concatenation() string { return t.binary(t.product, "~") }
-
-func (t *translator) product() string { return t.binary(t.power, "*", "/", "//", "%") }
-
-func (t *translator) power() string { return t.binary(t.filtered, "**") }
-
-func (t *translator) binary(operand func() string, operators ...string) string {
-	code := operand()
-	for {
-		operator := t.acceptOperator(operators...)
+		operator := p.acceptOperator(binaryOperators[level]...)
 		if operator == "" {
-			return code
+			return value
 		}
-		code = operate(operator, code, operand())
+		value = apply(func(r *runtime, v []Value) Value { return r.operate(operator, v[0], v[1]) }, value, p.binary(level+1))
 	}
 }
 
-func (t *translator) filtered() string { return t.filters(t.unary()) }
-
-func (t *translator) unary() string {
-	switch {
-	case t.accept("-"):
-		return primitive("signed", "-1", t.unary())
-	case t.accept("+"):
-		return primitive("signed", "1", t.unary())
+func (p *parser) unary() expression {
+	if sign, ok := map[string]int64{"-": -1, "+": 1}[p.acceptOperator("-", "+")]; ok {
+		return apply(func(r *runtime, v []Value) Value { return r.arithmetic("*", sign, v[0]) }, p.unary())
 	}
-	return t.postfix(t.primary())
+	return p.postfix(p.primary())
 }
 
 // filters parses any filters and tests that follow subject.
-func (t *translator) filters(subject string) string {
+func (p *parser) filters(subject expression) expression {
 	for {
 		switch {
-		case t.accept("|"):
-			subject = t.filter(subject)
-		case t.accept("is", "not"):
-			subject = "(not " + t.test(subject) + ")"
-		case t.accept("is"):
-			subject = t.test(subject)
+		case p.accept("|"):
+			subject = p.filter(subject)
+		case p.accept("is", "not"):
+			subject = negate(p.test(subject))
+		case p.accept("is"):
+			subject = p.test(subject)
 		default:
 			return subject
 		}
 	}
 }
 
-func (t *translator) filter(subject string) string {
-	name, positional, named := t.name(), "[]", "mapping()"
-	if t.accept("(") {
-		positional, named = t.arguments()
-	}
-	return primitive("filter", quote(name), subject, positional, named)
+func (p *parser) filter(subject expression) expression {
+	return p.call(p.name(), subject, (*runtime).filter)
 }
 
-func (t *translator) test(subject string) string {
-	name, positional, named := t.name(), "[]", "mapping()"
-	switch kind := t.peek().kind; {
-	case t.accept("("):
-		positional, named = t.arguments()
-	case t.sees("else") || t.sees("or") || t.sees("and"):
-	case kind == nameToken || kind == stringToken || kind == numberToken || t.sees("[") || t.sees("{"):
-		positional = listOf([]string{t.postfix(t.primary())})
+func (p *parser) test(subject expression) expression {
+	name := p.name()
+	switch kind := p.peek().kind; {
+	case p.sees("else") || p.sees("or") || p.sees("and"):
+	case kind == nameToken || kind == stringToken || kind == numberToken || p.sees("[") || p.sees("{"):
+		withOne := func(r *runtime, v []Value) Value { return r.test(v[0], arguments{name, v[1:], &Dict{}}) }
+		return apply(withOne, subject, p.postfix(p.primary()))
 	}
-	return primitive("test", quote(name), subject, positional, named)
+	return p.call(name, subject, func(r *runtime, subject Value, given arguments) Value { return r.test(subject, given) })
 }
 
-// arguments parses from after an opening parenthesis.
-func (t *translator) arguments() (positional, named string) {
-	var values, pairs []string
-	t.commaSeparated(")", func() {
-		if name := t.peek().text; t.peek().kind == nameToken && t.accept(name, "=") {
-			pairs = append(pairs, quote(name), t.expression())
-		} else {
-			values = append(values, t.expression())
+// call parses any arguments in parentheses, and applies an operation to the subject and them.
+func (p *parser) call(name string, subject expression, operation func(*runtime, Value, arguments) Value) expression {
+	operands, names := []expression{subject}, []string{}
+	if p.accept("(") {
+		p.commaSeparated(")", func() {
+			if key := p.peek().text; p.peek().kind == nameToken && p.accept(key, "=") {
+				names = append(names, key)
+			} else if len(names) > 0 {
+				p.fail("an argument without a name follows one with a name")
+			}
+			operands = append(operands, p.expression())
+		})
+	}
+	return apply(func(r *runtime, v []Value) Value {
+		given := arguments{name, v[1 : len(v)-len(names)], &Dict{}}
+		for i, value := range v[len(v)-len(names):] {
+			given.named.Set(names[i], value)
 		}
-	})
-	return listOf(values), primitive("mapping", pairs...)
+		return operation(r, v[0], given)
+	}, operands...)
 }
 
-func (t *translator) postfix(code string) string {
+func (p *parser) postfix(value expression) expression {
 	for {
 		switch {
-		case t.accept("."):
-			code = t.attribute(code)
-		case t.accept("["):
-			code = t.subscript(code)
-		case t.accept("("):
-			positional, named := t.arguments()
-			code = primitive("invoke", code, positional, named)
+		case p.accept("."):
+			value = p.attribute(value)
+		case p.accept("["):
+			value = p.subscript(value)
+		case p.sees("("):
+			value = p.call("", value, (*runtime).invoke)
 		default:
-			return code
+			return value
 		}
 	}
 }
 
-func (t *translator) attribute(object string) string {
-	if t.peek().kind == numberToken {
-		return primitive("element", object, t.number())
+// attribute parses from after a dot.
+func (p *parser) attribute(object expression) expression {
+	if p.peek().kind == numberToken {
+		return apply(element, object, p.number())
 	}
-	name := t.name()
-	if object == variablePrefix+"loop" && slices.Contains([]string{"cycle", "changed", "depth", "depth0"}, name) {
-		return t.fail("unsupported loop.%s", name)
-	}
-	return primitive("attribute", object, quote(name))
+	name := p.name()
+	return apply(func(r *runtime, v []Value) Value { return r.attribute(v[0], name) }, object)
 }
 
-func (t *translator) subscript(object string) string {
-	bounds := []string{"none", "none", "none"}
+func element(r *runtime, v []Value) Value { return r.element(v[0], v[1]) }
+
+func (p *parser) subscript(object expression) expression {
+	bounds := []expression{constant(None), constant(None), constant(None)}
 	colons := 0
 	for {
-		if !t.sees(":") && (colons == 0 || !t.sees("]")) {
-			bounds[colons] = t.expression()
+		if !p.sees(":") && (colons == 0 || !p.sees("]")) {
+			bounds[colons] = p.expression()
 		}
-		if colons == 2 || !t.accept(":") {
+		if colons == 2 || !p.accept(":") {
 			break
 		}
 		colons++
 	}
-	t.expect("]")
+	p.expect("]")
 	if colons == 0 {
-		return primitive("element", object, bounds[0])
+		return apply(element, object, bounds[0])
 	}
-	return primitive("slice", object, bounds[0], bounds[1], bounds[2])
+	return apply(func(r *runtime, v []Value) Value { return r.slice(v[0], v[1], v[2], v[3]) }, object, bounds[0], bounds[1], bounds[2])
 }
 
-func (t *translator) primary() string {
-	var items []string
-	switch kind := t.peek().kind; {
+func (p *parser) primary() expression {
+	var items []expression
+	switch kind := p.peek().kind; {
 	case kind == nameToken:
-		name := t.next().text
-		if slices.Contains([]string{"true", "false", "none", "True", "False", "None"}, name) {
-			return name
+		name := p.next().text
+		if value, ok := keywordValues[name]; ok {
+			return constant(value)
 		}
-		t.read = append(t.read, name)
-		return variablePrefix + name
+		p.read = append(p.read, name)
+		return func(r *runtime) Value { return r.scope.lookUp(name) }
 	case kind == stringToken:
-		for t.peek().kind == stringToken {
-			items = append(items, t.next().text)
+		var text strings.Builder
+		for p.peek().kind == stringToken {
+			text.WriteString(p.next().text)
 		}
-		return quote(strings.Join(items, ""))
+		return constant(text.String())
 	case kind == numberToken:
-		return t.number()
-	case t.accept("(", ")"):
-		return primitive("tuple")
-	case t.accept("("):
-		code := t.tuple(t.expression)
-		t.expect(")")
-		return code
-	case t.accept("["):
-		t.commaSeparated("]", func() { items = append(items, t.expression()) })
-		return primitive("sequence", items...)
-	case t.accept("{"):
-		t.commaSeparated("}", func() {
-			key := t.expression()
-			t.expect(":")
-			items = append(items, key, t.expression())
+		return p.number()
+	case p.accept("(", ")"):
+		return sequence("tuple")
+	case p.accept("("):
+		value := p.tuple(p.expression)
+		p.expect(")")
+		return value
+	case p.accept("["):
+		p.commaSeparated("]", func() { items = append(items, p.expression()) })
+		return sequence("list", items...)
+	case p.accept("{"):
+		p.commaSeparated("}", func() {
+			key := p.expression()
+			p.expect(":")
+			items = append(items, key, p.expression())
 		})
-		return primitive("mapping", items...)
+		return apply(func(r *runtime, v []Value) Value { return r.newMapping(v) }, items...)
 	}
-	return t.unexpected("an expression")
+	p.unexpected("an expression")
+	return nil
 }
 
-func (t *translator) number() string {
-	text := strings.ReplaceAll(t.next().text, "_", "")
-	if !strings.ContainsAny(text, ".eE") {
-		if _, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return text
-		}
-	} else if value, err := strconv.ParseFloat(text, 64); err == nil {
-		return strconv.FormatFloat(value, 'e', 17, 64) // the library wants a point before an exponent
+func (p *parser) number() expression {
+	value, err := parseNumber(strings.ReplaceAll(p.next().text, "_", ""))
+	if err != nil {
+		p.fail("%v", err)
 	}
-	return t.fail("the number %.40s does not fit in 64 bits", text)
+	return constant(value)
 }

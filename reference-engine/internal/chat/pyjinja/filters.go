@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/ardanlabs/jinja"
 )
 
 // filter is "subject | name(arguments)".
@@ -21,10 +19,10 @@ func (r *runtime) filter(subject Value, given arguments) Value {
 	case "default", "d":
 		values := r.take(given, "default_value? boolean?")
 		switch {
-		case !subject.IsUndefined() && (subject.IsTruthy() || !values[1].IsTruthy()):
+		case subject != nil && (Truthy(subject) || !Truthy(values[1])):
 			return subject
 		case len(given.positional) == 0 && !given.named.Has("default_value"):
-			return jinja.NewString("")
+			return ""
 		}
 		return values[0]
 	case "trim":
@@ -34,7 +32,7 @@ func (r *runtime) filter(subject Value, given arguments) Value {
 		return r.replace(r.str(subject), r.str(values[0]), r.str(values[1]), r.integerOr(values[2], -1))
 	case "indent":
 		values := r.take(given, "width? first? blank?")
-		return r.indent(r.text(subject), values[0], values[1].IsTruthy(), values[2].IsTruthy())
+		return r.indent(r.text(subject), values[0], Truthy(values[1]), Truthy(values[2]))
 	case "format":
 		r.take(arguments{callee: name, named: given.named}, "")
 		return r.printf(r.str(subject), given.positional)
@@ -46,11 +44,10 @@ func (r *runtime) filter(subject Value, given arguments) Value {
 		return r.selectItems(subject, given)
 	case "join":
 		values := r.take(given, "d? attribute?")
-		separator := ""
-		if !values[0].IsNone() {
-			separator = r.str(values[0])
+		if values[0] == None {
+			values[0] = ""
 		}
-		return r.join(r.iterate(subject), separator, func(item Value) string { return r.str(r.lookUp(item, values[1])) })
+		return r.join(r.iterate(subject), r.str(values[0]), func(item Value) string { return r.str(r.lookUp(item, values[1])) })
 	case "sort", "dictsort", "unique", "min", "max":
 		return r.orderItems(subject, given)
 	}
@@ -63,10 +60,10 @@ func (r *runtime) filter(subject Value, given arguments) Value {
 func (r *runtime) plainFilter(subject Value, name string) Value {
 	switch name {
 	case "string":
-		if r.isMarkup(subject) {
+		if is[markup](subject) {
 			return subject
 		}
-		return jinja.NewString(r.str(subject))
+		return r.str(subject)
 	case "safe":
 		return r.newMarkup(r.str(subject))
 	case "escape", "e":
@@ -77,64 +74,56 @@ func (r *runtime) plainFilter(subject Value, name string) Value {
 		inWord := func(c rune) bool { return !isSpace(c) && !strings.ContainsRune("-({[<", c) }
 		return r.newString(capitalizeWords(r.str(subject), inWord, "upper"))
 	case "length", "count":
-		return jinja.NewInt(int64(r.length(subject)))
+		return int64(r.length(subject))
 	case "list":
-		return r.newList(r.iterate(subject))
+		return r.newList("list", r.iterate(subject)...)
 	case "first":
-		return r.element(jinja.NewList(r.iterate(subject)), jinja.NewInt(0))
+		return r.element(&List{Items: r.iterate(subject)}, int64(0))
 	case "last":
-		return r.element(jinja.NewList(r.iterate(subject)), jinja.NewInt(-1))
+		return r.element(&List{Items: r.iterate(subject)}, int64(-1))
 	case "reverse":
-		if subject.IsString() {
-			return r.newString(reverse(subject.AsString()))
+		if is[string](subject) {
+			return r.newString(reverse(subject.(string)))
 		}
 		items := slices.Clone(r.iterate(subject))
 		slices.Reverse(items)
-		if r.isOneOf(subject, "generator") {
-			return r.newList(items)
+		if isOneOf(subject, "generator") {
+			return r.newList("list", items...)
 		}
 		return r.newGenerator(items)
 	case "items":
-		if subject.IsUndefined() {
+		if subject == nil {
 			return r.newGenerator(nil)
 		}
-		return r.newGenerator(r.pairsOf(subject))
+		return r.newGenerator(r.pairs(subject))
 	case "abs":
-		if subject.IsFloat() {
-			return jinja.NewFloat(math.Abs(subject.AsFloat()))
+		if is[float64](subject) {
+			return math.Abs(subject.(float64))
 		}
-		return r.arithmetic("*", subject, jinja.NewInt(int64(r.compare(subject, jinja.NewInt(0)))))
+		return r.arithmetic("*", subject, int64(r.compare(subject, int64(0))))
 	case "sum":
 		var total int64
 		for _, item := range r.iterate(subject) {
 			total = r.integer(r.integerArithmetic("+", total, r.integer(item)))
 		}
-		return jinja.NewInt(total)
+		return total
 	}
 	return r.fail("unsupported filter %.40q", name)
 }
 
-func (r *runtime) pairsOf(mapping Value) []Value {
-	if !r.isOneOf(mapping, "dict") {
-		r.fail("cannot take the items of a value of type %s", r.typeOf(mapping))
-		return nil
-	}
-	return r.pairs(mapping.AsDict())
-}
-
 // indentation reads a number of spaces, or the text to indent with.
 func (r *runtime) indentation(width Value) string {
-	if width.IsString() {
-		return width.AsString()
+	if is[string](width) {
+		return width.(string)
 	}
-	return r.str(r.repeat(jinja.NewString(" "), r.integerOr(width, 4)))
+	return r.str(r.repeat(" ", r.integerOr(width, 4)))
 }
 
 func (r *runtime) indent(text string, width Value, first, blank bool) Value {
 	padding := r.indentation(width)
 	lines := r.splitLines(text + "\n")
 	if !r.textFits(len(lines) * len(padding)) {
-		return jinja.Undefined()
+		return nil
 	}
 	for i, line := range lines {
 		if i == 0 && first || i > 0 && (blank || line != "") {
@@ -152,47 +141,47 @@ var (
 
 // toNumber is the filters int and float, which give a default for what they cannot read.
 func (r *runtime) toNumber(subject Value, wantInteger bool, fallback Value) Value {
-	if subject.IsString() {
-		text := strings.TrimFunc(subject.AsString(), isSpace)
+	if is[string](subject) {
+		text := strings.TrimFunc(subject.(string), isSpace)
 		if integer, err := strconv.ParseInt(text, 10, 64); err == nil {
-			subject = jinja.NewInt(integer)
+			subject = integer
 		} else if float, err := strconv.ParseFloat(text, 64); err == nil && decimalPattern.MatchString(text) {
-			subject = jinja.NewFloat(float)
+			subject = float
 		} else if oddNumberPattern.MatchString(text) {
 			return r.fail("unsupported spelling of a number: %.40q", text)
 		}
 	}
 	switch {
-	case subject.IsUndefined():
+	case subject == nil:
 		return r.fail("cannot make a number of an undefined value")
-	case !isNumber(subject) && !fallback.IsNone():
+	case !isNumber(subject) && fallback != None:
 		return fallback
 	case !isNumber(subject):
-		subject = jinja.NewInt(0)
+		subject = int64(0)
 	}
 	switch {
 	case !wantInteger:
-		return jinja.NewFloat(r.float(subject))
+		return r.float(subject)
 	case isInteger(subject):
-		return jinja.NewInt(r.integer(subject))
-	case math.Abs(subject.AsFloat()) >= 1<<63:
-		return r.fail("the number %v does not fit in 64 bits", subject.AsFloat())
+		return r.integer(subject)
+	case math.Abs(subject.(float64)) >= 1<<63:
+		return r.fail("the number %v does not fit in 64 bits", subject.(float64))
 	}
-	return jinja.NewInt(int64(subject.AsFloat()))
+	return int64(subject.(float64))
 }
 
 // lookUp follows an attribute argument such as "function.name". None stands for the item itself.
 func (r *runtime) lookUp(item, path Value) Value {
-	if !r.step() || path.IsNone() {
+	if !r.step() || path == None {
 		return item
 	}
-	if !path.IsString() {
+	if !is[string](path) {
 		return r.element(item, path)
 	}
-	for part := range strings.SplitSeq(path.AsString(), ".") {
-		key := jinja.NewString(part)
+	for part := range strings.SplitSeq(path.(string), ".") {
+		key := Value(part)
 		if index, err := strconv.ParseUint(part, 10, 31); err == nil {
-			key = jinja.NewInt(int64(index))
+			key = int64(index)
 		}
 		item = r.element(item, key)
 	}
@@ -201,7 +190,7 @@ func (r *runtime) lookUp(item, path Value) Value {
 
 // itemsIfAny is how map and select read their subject: anything false, such as None, is empty.
 func (r *runtime) itemsIfAny(subject Value) []Value {
-	if !subject.IsTruthy() {
+	if !Truthy(subject) {
 		return nil
 	}
 	return r.iterate(subject)
@@ -215,7 +204,7 @@ func (r *runtime) mapItems(subject Value, given arguments) Value {
 			continue
 		}
 		values := r.take(given, "attribute default?")
-		if items[i] = r.lookUp(items[i], values[0]); items[i].IsUndefined() && !values[1].IsNone() {
+		if items[i] = r.lookUp(items[i], values[0]); items[i] == nil && values[1] != None {
 			items[i] = values[1]
 		}
 	}
@@ -223,7 +212,7 @@ func (r *runtime) mapItems(subject Value, given arguments) Value {
 }
 
 func (r *runtime) selectItems(subject Value, given arguments) Value {
-	path, rest := jinja.None(), given.positional
+	path, rest := None, given.positional
 	if strings.HasSuffix(given.callee, "attr") {
 		if len(rest) == 0 {
 			return r.fail("%s needs the name of an attribute", given.callee)
@@ -236,7 +225,7 @@ func (r *runtime) selectItems(subject Value, given arguments) Value {
 		if r.err != nil {
 			break
 		}
-		passes := value.IsTruthy()
+		passes := Truthy(value)
 		if len(rest) > 0 {
 			passes = r.test(value, arguments{r.text(rest[0]), rest[1:], given.named})
 		}
@@ -256,9 +245,9 @@ func (r *runtime) orderItems(subject Value, given arguments) Value {
 	switch given.callee {
 	case "dictsort":
 		values := r.take(given, "case_sensitive? by? reverse?")
-		items, caseSensitive, path, reversed = r.pairsOf(subject), values[0], jinja.NewInt(0), values[2]
-		if values[1].Equals(jinja.NewString("value")) {
-			path = jinja.NewInt(1)
+		items, caseSensitive, path, reversed = r.pairs(subject), values[0], int64(0), values[2]
+		if values[1] == "value" {
+			path = int64(1)
 		}
 	case "sort":
 		values := r.take(given, "reverse? case_sensitive? attribute?")
@@ -271,11 +260,11 @@ func (r *runtime) orderItems(subject Value, given arguments) Value {
 	var keyed []keyedItem
 	for i := 0; i < len(items) && r.err == nil; i++ {
 		key := r.lookUp(items[i], path)
-		if key.IsString() && !caseSensitive.IsTruthy() {
-			key = r.newString(changeCase("lower", key.AsString()))
+		if is[string](key) && !Truthy(caseSensitive) {
+			key = r.newString(changeCase("lower", key.(string)))
 		}
-		if given.callee == "unique" && r.isOneOf(key, "list", "tuple", "dict") {
-			r.fail("cannot tell unique values of type %s", r.typeOf(key))
+		if given.callee == "unique" && isOneOf(key, "list", "tuple", "dict") {
+			r.fail("cannot tell unique values of type %s", typeOf(key))
 		}
 		isRepeat := func(other keyedItem) bool { return r.equal(key, other.key) }
 		if given.callee != "unique" || !slices.ContainsFunc(keyed, isRepeat) {
@@ -287,7 +276,7 @@ func (r *runtime) orderItems(subject Value, given arguments) Value {
 			if !r.step() {
 				return 0
 			}
-			if reversed.IsTruthy() || given.callee == "max" {
+			if Truthy(reversed) || given.callee == "max" {
 				a, b = b, a
 			}
 			return r.compare(a.key, b.key)
@@ -302,7 +291,7 @@ func (r *runtime) orderItems(subject Value, given arguments) Value {
 	case "unique":
 		return r.newGenerator(ordered)
 	case "min", "max":
-		return r.element(jinja.NewList(ordered), jinja.NewInt(0))
+		return r.element(&List{Items: ordered}, int64(0))
 	}
-	return r.newList(ordered)
+	return r.newList("list", ordered...)
 }

@@ -30,9 +30,8 @@ func FuzzTemplate(f *testing.F) {
 		var text string
 		template, err := pyjinja.Compile(source)
 		if err == nil {
-			text, err = template.Render(ctx, scope.AsDict().Data, time.Unix(0, 0))
+			text, err = template.Render(ctx, scope.(*pyjinja.Dict).Data, time.Unix(0, 0))
 		}
-		// An error without a line is the library's, about code that the template's author never saw.
 		if err != nil {
 			g.Expect(err).To(MatchError(HavePrefix("line ")))
 			return

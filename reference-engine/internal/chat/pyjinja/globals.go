@@ -1,29 +1,42 @@
 package pyjinja
 
-import "github.com/ardanlabs/jinja"
+import (
+	"errors"
+	"slices"
+)
+
+// ErrRefused means that a template called raise_exception.
+var ErrRefused = errors.New("the template refuses this conversation")
 
 // maxRange is the limit of Jinja's sandbox.
 const maxRange = 100_000
 
 // globals returns the functions that every template can call.
-func (r *runtime) globals() map[string]func(arguments) Value {
+func (r *runtime) globals() map[string]Value {
 	unsupported := func(given arguments) Value { return r.fail("unsupported function %s", given.callee) }
-	return map[string]func(arguments) Value{
+	globals := map[string]Value{}
+	for name, body := range map[string]function{
 		"raise_exception": func(given arguments) Value {
-			return r.fail("the template refuses this conversation: %.500q", r.str(r.take(given, "message")[0]))
+			return r.fail("%w: %.500q", ErrRefused, r.str(r.take(given, "message")[0]))
 		},
 		"strftime_now": func(given arguments) Value { return r.strftime(r.text(r.take(given, "format")[0])) },
 		"range":        r.newRange,
-		"dict":         r.newDict,
+		"dict":         func(given arguments) Value { return r.newDict(given) },
 		"namespace": func(given arguments) Value {
 			namespace := r.newDict(given)
-			r.labels[namespace.AsDict()] = "namespace"
+			namespace.kind = "namespace"
 			return namespace
 		},
 		"cycler": unsupported,
 		"joiner": unsupported,
 		"lipsum": unsupported,
+	} {
+		globals[name] = named(name, body)
 	}
+	if r.now.IsZero() {
+		delete(globals, "strftime_now")
+	}
+	return globals
 }
 
 func (r *runtime) newRange(given arguments) Value {
@@ -38,33 +51,31 @@ func (r *runtime) newRange(given arguments) Value {
 	}
 	var items []Value
 	for i := start; step > 0 && i < stop || step < 0 && i > stop; i += step {
-		if len(items) == maxRange {
-			return r.fail("over the template range limit of %d items", maxRange)
+		if !r.within(len(items)+1, maxRange, "range", " items") {
+			return nil
 		}
-		items = append(items, jinja.NewInt(i))
+		items = append(items, i)
 	}
-	return r.newLabelled("range", items...)
+	return r.newList("range", items...)
 }
 
 // newDict takes a mapping or a list of pairs, named values, or both.
-func (r *runtime) newDict(given arguments) Value {
+func (r *runtime) newDict(given arguments) *Dict {
 	var pairs []Value
 	for _, source := range given.positional {
 		switch {
-		case source.IsUndefined() || len(given.positional) > 1:
+		case source == nil || len(given.positional) > 1:
 			r.fail("%s takes one mapping or list of pairs", given.callee)
-		case r.isOneOf(source, "dict"):
-			pairs = r.pairs(source.AsDict())
+		case isOneOf(source, "dict"):
+			pairs = r.pairs(source)
 		default:
 			pairs = r.iterate(source)
 		}
 	}
 	var flat []Value
-	for _, group := range [][]Value{pairs, r.pairs(given.named)} {
-		for _, pair := range group {
-			if r.step() {
-				flat = append(flat, r.iterate(r.unpack(pair, 2))...)
-			}
+	for _, pair := range slices.Concat(pairs, r.pairs(given.named)) {
+		if r.step() {
+			flat = append(flat, r.unpack(pair, 2)...)
 		}
 	}
 	return r.newMapping(flat)

@@ -1,169 +1,87 @@
 package pyjinja
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 
-	"github.com/ardanlabs/jinja"
+	"github.com/tidwall/gjson"
 )
 
 // FromJSON decodes as Python's json.loads does: keys keep their order, and 1.0 stays a float.
 func FromJSON(data []byte) (Value, error) {
-	decoder := jsonDecoder{Decoder: json.NewDecoder(bytes.NewReader(data))}
-	decoder.UseNumber()
-	value, err := decoder.value(0)
-	if errors.Is(err, io.EOF) {
-		return value, io.ErrUnexpectedEOF
+	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return value, err
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return Value{}, errors.New("more text follows the JSON value")
-	}
-	return value, nil
+	return new(jsonDecoder).decode(gjson.ParseBytes(data), 0)
 }
 
-type jsonDecoder struct {
-	*json.Decoder
-	values int
-}
+type jsonDecoder struct{ values int }
 
-func (d *jsonDecoder) value(depth int) (Value, error) {
-	if depth > maxValueDepth {
-		return Value{}, fmt.Errorf("nested beyond the limit of %d", maxValueDepth)
+func (d *jsonDecoder) decode(source gjson.Result, depth int) (Value, error) {
+	switch d.values++; {
+	case depth > maxValueDepth:
+		return nil, fmt.Errorf("nested beyond the limit of %d", maxValueDepth)
+	case d.values > maxListItems:
+		return nil, fmt.Errorf("over the limit of %d JSON values", maxListItems)
+	case source.Type == gjson.Number:
+		return parseNumber(source.Raw)
+	case source.Type == gjson.String:
+		return unquote(source), nil
+	case source.Type != gjson.JSON:
+		return map[gjson.Type]Value{gjson.Null: None, gjson.True: true, gjson.False: false}[source.Type], nil
 	}
-	if d.values++; d.values > maxListItems {
-		return Value{}, fmt.Errorf("over the limit of %d JSON values", maxListItems)
-	}
-	token, err := d.Token()
-	if err != nil {
-		return Value{}, err
-	}
-	switch token := token.(type) {
-	case json.Delim:
-		return d.container(token == '{', depth)
-	case json.Number:
-		if integer, err := token.Int64(); err == nil {
-			return jinja.NewInt(integer), nil
-		}
-		if float, err := token.Float64(); err == nil && strings.ContainsAny(token.String(), ".eE") {
-			return jinja.NewFloat(float), nil
-		}
-		return Value{}, fmt.Errorf("the number %.40s does not fit in 64 bits", token)
-	}
-	return jinja.FromGoValue(token), nil
-}
-
-func (d *jsonDecoder) container(isObject bool, depth int) (Value, error) {
-	container := jinja.NewList(nil)
-	if isObject {
-		container = jinja.NewDict()
-	}
-	for d.More() {
-		var key json.Token
-		if isObject {
-			var err error
-			if key, err = d.Token(); err != nil {
-				return Value{}, err
-			}
-		}
-		item, err := d.value(depth + 1)
+	object, list := &Dict{}, &List{}
+	for key, member := range source.ForEach {
+		item, err := d.decode(member, depth+1)
 		if err != nil {
-			return Value{}, err
-		}
-		if name, ok := key.(string); ok {
-			container.AsDict().Set(name, item)
+			return nil, err
+		} else if key.Type == gjson.String {
+			object.Set(unquote(key), item)
 		} else {
-			container.AsList().Append(item)
+			list.Items = append(list.Items, item)
 		}
 	}
-	_, err := d.Token()
-	return container, err
+	if source.IsObject() {
+		return object, nil
+	}
+	return list, nil
 }
 
-// jsonEncoder is Python's json.dumps.
-type jsonEncoder struct {
-	*runtime
-	out                 strings.Builder
-	asciiOnly, sortKeys bool
-	multiline           bool
-	indent              string
-	comma, colon        string
+// unquote replaces half a surrogate pair, and a byte that is not UTF-8, as the rest of the engine does.
+func unquote(valid gjson.Result) (text string) {
+	_ = json.Unmarshal([]byte(valid.Raw), &text)
+	return text
+}
+
+func parseNumber(text string) (Value, error) {
+	if integer, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return integer, nil
+	}
+	if float, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, ".eE") {
+		return float, nil
+	}
+	return nil, fmt.Errorf("the number %.40s does not fit in 64 bits", text)
 }
 
 // toJSON is transformers' tojson filter, which unlike Jinja's keeps key order and escapes no HTML.
 func (r *runtime) toJSON(value Value, given arguments) Value {
 	options := r.take(given, "ensure_ascii? indent? separators? sort_keys?")
-	e := jsonEncoder{runtime: r, asciiOnly: options[0].IsTruthy(), sortKeys: options[3].IsTruthy(), comma: ", ", colon: ": "}
-	if indent := options[1]; !indent.IsNone() {
+	e := printer{runtime: r, asJSON: true, asciiOnly: Truthy(options[0]), sortKeys: Truthy(options[3]), comma: ", ", colon: ": "}
+	if indent := options[1]; indent != None {
 		e.multiline, e.indent, e.comma = true, r.indentation(indent), ","
 	}
-	if separators := options[2]; !separators.IsNone() {
+	if separators := options[2]; separators != None {
 		pair := r.unpack(separators, 2)
-		e.comma, e.colon = r.text(r.element(pair, jinja.NewInt(0))), r.text(r.element(pair, jinja.NewInt(1)))
+		e.comma, e.colon = r.text(pair[0]), r.text(pair[1])
 	}
-	e.encode(value, 0)
+	e.print(value, 0)
 	return r.newString(e.out.String())
 }
 
-func (e *jsonEncoder) encode(value Value, depth int) {
-	switch kind := e.typeOf(value); kind {
-	case "none":
-		e.out.WriteString("null")
-	case "bool", "int", "float":
-		e.out.WriteString(strings.ToLower(e.str(value)))
-	case "str":
-		e.encodeString(value.AsString())
-	case "list", "tuple":
-		items := value.AsList().Items
-		e.encodeItems("[]", len(items), depth, func(i int) { e.encode(items[i], depth+1) })
-	case "dict":
-		keys := value.AsDict().Keys
-		if e.sortKeys {
-			keys = slices.Sorted(slices.Values(keys))
-		}
-		e.encodeItems("{}", len(keys), depth, func(i int) {
-			e.encodeString(keys[i])
-			e.out.WriteString(e.colon)
-			e.encode(value.AsDict().Data[keys[i]], depth+1)
-		})
-	default:
-		e.fail("cannot write a value of type %s as JSON", kind)
-	}
-}
-
-func (e *jsonEncoder) encodeItems(brackets string, count, depth int, encodeItem func(int)) {
-	e.out.WriteByte(brackets[0])
-	for i := range count {
-		if !e.descend(depth) || !e.textFits(e.out.Len()) {
-			return
-		}
-		if i > 0 {
-			e.out.WriteString(e.comma)
-		}
-		e.newline(depth + 1)
-		encodeItem(i)
-	}
-	if count > 0 {
-		e.newline(depth)
-	}
-	e.out.WriteByte(brackets[1])
-}
-
-func (e *jsonEncoder) newline(depth int) {
-	if e.multiline && e.textFits(e.out.Len()+depth*len(e.indent)) {
-		e.out.WriteString("\n" + strings.Repeat(e.indent, depth))
-	}
-}
-
-func (e *jsonEncoder) encodeString(text string) {
+func (e *printer) jsonString(text string) {
 	e.out.WriteByte('"')
 	for _, c := range text {
 		switch short := strings.IndexRune("\"\\\b\f\n\r\t", c); {

@@ -6,7 +6,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/ardanlabs/jinja"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 )
@@ -25,32 +24,32 @@ var pythonMethods = map[string][]string{
 }
 
 func (r *runtime) method(object Value, name string) (Value, bool) {
-	if !slices.Contains(pythonMethods[r.typeOf(object)], name) {
-		return Value{}, false
+	if !slices.Contains(pythonMethods[typeOf(object)], name) {
+		return nil, false
 	}
-	return r.function(name, func(given arguments) Value {
+	return named(name, func(given arguments) Value {
 		switch {
-		case object.IsString():
-			return r.stringMethod(object.AsString(), given)
-		case object.IsDict():
+		case is[string](object):
+			return r.stringMethod(object.(string), given)
+		case is[*Dict](object):
 			return r.dictMethod(object, given)
 		}
-		return r.fail("unsupported method %s.%s", r.typeOf(object), name)
+		return r.fail("unsupported method %s.%s", typeOf(object), name)
 	}), true
 }
 
 func (r *runtime) dictMethod(object Value, given arguments) Value {
-	dict := object.AsDict()
+	dict := object.(*Dict)
 	var items []Value
 	switch given.callee {
 	case "get":
 		values := r.take(given, "key default?")
 		if r.contains(object, values[0]) {
-			return dict.Data[values[0].AsString()]
+			return dict.Data[values[0].(string)]
 		}
 		return values[1]
 	case "keys":
-		items = r.strings(dict.Keys).AsList().Items
+		items = r.strings(dict.Keys).Items
 	case "values":
 		for _, key := range dict.Keys {
 			items = append(items, dict.Data[key])
@@ -61,13 +60,17 @@ func (r *runtime) dictMethod(object Value, given arguments) Value {
 		return r.fail("unsupported method dict.%s", given.callee)
 	}
 	r.take(given, "")
-	return r.newLabelled("dict_"+given.callee, items...)
+	return r.newList("dict_"+given.callee, items...)
 }
 
-func (r *runtime) pairs(dict *jinja.Dict) []Value {
-	pairs := make([]Value, dict.Len())
-	for i, key := range dict.Keys {
-		pairs[i] = r.newLabelled("tuple", jinja.NewString(key), dict.Data[key])
+// pairs returns a mapping's items as tuples.
+func (r *runtime) pairs(mapping Value) (pairs []Value) {
+	if !isOneOf(mapping, "dict") {
+		r.fail("cannot take the items of a value of type %s", typeOf(mapping))
+		return nil
+	}
+	for _, key := range mapping.(*Dict).Keys {
+		pairs = append(pairs, r.newList("tuple", key, mapping.(*Dict).Data[key]))
 	}
 	return pairs
 }
@@ -88,15 +91,15 @@ func (r *runtime) stringMethod(text string, given arguments) Value {
 	case "endswith":
 		return r.hasAffix(text, r.take(given, "suffix")[0], strings.HasSuffix)
 	case "removeprefix":
-		return jinja.NewString(strings.TrimPrefix(text, argument()))
+		return strings.TrimPrefix(text, argument())
 	case "removesuffix":
-		return jinja.NewString(strings.TrimSuffix(text, argument()))
+		return strings.TrimSuffix(text, argument())
 	case "find":
 		return characterIndex(text, strings.Index(text, argument()))
 	case "rfind":
 		return characterIndex(text, strings.LastIndex(text, argument()))
 	case "count":
-		return jinja.NewInt(int64(strings.Count(text, argument())))
+		return int64(strings.Count(text, argument()))
 	case "replace":
 		values := r.take(given, "old new count?")
 		return r.replace(text, r.text(values[0]), r.text(values[1]), r.integerOr(values[2], -1))
@@ -121,7 +124,7 @@ func isSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1C && c <= 0x1F 
 
 func (r *runtime) strip(text string, characters Value, left, right bool) Value {
 	unwanted := isSpace
-	if !characters.IsNone() {
+	if characters != None {
 		set := map[rune]bool{}
 		for _, c := range r.text(characters) {
 			set[c] = true
@@ -134,23 +137,23 @@ func (r *runtime) strip(text string, characters Value, left, right bool) Value {
 	if right {
 		text = strings.TrimRightFunc(text, unwanted)
 	}
-	return jinja.NewString(text)
+	return text
 }
 
 func (r *runtime) split(text string, separator Value, limit int64, fromRight bool) Value {
 	if fromRight {
-		if !separator.IsNone() {
-			separator = jinja.NewString(reverse(r.text(separator)))
+		if separator != None {
+			separator = reverse(r.text(separator))
 		}
 		text = reverse(text)
 	}
-	if !separator.IsNone() && r.text(separator) == "" {
+	if separator != None && r.text(separator) == "" {
 		return r.fail("cannot split on an empty separator")
 	}
 
 	var parts []string
 	for more := true; more && r.listFits(len(parts)); {
-		if separator.IsNone() {
+		if separator == None {
 			if text = strings.TrimLeftFunc(text, isSpace); text == "" {
 				break
 			}
@@ -159,11 +162,11 @@ func (r *runtime) split(text string, separator Value, limit int64, fromRight boo
 		switch {
 		case int64(len(parts)) == limit:
 			more = false
-		case separator.IsNone():
+		case separator == None:
 			text = strings.TrimLeftFunc(text, func(c rune) bool { return !isSpace(c) })
 			part = part[:len(part)-len(text)]
 		default:
-			part, text, more = strings.Cut(text, separator.AsString())
+			part, text, more = strings.Cut(text, separator.(string))
 		}
 		if fromRight {
 			part = reverse(part)
@@ -202,17 +205,17 @@ func reverse(text string) string {
 // hasAffix takes one string or a tuple of them.
 func (r *runtime) hasAffix(text string, affixes Value, has func(text, affix string) bool) Value {
 	choices := []Value{affixes}
-	if r.isOneOf(affixes, "tuple") {
-		choices = affixes.AsList().Items
+	if isOneOf(affixes, "tuple") {
+		choices = affixes.(*List).Items
 	}
-	return jinja.NewBool(slices.ContainsFunc(choices, func(affix Value) bool { return r.step() && has(text, r.text(affix)) }))
+	return slices.ContainsFunc(choices, func(affix Value) bool { return r.step() && has(text, r.text(affix)) })
 }
 
 func characterIndex(text string, byteIndex int) Value {
 	if byteIndex < 0 {
-		return jinja.NewInt(-1)
+		return int64(-1)
 	}
-	return jinja.NewInt(int64(utf8.RuneCountInString(text[:byteIndex])))
+	return int64(utf8.RuneCountInString(text[:byteIndex]))
 }
 
 func (r *runtime) replace(text, old, replacement string, limit int64) Value {
@@ -221,7 +224,7 @@ func (r *runtime) replace(text, old, replacement string, limit int64) Value {
 		count = int(min(int64(count), limit))
 	}
 	if !r.textFits(len(text) + count*(len(replacement)-len(old))) {
-		return jinja.Undefined()
+		return nil
 	}
 	return r.newString(strings.Replace(text, old, replacement, count))
 }

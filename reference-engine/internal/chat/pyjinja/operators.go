@@ -5,47 +5,45 @@ import (
 	"math/big"
 	"slices"
 	"strings"
-
-	"github.com/ardanlabs/jinja"
 )
 
 func (r *runtime) operate(operator string, a, b Value) Value {
 	switch operator {
 	case "==":
-		return jinja.NewBool(r.equal(a, b))
+		return r.equal(a, b)
 	case "!=":
-		return jinja.NewBool(!r.equal(a, b))
+		return !r.equal(a, b)
 	case "<":
-		return jinja.NewBool(r.compare(a, b) < 0)
+		return r.compare(a, b) < 0
 	case "<=":
-		return jinja.NewBool(r.compare(a, b) <= 0)
+		return r.compare(a, b) <= 0
 	case ">":
-		return jinja.NewBool(r.compare(a, b) > 0)
+		return r.compare(a, b) > 0
 	case ">=":
-		return jinja.NewBool(r.compare(a, b) >= 0)
+		return r.compare(a, b) >= 0
 	case "in":
-		return jinja.NewBool(r.contains(b, a))
+		return r.contains(b, a)
 	case "not in":
-		return jinja.NewBool(!r.contains(b, a))
+		return !r.contains(b, a)
 	case "~":
 		return r.newString(r.str(a) + r.str(b))
 	}
 
 	switch {
-	case operator == "+" && a.IsString() && b.IsString():
-		return r.newString(a.AsString() + b.AsString())
-	case operator == "+" && r.isOneOf(a, "str", "markup") && r.isOneOf(b, "str", "markup"):
+	case operator == "+" && is[string](a) && is[string](b):
+		return r.newString(a.(string) + b.(string))
+	case operator == "+" && isOneOf(a, "str", "markup") && isOneOf(b, "str", "markup"):
 		return r.newMarkup(r.escaped(a) + r.escaped(b))
-	case operator == "+" && r.isOneOf(a, "list", "tuple") && r.typeOf(a) == r.typeOf(b):
-		return r.newLabelled(r.typeOf(a), slices.Concat(a.AsList().Items, b.AsList().Items)...)
-	case operator == "*" && r.isOneOf(a, "str", "list", "tuple"):
+	case operator == "+" && isOneOf(a, "list", "tuple") && typeOf(a) == typeOf(b):
+		return r.newList(typeOf(a), slices.Concat(a.(*List).Items, b.(*List).Items)...)
+	case operator == "*" && isOneOf(a, "str", "list", "tuple"):
 		return r.repeat(a, r.integer(b))
-	case operator == "*" && r.isOneOf(b, "str", "list", "tuple"):
+	case operator == "*" && isOneOf(b, "str", "list", "tuple"):
 		return r.repeat(b, r.integer(a))
-	case operator == "%" && a.IsString() && r.isOneOf(b, "tuple"):
-		return r.printf(a.AsString(), b.AsList().Items)
-	case operator == "%" && a.IsString():
-		return r.printf(a.AsString(), []Value{b})
+	case operator == "%" && is[string](a) && isOneOf(b, "tuple"):
+		return r.printf(a.(string), b.(*List).Items)
+	case operator == "%" && is[string](a):
+		return r.printf(a.(string), []Value{b})
 	}
 	return r.arithmetic(operator, a, b)
 }
@@ -53,17 +51,17 @@ func (r *runtime) operate(operator string, a, b Value) Value {
 func (r *runtime) repeat(value Value, times int64) Value {
 	count := int(min(max(times, 0), maxTextBytes+1))
 	switch {
-	case value.IsString() && r.textFits(len(value.AsString())*count):
-		return r.newString(strings.Repeat(value.AsString(), count))
-	case value.IsList() && r.listFits(value.AsList().Len()*count):
-		return r.newLabelled(r.typeOf(value), slices.Repeat(value.AsList().Items, count)...)
+	case is[string](value) && r.textFits(len(value.(string))*count):
+		return r.newString(strings.Repeat(value.(string), count))
+	case is[*List](value) && r.listFits(len(value.(*List).Items)*count):
+		return r.newList(typeOf(value), slices.Repeat(value.(*List).Items, count)...)
 	}
-	return jinja.Undefined()
+	return nil
 }
 
 func (r *runtime) arithmetic(operator string, a, b Value) Value {
 	if !isNumber(a) || !isNumber(b) {
-		return r.fail("cannot apply %s to values of types %s and %s", operator, r.typeOf(a), r.typeOf(b))
+		return r.fail("cannot apply %s to values of types %s and %s", operator, typeOf(a), typeOf(b))
 	}
 	x, y := r.float(a), r.float(b)
 	if y == 0 && (operator == "/" || operator == "//" || operator == "%") {
@@ -89,7 +87,7 @@ func (r *runtime) newFloat(value float64) Value {
 	if math.IsInf(value, 0) || math.IsNaN(value) {
 		return r.fail("unsupported float %v", value)
 	}
-	return jinja.NewFloat(value)
+	return value
 }
 
 func (r *runtime) integerArithmetic(operator string, a, b int64) Value {
@@ -113,14 +111,14 @@ func (r *runtime) integerArithmetic(operator string, a, b int64) Value {
 			remainder += b
 		}
 		if operator == "%" {
-			return jinja.NewInt(remainder)
+			return remainder
 		}
 		x.Quo(x.Sub(x, big.NewInt(remainder)), y)
 	}
 	if !x.IsInt64() {
 		return r.fail("the result of %d %s %d does not fit in 64 bits", a, operator, b)
 	}
-	return jinja.NewInt(x.Int64())
+	return x.Int64()
 }
 
 // test is "subject is name".
@@ -131,48 +129,48 @@ func (r *runtime) test(subject Value, given arguments) bool {
 		"gt": ">", "greaterthan": ">", ">": ">", "ge": ">=", ">=": ">=",
 	}
 	r.refuseMarkup(given.callee, subject)
-	if len(given.positional) == 0 && given.named.Len() == 0 {
+	if len(given.positional) == 0 && len(given.named.Keys) == 0 {
 		return r.testAlone(subject, given.callee)
 	}
 	other := r.take(given, "other")[0]
 	switch operator, ok := operators[given.callee]; {
 	case ok:
-		return r.operate(operator, subject, other).IsTruthy()
+		return Truthy(r.operate(operator, subject, other))
 	case given.callee == "divisibleby":
-		return !r.arithmetic("%", subject, other).IsTruthy()
-	case given.callee == "sameas" && r.isOneOf(other, "bool", "none"):
-		return subject.Equals(other)
+		return !Truthy(r.arithmetic("%", subject, other))
+	case given.callee == "sameas" && isOneOf(other, "bool", "none"):
+		return subject == other
 	}
-	r.fail("unsupported test %.40q with an argument of type %s", given.callee, r.typeOf(other))
+	r.fail("unsupported test %.40q with an argument of type %s", given.callee, typeOf(other))
 	return false
 }
 
 func (r *runtime) testAlone(subject Value, name string) bool {
 	switch name {
 	case "defined":
-		return !subject.IsUndefined()
+		return subject != nil
 	case "undefined", "none", "float":
-		return r.isOneOf(subject, name)
+		return isOneOf(subject, name)
 	case "boolean":
-		return subject.IsBool()
+		return is[bool](subject)
 	case "true", "false":
-		return subject.Equals(jinja.NewBool(name == "true"))
+		return subject == (name == "true")
 	case "integer":
-		return subject.IsInt()
+		return is[int64](subject)
 	case "number":
 		return isNumber(subject)
 	case "string":
-		return subject.IsString()
+		return is[string](subject)
 	case "mapping":
-		return r.isOneOf(subject, "dict")
+		return isOneOf(subject, "dict")
 	case "iterable":
-		return r.isIterable(subject)
+		return isIterable(subject)
 	case "sequence": // anything with a length and an index
-		return r.isOneOf(subject, "str", "list", "tuple", "range", "dict", "undefined")
+		return isOneOf(subject, "str", "list", "tuple", "range", "dict", "undefined")
 	case "callable":
-		return r.isOneOf(subject, "function", "undefined")
+		return isOneOf(subject, "function", "undefined")
 	case "odd", "even":
-		return r.arithmetic("%", subject, jinja.NewInt(2)).IsTruthy() == (name == "odd")
+		return Truthy(r.arithmetic("%", subject, int64(2))) == (name == "odd")
 	}
 	r.fail("unsupported test %.40q", name)
 	return false

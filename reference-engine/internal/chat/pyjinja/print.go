@@ -3,6 +3,7 @@ package pyjinja
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,64 +12,85 @@ import (
 
 // str is Python's str().
 func (r *runtime) str(value Value) string {
-	switch {
-	case value.IsString():
-		return value.AsString()
-	case value.IsUndefined():
+	switch value := value.(type) {
+	case nil:
 		return ""
-	case r.isMarkup(value):
-		return r.str(value.AsDict().Data["text"])
+	case string:
+		return value
+	case markup:
+		return string(value)
 	}
-	var out strings.Builder
-	r.repr(&out, value, 0)
-	r.allocate(out.Len())
-	return out.String()
+	e := printer{runtime: r, comma: ", ", colon: ": "}
+	e.print(value, 0)
+	r.allocate(e.out.Len())
+	return e.out.String()
 }
 
-// repr is Python's repr().
-func (r *runtime) repr(out *strings.Builder, value Value, depth int) {
-	if !r.descend(depth) || !r.textFits(out.Len()) {
-		return
-	}
-	switch kind := r.typeOf(value); kind {
-	case "undefined", "none", "bool", "int":
-		out.WriteString(value.String())
-	case "float":
-		out.WriteString(formatFloat(value.AsFloat()))
-	case "str":
-		reprString(out, value.AsString())
-	case "list", "tuple":
-		items, opener, closer := value.AsList().Items, "[", "]"
-		if kind == "tuple" {
-			opener, closer = "(", ")"
-			if len(items) == 1 {
-				closer = ",)"
+// printer is Python's repr(), or its json.dumps.
+type printer struct {
+	*runtime
+	out                                    strings.Builder
+	asJSON, asciiOnly, sortKeys, multiline bool
+	indent, comma, colon                   string
+}
+
+var pythonWords = map[Value]string{None: "None", true: "True", false: "False", nil: "Undefined"}
+
+func (e *printer) print(value Value, depth int) {
+	switch kind := typeOf(value); {
+	case kind == "none" && e.asJSON:
+		e.out.WriteString("null")
+	case kind == "int" || kind == "bool" && e.asJSON:
+		fmt.Fprint(&e.out, value)
+	case kind == "none" || kind == "bool" || kind == "undefined" && !e.asJSON:
+		e.out.WriteString(pythonWords[value])
+	case kind == "float":
+		e.out.WriteString(formatFloat(value.(float64)))
+	case kind == "str" && e.asJSON:
+		e.jsonString(value.(string))
+	case kind == "str":
+		reprString(&e.out, value.(string))
+	case kind == "list" || kind == "tuple":
+		items, brackets := value.(*List).Items, "[]"
+		if kind == "tuple" && !e.asJSON {
+			if brackets = "()"; len(items) == 1 {
+				brackets = "(,)"
 			}
 		}
-		out.WriteString(opener)
-		for i, item := range items {
-			if i > 0 {
-				out.WriteString(", ")
-			}
-			r.repr(out, item, depth+1)
+		e.printItems(brackets, len(items), depth, func(i int) { e.print(items[i], depth+1) })
+	case kind == "dict":
+		keys := value.(*Dict).Keys
+		if e.sortKeys {
+			keys = slices.Sorted(slices.Values(keys))
 		}
-		out.WriteString(closer)
-	case "dict":
-		out.WriteString("{")
-		for i, key := range value.AsDict().Keys {
-			if r.err != nil {
-				break
-			}
-			if i > 0 {
-				out.WriteString(", ")
-			}
-			reprString(out, key)
-			out.WriteString(": ")
-			r.repr(out, value.AsDict().Data[key], depth+1)
-		}
-		out.WriteString("}")
+		e.printItems("{}", len(keys), depth, func(i int) {
+			e.print(keys[i], depth)
+			e.out.WriteString(e.colon)
+			e.print(value.(*Dict).Data[keys[i]], depth+1)
+		})
 	default:
-		r.fail("cannot print a value of type %s", kind)
+		e.fail("cannot print a value of type %s", kind)
+	}
+}
+
+func (e *printer) printItems(brackets string, count, depth int, printItem func(int)) {
+	e.out.WriteString(brackets[:1])
+	for i := 0; i < count && e.descend(depth) && e.textFits(e.out.Len()); i++ {
+		if i > 0 {
+			e.out.WriteString(e.comma)
+		}
+		e.newline(depth + 1)
+		printItem(i)
+	}
+	if count > 0 {
+		e.newline(depth)
+	}
+	e.out.WriteString(brackets[1:])
+}
+
+func (e *printer) newline(depth int) {
+	if e.multiline && e.textFits(e.out.Len()+depth*len(e.indent)) {
+		e.out.WriteString("\n" + strings.Repeat(e.indent, depth))
 	}
 }
 
@@ -138,8 +160,8 @@ func (r *runtime) printf(format string, values []Value) Value {
 		}
 		value := values[0]
 		values = values[1:]
-		if directive != "%s" && (directive != "%d" || !value.IsInt()) {
-			r.fail("unsupported format %q for a value of type %s", directive, r.typeOf(value))
+		if directive != "%s" && (directive != "%d" || !is[int64](value)) {
+			r.fail("unsupported format %q for a value of type %s", directive, typeOf(value))
 		}
 		return r.str(value)
 	})

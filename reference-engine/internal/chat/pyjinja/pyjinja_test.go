@@ -33,7 +33,7 @@ func render(ctx context.Context, source, variables string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return template.Render(ctx, scope.AsDict().Data, time.Date(2024, time.July, 6, 15, 4, 9, 0, time.UTC))
+	return template.Render(ctx, scope.(*pyjinja.Dict).Data, time.Date(2024, time.July, 6, 15, 4, 9, 0, time.UTC))
 }
 
 // snippet is a template and what Python made of it, from tools/expected/templates.py.
@@ -111,7 +111,6 @@ var _ = Describe("A template", func() {
 		Entry(nil, `{% call m() %}{% endcall %}`, `statement "call"`),
 		Entry(nil, `{% macro m() %}{{ varargs }}{% endmacro %}`, "varargs"),
 		Entry(nil, `{% for x in [1] %}{{ loop.cycle(1, 2) }}{% endfor %}`, "loop.cycle"),
-		Entry(nil, `{% for x in [1] %}{% break %}{% else %}{% endfor %}`, "else on a loop"),
 		Entry(nil, `{% set s = namespace() %}{% for x in [1] if not s.done %}{% set s.done = 1 %}{% endfor %}`, `filter reads "s"`),
 		Entry(nil, `{{ 1.5 | round }}`, `filter "round"`),
 		Entry(nil, `{{ '1' | int(base=16) }}`, `argument "base"`),
@@ -157,7 +156,7 @@ var _ = Describe("A template", func() {
 			Error().To(MatchError(context.DeadlineExceeded))
 	})
 
-	It("never panics, or translates to code that the library rejects", func(ctx SpecContext) {
+	It("never panics, and names a line in every error", func(ctx SpecContext) {
 		words := strings.Fields(`x loop 1 -1 1.5 'a' "" none [ ] ( ) { } , : . | = + * % ~ in is not if else and
 			range dict namespace items split join map select sort tojson indent int default format`)
 		tags := []string{"{{ # }}", "{{ x | # }}", "{{ x.# }}", "{% if # %}", "{% set # %}", "{% set x = # %}", "{% for x in # %}",
@@ -182,10 +181,10 @@ var _ = DescribeTable("FromJSON refuses",
 	func(text, message string) {
 		Expect(pyjinja.FromJSON([]byte(text))).Error().To(MatchError(ContainSubstring(message)))
 	},
-	Entry("nothing", ``, "unexpected EOF"),
+	Entry("nothing", ``, "unexpected end"),
 	Entry("half an object", `{"a": [1`, "unexpected"),
 	Entry("a key that is not a string", `{1: 2}`, "invalid character"),
-	Entry("two values", `{} {}`, "more text"),
+	Entry("two values", `{} {}`, "after top-level value"),
 	Entry("a huge integer", `18446744073709551616`, "64 bits"),
-	Entry("deep nesting", strings.Repeat("[", 100_000), "nested beyond the limit"),
+	Entry("deep nesting", strings.Repeat("[", 999)+strings.Repeat("]", 999), "nested beyond the limit"),
 )

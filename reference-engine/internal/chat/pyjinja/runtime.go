@@ -6,108 +6,119 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/ardanlabs/jinja"
 )
 
 // valueBytes is about what one item of a list costs.
 const valueBytes = 48
 
-// runtime is the state of one rendering. The first error sticks: methods return a harmless value
-// after it, and the primitive that called them hands it to the library, which stops.
+// runtime is the state of one rendering. The first error sticks: methods return a harmless value after it, and no
+// further statement or operation begins.
 type runtime struct {
-	ctx context.Context
-	now time.Time
-	err error
-
-	// labels name the Python type of the lists and mappings that are not a plain list or dict.
-	labels map[any]string
+	ctx   context.Context
+	now   time.Time
+	err   error
+	scope *scope
+	out   *strings.Builder
 
 	line, steps, callDepth, written, allocated int
+}
+
+// scope holds the variables that are set in a template, a block, or one turn of a loop.
+type scope struct {
+	variables map[string]Value
+	outer     *scope
+}
+
+func newScope(outer *scope) *scope { return &scope{map[string]Value{}, outer} }
+
+func (s *scope) lookUp(name string) Value {
+	for ; s != nil; s = s.outer {
+		if value, ok := s.variables[name]; ok {
+			return value
+		}
+	}
+	return nil
+}
+
+// enter opens a scope inside outer.
+func (r *runtime) enter(outer *scope) (leave func()) {
+	current, line := r.scope, r.line
+	r.scope = newScope(outer)
+	return func() { r.scope, r.line = current, line }
+}
+
+// capture runs a body in a scope of its own, and returns what it writes.
+func (r *runtime) capture(body statement) string {
+	defer r.enter(r.scope)()
+	outer, out := r.out, &strings.Builder{}
+	r.out = out
+	body(r)
+	r.out = outer
+	return out.String()
 }
 
 func (r *runtime) fail(format string, args ...any) Value {
 	if r.err == nil {
 		r.err = fmt.Errorf("line %d: %w", max(r.line, 1), fmt.Errorf(format, args...))
 	}
-	return jinja.Undefined()
+	return nil
 }
 
-// step counts one unit of work, and reports whether to go on.
-func (r *runtime) step() bool {
-	if r.steps++; r.steps > maxSteps {
-		r.fail("over the template step limit of %d", maxSteps)
-	} else if r.ctx.Err() != nil {
-		r.fail("%w", context.Cause(r.ctx))
+// within reports whether to go on, which takes an amount that is not over its limit.
+func (r *runtime) within(amount, limit int, name, unit string) bool {
+	if amount > limit {
+		r.fail("over the template %s limit of %d%s", name, limit, unit)
 	}
 	return r.err == nil
+}
+
+// step counts one unit of work.
+func (r *runtime) step() bool {
+	if r.steps++; r.ctx.Err() != nil {
+		r.fail("%w", context.Cause(r.ctx))
+	}
+	return r.within(r.steps, maxSteps, "step", "")
 }
 
 func (r *runtime) allocate(bytes int) bool {
-	if r.allocated += bytes; r.allocated > maxAllocatedBytes {
-		r.fail("over the template allocation limit of %d bytes", maxAllocatedBytes)
-	}
-	return r.err == nil
+	r.allocated += bytes
+	return r.within(r.allocated, maxAllocatedBytes, "allocation", " bytes")
 }
 
 // textFits and listFits are asked before making something that may be far larger than its inputs.
-func (r *runtime) textFits(bytes int) bool {
-	if bytes > maxTextBytes {
-		r.fail("over the template text limit of %d bytes", maxTextBytes)
-	}
-	return r.err == nil
-}
+func (r *runtime) textFits(bytes int) bool { return r.within(bytes, maxTextBytes, "text", " bytes") }
 
-func (r *runtime) listFits(items int) bool {
-	if items > maxListItems {
-		r.fail("over the template list limit of %d items", maxListItems)
-	}
-	return r.err == nil
-}
+func (r *runtime) listFits(items int) bool { return r.within(items, maxListItems, "list", " items") }
 
 func (r *runtime) newString(text string) Value {
 	if !r.textFits(len(text)) || !r.allocate(len(text)) {
-		return jinja.Undefined()
+		return nil
 	}
-	return jinja.NewString(text)
+	return text
 }
 
-func (r *runtime) newList(items []Value) Value {
+// newList takes the name of the type, such as "list" or "tuple".
+func (r *runtime) newList(kind string, items ...Value) *List {
 	if !r.listFits(len(items)) || !r.allocate((len(items)+1)*valueBytes) {
 		items = nil
 	}
-	return jinja.NewList(items)
+	return &List{items, kind}
 }
 
-func (r *runtime) newLabelled(label string, items ...Value) Value {
-	list := r.newList(items)
-	if label != "list" {
-		r.labels[list.AsList()] = label
-	}
-	return list
-}
-
-// newGenerator stands for what select, map and the like return in Python: it is always true, has no
-// length, and can be read once.
 func (r *runtime) newGenerator(items []Value) Value {
-	list := r.newList(items)
-	return jinja.NewCallable("generator", func([]Value, map[string]Value) (Value, error) {
-		remaining := list
-		list = jinja.NewList(nil)
-		return remaining, nil
-	})
+	return &generator{r.newList("list", items...).Items}
 }
 
 // newMapping takes keys and values in turn.
-func (r *runtime) newMapping(pairs []Value) Value {
-	mapping := jinja.NewDict()
+func (r *runtime) newMapping(pairs []Value) *Dict {
+	mapping := &Dict{}
 	r.allocate((2*len(pairs) + 1) * valueBytes)
 	for pair := range slices.Chunk(pairs, 2) {
-		if !pair[0].IsString() {
-			r.fail("unsupported mapping key of type %s", r.typeOf(pair[0]))
+		if !is[string](pair[0]) {
+			r.fail("unsupported mapping key of type %s", typeOf(pair[0]))
 			break
 		}
-		mapping.AsDict().Set(pair[0].AsString(), pair[1])
+		mapping.Set(pair[0].(string), pair[1])
 	}
 	return mapping
 }
@@ -116,12 +127,12 @@ func (r *runtime) newMapping(pairs []Value) Value {
 type arguments struct {
 	callee     string
 	positional []Value
-	named      *jinja.Dict
+	named      *Dict
 }
 
 // bind matches arguments to parameters as Python does, and returns those that were given.
-func (r *runtime) bind(given arguments, parameters []string) *jinja.Dict {
-	bound := jinja.NewDict().AsDict()
+func (r *runtime) bind(given arguments, parameters []string) *Dict {
+	bound := &Dict{}
 	if len(given.positional) > len(parameters) {
 		r.fail("%s takes at most %d arguments here, not %d", given.callee, len(parameters), len(given.positional))
 		return bound
@@ -146,8 +157,8 @@ func (r *runtime) take(given arguments, signature string) []Value {
 	values := make([]Value, len(names))
 	for i, parameter := range strings.Fields(signature) {
 		var ok bool
-		if values[i], ok = bound.Get(names[i]); !ok {
-			values[i] = jinja.None()
+		if values[i], ok = bound.Data[names[i]]; !ok {
+			values[i] = None
 			if !strings.HasSuffix(parameter, "?") {
 				r.fail("%s needs the argument %s", given.callee, parameter)
 			}
@@ -156,108 +167,39 @@ func (r *runtime) take(given arguments, signature string) []Value {
 	return values
 }
 
-func (r *runtime) callable(name string, body func([]Value) Value) Value {
-	return jinja.NewCallable(name, func(values []Value, _ map[string]Value) (Value, error) {
-		if !r.step() {
-			return jinja.Undefined(), r.err
-		}
-		result := body(values)
-		return result, r.err
+// named makes something that a template can call.
+func named(name string, body function) Value {
+	return function(func(given arguments) Value {
+		given.callee = name
+		return body(given)
 	})
 }
 
-// function makes something that a template can call.
-func (r *runtime) function(name string, body func(arguments) Value) Value {
-	return r.callable(name, func(v []Value) Value { return body(argumentsOf(name, v[0], v[1])) })
-}
-
-func argumentsOf(callee string, positional, named Value) arguments {
-	return arguments{callee, positional.AsList().Items, named.AsDict()}
-}
-
-// primitives returns the functions that translated code calls.
-func (r *runtime) primitives() map[string]Value {
-	nothing := jinja.Undefined()
-	scope := map[string]Value{}
-	for name, body := range map[string]func(v []Value) Value{
-		"step":      func([]Value) Value { return nothing },
-		"at":        func(v []Value) Value { r.line = int(v[0].AsInt()); return nothing },
-		"leave":     func(v []Value) Value { return r.leave(v[0]) },
-		"write":     func(v []Value) Value { return r.write(v[0]) },
-		"assign":    func(v []Value) Value { return r.assign(v[0], v[1].AsString(), v[2]) },
-		"unpack":    func(v []Value) Value { return r.unpack(v[0], int(v[1].AsInt())) },
-		"iterate":   func(v []Value) Value { return jinja.NewList(r.iterate(v[0])) },
-		"tuple":     func(v []Value) Value { return r.newLabelled("tuple", v...) },
-		"sequence":  r.newList,
-		"mapping":   r.newMapping,
-		"attribute": func(v []Value) Value { return r.attribute(v[0], v[1].AsString()) },
-		"element":   func(v []Value) Value { return r.element(v[0], v[1]) },
-		"slice":     func(v []Value) Value { return r.slice(v[0], v[1], v[2], v[3]) },
-		"signed":    func(v []Value) Value { return r.arithmetic("*", v[0], v[1]) },
-		"operate":   func(v []Value) Value { return r.operate(v[0].AsString(), v[1], v[2]) },
-		"filter":    func(v []Value) Value { return r.filter(v[1], argumentsOf(v[0].AsString(), v[2], v[3])) },
-		"test":      func(v []Value) Value { return jinja.NewBool(r.test(v[1], argumentsOf(v[0].AsString(), v[2], v[3]))) },
-		"invoke":    func(v []Value) Value { return r.invoke(v[0], v[1], v[2]) },
-		"bind":      func(v []Value) Value { return r.bindMacro(argumentsOf(v[0].AsString(), v[2], v[3]), v[1]) },
-	} {
-		scope[name] = r.callable(name, body)
+func (r *runtime) invoke(callee Value, given arguments) Value {
+	call, ok := callee.(function)
+	if !ok {
+		return r.fail("cannot call a value of type %s", typeOf(callee))
 	}
-	return scope
+	if r.callDepth++; !r.within(r.callDepth, maxCallDepth, "call depth", "") {
+		return nil
+	}
+	defer func() { r.callDepth-- }()
+	return call(given)
 }
 
-func (r *runtime) write(value Value) Value {
+func (r *runtime) write(value Value) {
 	text := r.str(value)
-	r.written += len(text)
-	r.textFits(r.written)
-	return jinja.NewString(text)
-}
-
-// leave notes a break on the library's loop variable.
-func (r *runtime) leave(loop Value) Value {
-	if !loop.IsDict() {
-		return r.fail("the variable loop was overwritten")
+	if r.written += len(text); r.textFits(r.written) {
+		r.out.WriteString(text)
 	}
-	loop.AsDict().Set("left", jinja.NewBool(true))
-	return jinja.Undefined()
 }
 
-func (r *runtime) assign(namespace Value, name string, value Value) Value {
-	if kind := r.typeOf(namespace); kind != "namespace" {
-		return r.fail("cannot set attribute %q on a value of type %s", name, kind)
-	}
-	namespace.AsDict().Set(name, value)
-	return jinja.Undefined()
-}
-
-func (r *runtime) unpack(value Value, count int) Value {
+// unpack returns count values, even if it fails.
+func (r *runtime) unpack(value Value, count int) []Value {
 	items := r.iterate(value)
 	if len(items) != count {
-		return r.fail("cannot unpack %d values into %d names", len(items), count)
+		r.fail("cannot unpack %d values into %d names", len(items), count)
+		return make([]Value, count)
 	}
-	return jinja.NewList(items)
-}
-
-func (r *runtime) invoke(callee, positional, named Value) Value {
-	if kind := r.typeOf(callee); kind != "function" {
-		return r.fail("cannot call a value of type %s", kind)
-	}
-	if r.callDepth++; r.callDepth > maxCallDepth {
-		return r.fail("over the template call depth limit of %d", maxCallDepth)
-	}
-	result, err := callee.AsCallable().Fn([]Value{positional, named}, nil)
-	r.callDepth--
-	if r.err == nil {
-		r.err = err
-	}
-	return result
-}
-
-func (r *runtime) bindMacro(given arguments, parameters Value) Value {
-	var names []string
-	for _, name := range parameters.AsList().Items {
-		names = append(names, name.AsString())
-	}
-	bound := jinja.NewDict()
-	*bound.AsDict() = *r.bind(given, names)
-	return bound
+	return items
 }

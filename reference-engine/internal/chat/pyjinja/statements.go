@@ -1,295 +1,272 @@
 package pyjinja
 
-import (
-	"fmt"
-	"slices"
-	"strings"
+import "slices"
+
+// A statement runs in the runtime's current scope, and says what comes next.
+type statement func(*runtime) flow
+
+type flow int
+
+const (
+	onward flow = iota
+	continueLoop
+	breakLoop
 )
 
-// variablePrefix keeps a template's own names apart from the primitives and the library's keywords.
-const variablePrefix = "v_"
+// A target gives a value to the left of an assignment.
+type target func(*runtime, Value)
 
-// translator parses Jinja and returns, from each method, the code for the library to run. After the
-// first error it sees only the end of the template, so every method soon returns.
-type translator struct {
-	tokens []token
-	err    error
-
-	depth    int
-	loop     *loopState // the loop that break and continue would leave
-	read     []string   // the variables read so far
-	assigned []string   // the namespaces assigned to so far
-}
-
-type loopState struct{ jumps bool }
-
-func (t *translator) peek() token { return t.tokens[0] }
-
-func (t *translator) next() token {
-	first := t.peek()
-	if first.kind != endOfTemplate {
-		t.tokens = t.tokens[1:]
+// body parses up to and including the keyword of one of the closing statements, and returns that too.
+func (p *parser) body(closers ...string) (_ statement, closer string) {
+	if p.depth++; p.depth > maxBlockDepth {
+		p.fail("blocks are nested beyond the limit of %d", maxBlockDepth)
 	}
-	return first
-}
+	defer func() { p.depth-- }()
 
-func (t *translator) fail(format string, args ...any) string {
-	if t.err == nil {
-		t.err = fmt.Errorf("line %d: %s", t.peek().line, fmt.Sprintf(format, args...))
-	}
-	t.tokens = t.tokens[len(t.tokens)-1:]
-	return ""
-}
-
-func (t *translator) unexpected(wanted string) string {
-	if t.peek().kind == endOfTemplate {
-		return t.fail("expected %s, found the end of the template", wanted)
-	}
-	return t.fail("expected %s, found %.40q", wanted, t.peek().text)
-}
-
-// sees reports whether the next tokens are these keywords or operators.
-func (t *translator) sees(texts ...string) bool {
-	for i, text := range texts {
-		if token := t.tokens[i]; token.text != text || token.kind != nameToken && token.kind != operatorToken {
-			return false
+	var statements []statement
+	var lines []int
+	run := func(r *runtime) (next flow) {
+		for i := 0; i < len(statements) && next == onward && r.step(); i++ {
+			r.line = lines[i]
+			next = statements[i](r)
 		}
+		return next
 	}
-	return true
-}
-
-func (t *translator) accept(texts ...string) bool {
-	if !t.sees(texts...) {
-		return false
-	}
-	t.tokens = t.tokens[len(texts):]
-	return true
-}
-
-func (t *translator) expect(text string) {
-	if !t.accept(text) {
-		t.unexpected(fmt.Sprintf("%q", text))
-	}
-}
-
-func (t *translator) name() string {
-	if t.peek().kind != nameToken {
-		return t.unexpected("a name")
-	}
-	return t.next().text
-}
-
-func (t *translator) endTag() {
-	if t.peek().kind != tagEnd {
-		t.unexpected("the end of the tag")
-	}
-	t.next()
-}
-
-// tag writes one statement. The library drops the newline, but without one it would search the
-// whole template for text to trim.
-func tag(format string, args ...any) string { return "{% " + fmt.Sprintf(format, args...) + " %}\n" }
-
-func output(code string) string { return "{{ " + code + " }}" }
-
-// scoped gives code a scope of its own, which the library only makes for a loop.
-func scoped(code string) string { return tag("for once in [0]") + code + tag("endfor") }
-
-func (t *translator) template() string {
-	code, _ := t.body()
-	return code
-}
-
-// body translates up to and including the keyword of one of the closing statements, and returns that too.
-func (t *translator) body(closers ...string) (code, closer string) {
-	if t.depth++; t.depth > maxBlockDepth {
-		return t.fail("blocks are nested beyond the limit of %d", maxBlockDepth), ""
-	}
-	defer func() { t.depth-- }()
-
-	var out strings.Builder
 	for {
-		token := t.next()
-		here := output(fmt.Sprintf("at(%d)", token.line))
+		token := p.next()
 		switch token.kind {
 		case textToken:
-			out.WriteString(output(primitive("write", quote(token.text))))
+			statements = append(statements, output(constant(token.text)))
 		case outputStart:
-			out.WriteString(here + output(primitive("write", t.tuple(t.expression))))
-			t.endTag()
+			statements = append(statements, output(p.tuple(p.expression)))
+			p.endTag()
 		case blockStart:
-			keyword := t.name()
+			keyword := p.name()
 			if slices.Contains(closers, keyword) {
-				return out.String(), keyword
+				return run, keyword
 			}
-			out.WriteString(here + t.statement(keyword))
-			t.endTag()
+			statements = append(statements, p.statement(keyword))
+			p.endTag()
 		default:
 			if len(closers) > 0 {
-				t.unexpected(closers[len(closers)-1])
+				p.unexpected(closers[len(closers)-1])
 			}
-			return out.String(), ""
+			return run, ""
 		}
+		lines = append(lines, token.line)
 	}
 }
 
-// detachedBody translates a body, in a scope of its own, that break and continue may not leave.
-func (t *translator) detachedBody(closer string) string {
-	t.endTag()
-	outer := t.loop
-	t.loop = nil
-	code, _ := t.body(closer)
-	t.loop = outer
-	return scoped(code)
+func output(value expression) statement {
+	return func(r *runtime) flow {
+		r.write(value(r))
+		return onward
+	}
 }
 
-// statement translates from after a keyword to just before the end of the statement's last tag.
-func (t *translator) statement(keyword string) string {
+// block parses a body that break and continue may not leave. Its value is the text that it writes, in a scope of its own.
+func (p *parser) block(closer string) expression {
+	p.endTag()
+	outer := p.inLoop
+	p.inLoop = false
+	body, _ := p.body(closer)
+	p.inLoop = outer
+	return func(r *runtime) Value { return r.capture(body) }
+}
+
+// filteredBlock parses filters, and then the block that they apply to.
+func (p *parser) filteredBlock(closer string, first func(expression) expression) expression {
+	var text expression
+	filtered := p.filters(first(func(r *runtime) Value { return text(r) }))
+	text = p.block(closer)
+	return filtered
+}
+
+// statement parses from after a keyword to just before the end of the statement's last tag.
+func (p *parser) statement(keyword string) statement {
 	switch keyword {
 	case "if":
-		return t.ifStatement()
+		return p.ifStatement()
 	case "for":
-		return t.forStatement()
+		return p.forStatement()
 	case "set":
-		return t.setStatement()
+		return p.setStatement()
 	case "macro":
-		return t.macroStatement()
+		return p.macroStatement()
 	case "filter":
-		filtered := t.filters(t.filter("captured"))
-		return tag("set captured") + t.detachedBody("endfilter") + tag("endset") + output(primitive("write", filtered))
+		return output(p.filteredBlock("endfilter", p.filter))
 	case "generation": // marks the assistant's text for training
-		return t.detachedBody("endgeneration")
+		return output(p.block("endgeneration"))
 	case "break", "continue":
-		if t.loop == nil {
-			return t.fail("%s is not directly inside a loop", keyword)
+		if !p.inLoop {
+			p.fail("%s is not directly inside a loop", keyword)
 		}
-		t.loop.jumps = true
-		if keyword == "break" {
-			return output("leave(v_loop)") + tag("break")
-		}
-		return tag("continue")
+		next := map[string]flow{"break": breakLoop, "continue": continueLoop}[keyword]
+		return func(*runtime) flow { return next }
 	}
-	return t.fail("unsupported or misplaced statement %.40q", keyword)
+	p.fail("unsupported or misplaced statement %.40q", keyword)
+	return nil
 }
 
-func (t *translator) ifStatement() string {
-	var out strings.Builder
-	keyword := "if"
-	for keyword == "if" || keyword == "elif" {
-		out.WriteString(tag("%s %s", keyword, t.tuple(t.expression)))
-		t.accept(":")
-		t.endTag()
-		var code string
-		code, keyword = t.body("elif", "else", "endif")
-		out.WriteString(code)
+func (p *parser) ifStatement() statement {
+	var conditions []expression
+	var bodies []statement
+	for keyword := "if"; keyword != "endif" && p.err == nil; {
+		condition, closers := constant(true), []string{"endif"}
+		if keyword != "else" {
+			condition, closers = p.tuple(p.expression), []string{"elif", "else", "endif"}
+		}
+		p.accept(":")
+		p.endTag()
+		var body statement
+		body, keyword = p.body(closers...)
+		conditions, bodies = append(conditions, condition), append(bodies, body)
 	}
-	if keyword == "else" {
-		t.accept(":")
-		t.endTag()
-		code, _ := t.body("endif")
-		out.WriteString(tag("else") + code)
+	return func(r *runtime) flow {
+		for i, condition := range conditions {
+			if Truthy(condition(r)) {
+				return bodies[i](r)
+			}
+		}
+		return onward
 	}
-	return out.String() + tag("endif")
 }
 
-// target parses the names on the left of an assignment, and returns code that sets them from "item".
-func (t *translator) target() string {
-	parenthesized := t.accept("(")
-	names := []string{t.name()}
-	for t.accept(",") {
-		names = append(names, t.name())
+// names parses a target of one name or several.
+func (p *parser) names() target {
+	parenthesized := p.accept("(")
+	names := []string{p.name()}
+	for p.accept(",") {
+		names = append(names, p.name())
 	}
 	if parenthesized {
-		t.expect(")")
+		p.expect(")")
 	}
-	if len(names) == 1 {
-		return tag("set %s = item", variablePrefix+names[0])
+	return func(r *runtime, value Value) {
+		values := []Value{value}
+		if len(names) > 1 {
+			values = r.unpack(value, len(names))
+		}
+		for i, name := range names {
+			r.scope.variables[name] = values[i]
+		}
 	}
-	code := tag("set parts = unpack(item, %d)", len(names))
-	for i, name := range names {
-		code += tag("set %s = parts[%d]", variablePrefix+name, i)
-	}
-	return code
 }
 
-func (t *translator) forStatement() string {
-	bind := t.target()
-	t.expect("in")
-	code := tag("set items = iterate(%s)", t.tuple(t.or))
-
-	firstRead, firstAssigned := len(t.read), len(t.assigned)
-	if t.accept("if") {
-		keep := tag("if %s", t.expression()) + tag("set added = kept.append(item)") + tag("endif")
-		code += tag("set kept = []") + tag("for item in items") + output("step()") + bind + keep + tag("endfor") + tag("set items = kept")
+func (p *parser) forStatement() statement {
+	assign := p.names()
+	p.expect("in")
+	source := p.tuple(p.or)
+	firstRead, firstAssigned := len(p.read), len(p.assigned)
+	keep := constant(true)
+	if p.accept("if") {
+		keep = p.expression()
 	}
-	readByFilter := t.read[firstRead:]
-	t.endTag()
+	readByFilter := p.read[firstRead:]
+	p.endTag()
 
-	outer, loop := t.loop, &loopState{}
-	t.loop = loop
-	body, closer := t.body("else", "endfor")
-	t.loop = outer
+	outer := p.inLoop
+	p.inLoop = true
+	body, closer := p.body("else", "endfor")
+	p.inLoop = outer
 	// Python filters lazily, so its condition would see the body's changes.
 	for _, name := range readByFilter {
-		if slices.Contains(t.assigned[firstAssigned:], name) {
-			return t.fail("unsupported loop whose filter reads %q, which its body changes", name)
+		if slices.Contains(p.assigned[firstAssigned:], name) {
+			p.fail("unsupported loop whose filter reads %q, which its body changes", name)
 		}
 	}
-
-	// A scope for each iteration catches break and continue, so break leaves a note for the real loop.
-	code += tag("for item in items") + output("step()") + bind + tag("set v_loop = loop") + scoped(body)
-	if loop.jumps {
-		code += tag("if loop.left") + tag("break") + tag("endif")
-	}
+	otherwise := constant("")
 	if closer == "else" {
-		if loop.jumps {
-			return t.fail("unsupported else on a loop that has break or continue")
+		otherwise = p.block("endfor")
+	}
+
+	return func(r *runtime) flow {
+		all := r.iterate(source(r))
+		leave := r.enter(r.scope)
+		var items []Value
+		for i := 0; i < len(all) && r.step(); i++ {
+			if assign(r, all[i]); Truthy(keep(r)) {
+				items = append(items, all[i])
+			}
 		}
-		code += tag("else") + t.detachedBody("endfor")
+		// Jinja takes the else unless some turn has run to its end.
+		next, completed := onward, false
+		for i := 0; i < len(items) && next != breakLoop && r.step(); i++ {
+			r.scope = newScope(r.scope.outer)
+			assign(r, items[i])
+			r.scope.variables["loop"] = loop{items, i}
+			next = body(r)
+			completed = completed || next == onward
+		}
+		if leave(); !completed {
+			r.write(otherwise(r))
+		}
+		return onward
 	}
-	return code + tag("endfor")
 }
 
-func (t *translator) setStatement() string {
-	var bind string
-	if name := t.peek().text; t.peek().kind == nameToken && t.sees(name, ".") {
-		t.accept(name, ".")
-		t.assigned = append(t.assigned, name)
-		bind = output(primitive("assign", variablePrefix+name, quote(t.name()), "item"))
+func (p *parser) setStatement() statement {
+	var assign target
+	if name := p.peek().text; p.peek().kind == nameToken && p.accept(name, ".") {
+		p.assigned = append(p.assigned, name)
+		attribute := p.name()
+		assign = func(r *runtime, value Value) {
+			if namespace := r.scope.lookUp(name); isOneOf(namespace, "namespace") {
+				namespace.(*Dict).Set(attribute, value)
+			} else {
+				r.fail("cannot set attribute %q on a value of type %s", attribute, typeOf(namespace))
+			}
+		}
 	} else {
-		bind = t.target()
+		assign = p.names()
 	}
-	if t.accept("=") {
-		return tag("set item = %s", t.tuple(t.expression)) + bind
+	var value expression
+	if p.accept("=") {
+		value = p.tuple(p.expression)
+	} else {
+		value = p.filteredBlock("endset", p.filters)
 	}
-	filtered := t.filters("captured")
-	return tag("set captured") + t.detachedBody("endset") + tag("endset") + tag("set item = %s", filtered) + bind
+	return func(r *runtime) flow {
+		assign(r, value(r))
+		return onward
+	}
 }
 
-// macroStatement defines a macro that takes its arguments as every function here does: a list and a mapping.
-func (t *translator) macroStatement() string {
-	name := t.name()
-	t.expect("(")
+func (p *parser) macroStatement() statement {
+	name := p.name()
+	p.expect("(")
 	var parameters []string
-	var bind, defaults string
-	t.commaSeparated(")", func() {
-		parameter := t.name()
-		variable, key := variablePrefix+parameter, quote(parameter)
-		parameters = append(parameters, key)
-		bind += tag("set %s = given[%s]", variable, key)
-		if t.accept("=") {
-			defaults += tag("set %[1]s = %[1]s if %s in given else %s", variable, key, t.expression())
+	defaults := map[string]expression{}
+	p.commaSeparated(")", func() {
+		parameter := p.name()
+		parameters, defaults[parameter] = append(parameters, parameter), constant(nil)
+		if p.accept("=") {
+			defaults[parameter] = p.expression()
 		}
 	})
-
-	firstRead := len(t.read)
-	body := t.detachedBody("endmacro")
+	firstRead := len(p.read)
+	body := p.block("endmacro")
 	for _, special := range []string{"varargs", "kwargs", "caller"} {
-		if slices.Contains(t.read[firstRead:], special) && !slices.Contains(parameters, quote(special)) {
-			return t.fail("unsupported use of %s in macro %q", special, name)
+		if slices.Contains(p.read[firstRead:], special) && !slices.Contains(parameters, special) {
+			p.fail("unsupported use of %s in macro %q", special, name)
 		}
 	}
-	return tag("macro %s(positional, named)", variablePrefix+name) +
-		tag("set given = bind(%s, %s, positional, named)", quote(name), listOf(parameters)) +
-		bind + defaults + body + tag("endmacro")
+
+	return func(r *runtime) flow {
+		home := r.scope
+		home.variables[name] = named(name, func(given arguments) Value {
+			defer r.enter(home)()
+			bound := r.bind(given, parameters)
+			for _, parameter := range parameters {
+				r.scope.variables[parameter] = bound.Data[parameter]
+			}
+			for _, parameter := range parameters {
+				if !bound.Has(parameter) {
+					r.scope.variables[parameter] = defaults[parameter](r)
+				}
+			}
+			return body(r)
+		})
+		return onward
+	}
 }

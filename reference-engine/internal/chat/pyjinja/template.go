@@ -1,10 +1,6 @@
 // Package pyjinja renders Jinja templates exactly as transformers does in Python, or fails.
 //
-// It runs on ardanlabs/jinja, which by itself departs from Python without a word: it prints None as
-// nothing, trims whitespace across tags, keeps variables from one loop iteration to the next, ignores
-// arguments that it does not know, and cannot be interrupted. So Compile translates a template into
-// a subset on which the two agree (control flow, scopes, macros and literals), where every operator,
-// filter and lookup is a call to this package. Those calls also enforce the limits.
+// Compile parses a template into a tree of functions, and Render runs them under limits on time, depth and output.
 package pyjinja
 
 import (
@@ -12,8 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/ardanlabs/jinja"
 )
 
 // Limits on a template.
@@ -34,12 +28,9 @@ const (
 	maxRunTime        = 10 * time.Second
 )
 
-// Value is anything that a template can see.
-type Value = jinja.Value
-
 // Template is a compiled template. It is safe for concurrent use.
 type Template struct {
-	program  *jinja.Template
+	body     statement
 	literals []string
 }
 
@@ -52,17 +43,12 @@ func Compile(source string) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := translator{tokens: tokens}
-	code := t.template()
-	if t.err != nil {
-		return nil, t.err
+	p := parser{tokens: tokens}
+	body, _ := p.body()
+	if p.err != nil {
+		return nil, p.err
 	}
-	program, err := jinja.Compile(code)
-	if err != nil {
-		return nil, fmt.Errorf("compiling the translated template: %w", err)
-	}
-
-	template := &Template{program: program}
+	template := &Template{body: body}
 	for _, token := range tokens {
 		if token.kind == textToken || token.kind == stringToken {
 			template.literals = append(template.literals, token.text)
@@ -79,16 +65,10 @@ func (t *Template) Render(ctx context.Context, variables map[string]Value, now t
 	ctx, cancel := context.WithTimeoutCause(ctx, maxRunTime, fmt.Errorf("over the template time limit of %v", maxRunTime))
 	defer cancel()
 
-	r := &runtime{ctx: ctx, now: now, labels: map[any]string{}}
-	scope := r.primitives()
-	for name, function := range r.globals() {
-		scope[variablePrefix+name] = r.function(name, function)
+	r := &runtime{ctx: ctx, now: now}
+	r.scope = &scope{variables, &scope{variables: r.globals()}}
+	if text := r.capture(t.body); r.err == nil {
+		return text, nil
 	}
-	if now.IsZero() {
-		delete(scope, variablePrefix+"strftime_now")
-	}
-	for name, value := range variables {
-		scope[variablePrefix+name] = value
-	}
-	return t.program.RenderValues(scope)
+	return "", r.err
 }

@@ -5,115 +5,88 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/ardanlabs/jinja"
 )
 
-// typeOf returns the name of a value's Python type.
-func (r *runtime) typeOf(value Value) string {
-	switch {
-	case value.IsString():
-		return "str"
-	case value.IsDict():
-		return cmp.Or(r.labels[value.AsDict()], "dict")
-	case value.IsList():
-		return cmp.Or(r.labels[value.AsList()], "list")
-	case value.IsUndefined():
-		return "undefined"
-	case value.IsNone():
-		return "none"
-	case value.IsBool():
-		return "bool"
-	case value.IsInt():
-		return "int"
-	case value.IsFloat():
-		return "float"
-	case value.AsCallable().Name == "generator":
-		return "generator"
-	}
-	return "function"
+func isOneOf(value Value, types ...string) bool {
+	return slices.Contains(types, typeOf(value))
 }
 
-func (r *runtime) isOneOf(value Value, types ...string) bool {
-	return slices.Contains(types, r.typeOf(value))
-}
+func isInteger(value Value) bool { return is[int64](value) || is[bool](value) }
 
-func isInteger(value Value) bool { return value.IsInt() || value.IsBool() }
-
-func isNumber(value Value) bool { return isInteger(value) || value.IsFloat() }
+func isNumber(value Value) bool { return isInteger(value) || is[float64](value) }
 
 // text, integer and float insist on a type. Python counts a bool as an integer.
 func (r *runtime) text(value Value) string {
-	if !value.IsString() {
-		r.fail("expected a string, found a value of type %s", r.typeOf(value))
-		return ""
+	text, ok := value.(string)
+	if !ok {
+		r.fail("expected a string, found a value of type %s", typeOf(value))
 	}
-	return value.AsString()
+	return text
 }
 
 func (r *runtime) integer(value Value) int64 {
-	switch {
-	case value.IsInt():
-		return value.AsInt()
-	case !value.IsBool():
-		r.fail("expected an integer, found a value of type %s", r.typeOf(value))
-	case value.AsBool():
+	if value == true {
 		return 1
 	}
-	return 0
+	integer, ok := value.(int64)
+	if !ok && value != false {
+		r.fail("expected an integer, found a value of type %s", typeOf(value))
+	}
+	return integer
 }
 
 func (r *runtime) float(value Value) float64 {
-	if value.IsFloat() {
-		return value.AsFloat()
+	if float, ok := value.(float64); ok {
+		return float
 	}
 	return float64(r.integer(value))
 }
 
 // integerOr reads an optional argument.
 func (r *runtime) integerOr(value Value, fallback int64) int64 {
-	if value.IsNone() {
+	if value == None {
 		return fallback
 	}
 	return r.integer(value)
 }
 
-func (r *runtime) isIterable(value Value) bool {
-	return value.IsList() || r.isOneOf(value, "str", "dict", "undefined", "generator")
+func isIterable(value Value) bool {
+	return is[*List](value) || isOneOf(value, "str", "dict", "undefined", "generator")
 }
 
 // iterate returns what a for loop would see. The caller must not change the slice.
 func (r *runtime) iterate(value Value) []Value {
 	switch {
-	case !r.isIterable(value):
-		r.fail("cannot iterate over a value of type %s", r.typeOf(value))
-	case value.IsList():
-		return value.AsList().Items
-	case value.IsDict():
-		return r.strings(value.AsDict().Keys).AsList().Items
-	case value.IsString() && r.listFits(utf8.RuneCountInString(value.AsString())):
-		return r.strings(strings.Split(value.AsString(), "")).AsList().Items
-	case value.IsCallable():
-		items, _ := value.AsCallable().Fn(nil, nil) // a generator does not fail
-		return items.AsList().Items
+	case !isIterable(value):
+		r.fail("cannot iterate over a value of type %s", typeOf(value))
+	case is[*List](value):
+		return value.(*List).Items
+	case is[*Dict](value):
+		return r.strings(value.(*Dict).Keys).Items
+	case is[string](value) && r.listFits(utf8.RuneCountInString(value.(string))):
+		return r.strings(strings.Split(value.(string), "")).Items
+	case is[*generator](value):
+		source := value.(*generator)
+		defer func() { source.items = nil }()
+		return source.items
 	}
 	return nil
 }
 
-func (r *runtime) strings(texts []string) Value {
+func (r *runtime) strings(texts []string) *List {
 	items := make([]Value, len(texts))
 	for i, text := range texts {
-		items[i] = jinja.NewString(text)
+		items[i] = text
 	}
-	return r.newList(items)
+	return r.newList("list", items...)
 }
 
 func (r *runtime) length(value Value) int {
 	switch {
-	case value.IsString():
-		return utf8.RuneCountInString(value.AsString())
-	case r.isOneOf(value, "generator") || !r.isIterable(value):
-		r.fail("a value of type %s has no length", r.typeOf(value))
+	case is[string](value):
+		return utf8.RuneCountInString(value.(string))
+	case isOneOf(value, "generator") || !isIterable(value):
+		r.fail("a value of type %s has no length", typeOf(value))
 		return 0
 	}
 	return len(r.iterate(value))
@@ -121,41 +94,60 @@ func (r *runtime) length(value Value) int {
 
 // attribute is object.name, where a method comes before a key of the same name.
 func (r *runtime) attribute(object Value, name string) Value {
-	if object.IsUndefined() {
+	if object == nil {
 		return r.fail("cannot look up %.80q in an undefined value", name)
 	}
 	r.refuseMarkup(name, object)
 	if method, ok := r.method(object, name); ok {
 		return method
 	}
-	if object.IsDict() {
-		return object.AsDict().Data[name]
+	switch object := object.(type) {
+	case *Dict:
+		return object.Data[name]
+	case loop:
+		return r.loopAttribute(object, name)
 	}
-	return jinja.Undefined()
+	return nil
+}
+
+func (r *runtime) loopAttribute(l loop, name string) Value {
+	index, length := int64(l.index), int64(len(l.items))
+	switch {
+	case name == "previtem" && index > 0:
+		return l.items[index-1]
+	case name == "nextitem" && index+1 < length:
+		return l.items[index+1]
+	case slices.Contains([]string{"cycle", "changed", "depth", "depth0"}, name):
+		return r.fail("unsupported loop.%s", name)
+	}
+	return map[string]Value{
+		"first": index == 0, "index0": index, "index": index + 1, "length": length,
+		"last": index+1 == length, "revindex0": length - index - 1, "revindex": length - index,
+	}[name]
 }
 
 // element is object[key], where a key comes before a method.
 func (r *runtime) element(object, key Value) Value {
 	r.refuseMarkup("[]", object, key)
 	switch {
-	case key.IsString() && object.IsDict() && object.AsDict().Has(key.AsString()):
-		return object.AsDict().Data[key.AsString()]
-	case key.IsString():
-		return r.attribute(object, key.AsString())
-	case object.IsUndefined():
+	case is[string](key) && is[*Dict](object) && object.(*Dict).Has(key.(string)):
+		return object.(*Dict).Data[key.(string)]
+	case is[string](key):
+		return r.attribute(object, key.(string))
+	case object == nil:
 		return r.fail("cannot index an undefined value")
 	case !isInteger(key):
-	case object.IsString():
-		characters := []rune(object.AsString())
+	case is[string](object):
+		characters := []rune(object.(string))
 		if index, ok := position(r.integer(key), len(characters)); ok {
-			return jinja.NewString(string(characters[index]))
+			return string(characters[index])
 		}
-	case r.isOneOf(object, "list", "tuple", "range"):
-		if index, ok := position(r.integer(key), object.AsList().Len()); ok {
-			return object.AsList().Get(index)
+	case isOneOf(object, "list", "tuple", "range"):
+		if index, ok := position(r.integer(key), len(object.(*List).Items)); ok {
+			return object.(*List).Items[index]
 		}
 	}
-	return jinja.Undefined()
+	return nil
 }
 
 // position resolves an index that may count from the end.
@@ -167,11 +159,11 @@ func position(index int64, length int) (int, bool) {
 }
 
 func (r *runtime) slice(object, start, stop, step Value) Value {
-	switch kind := r.typeOf(object); kind {
+	switch kind := typeOf(object); kind {
 	case "str":
-		return r.newString(string(sliceOf(r, []rune(object.AsString()), start, stop, step)))
+		return r.newString(string(sliceOf(r, []rune(object.(string)), start, stop, step)))
 	case "list", "tuple", "range":
-		return r.newLabelled(kind, sliceOf(r, object.AsList().Items, start, stop, step)...)
+		return r.newList(kind, sliceOf(r, object.(*List).Items, start, stop, step)...)
 	default:
 		return r.fail("cannot slice a value of type %s", kind)
 	}
@@ -191,7 +183,7 @@ func sliceOf[T any](r *runtime, items []T, start, stop, step Value) []T {
 	low, high := min(first, end), max(first, end)
 	resolve := func(bound Value, fallback int64) int64 {
 		index := r.integerOr(bound, fallback)
-		if index < 0 && !bound.IsNone() {
+		if index < 0 && bound != None {
 			index += length
 		}
 		return min(max(index, low), high)
@@ -221,22 +213,20 @@ func (r *runtime) equalAt(a, b Value, depth int) bool {
 		return false
 	case isNumber(a) && isNumber(b):
 		return r.compare(a, b) == 0
-	case r.typeOf(a) != r.typeOf(b):
+	case typeOf(a) != typeOf(b):
 		return false
-	case r.isOneOf(a, "namespace"):
-		return a.AsDict() == b.AsDict()
-	case r.isOneOf(a, "dict_keys", "dict_values", "dict_items", "function", "generator"):
-		r.fail("unsupported comparison of values of type %s", r.typeOf(a))
+	case isOneOf(a, "dict_keys", "dict_values", "dict_items", "function", "generator", "loop"):
+		r.fail("unsupported comparison of values of type %s", typeOf(a))
 		return false
-	case a.IsList():
-		return slices.EqualFunc(a.AsList().Items, b.AsList().Items, equalInside)
-	case a.IsDict():
-		left, right := a.AsDict(), b.AsDict()
-		return left.Len() == right.Len() && !slices.ContainsFunc(left.Keys, func(key string) bool {
+	case is[*List](a):
+		return slices.EqualFunc(a.(*List).Items, b.(*List).Items, equalInside)
+	case isOneOf(a, "dict"):
+		left, right := a.(*Dict), b.(*Dict)
+		return len(left.Keys) == len(right.Keys) && !slices.ContainsFunc(left.Keys, func(key string) bool {
 			return !right.Has(key) || !equalInside(left.Data[key], right.Data[key])
 		})
 	}
-	return a.Equals(b)
+	return a == b
 }
 
 // compare orders two numbers, strings, lists or tuples.
@@ -246,28 +236,28 @@ func (r *runtime) compare(a, b Value) int {
 		return cmp.Compare(r.integer(a), r.integer(b))
 	case isNumber(a) && isNumber(b):
 		return cmp.Compare(r.float(a), r.float(b))
-	case a.IsString() && b.IsString():
-		return cmp.Compare(a.AsString(), b.AsString())
-	case r.isOneOf(a, "list", "tuple") && r.typeOf(a) == r.typeOf(b):
-		return slices.CompareFunc(a.AsList().Items, b.AsList().Items, func(a, b Value) int {
+	case is[string](a) && is[string](b):
+		return cmp.Compare(a.(string), b.(string))
+	case isOneOf(a, "list", "tuple") && typeOf(a) == typeOf(b):
+		return slices.CompareFunc(a.(*List).Items, b.(*List).Items, func(a, b Value) int {
 			if r.equal(a, b) || r.err != nil { // equal also bounds the depth
 				return 0
 			}
 			return r.compare(a, b)
 		})
 	}
-	r.fail("cannot order values of types %s and %s", r.typeOf(a), r.typeOf(b))
+	r.fail("cannot order values of types %s and %s", typeOf(a), typeOf(b))
 	return 0
 }
 
 func (r *runtime) contains(container, item Value) bool {
 	switch {
-	case container.IsString():
-		return strings.Contains(container.AsString(), r.text(item))
-	case r.isOneOf(container, "dict") && !r.isOneOf(item, "list", "dict", "markup"):
-		return item.IsString() && container.AsDict().Has(item.AsString())
-	case container.IsDict():
-		r.fail("cannot look for a value of type %s in a %s", r.typeOf(item), r.typeOf(container))
+	case is[string](container):
+		return strings.Contains(container.(string), r.text(item))
+	case isOneOf(container, "dict") && !isOneOf(item, "list", "dict", "markup"):
+		return is[string](item) && container.(*Dict).Has(item.(string))
+	case is[*Dict](container):
+		r.fail("cannot look for a value of type %s in a %s", typeOf(item), typeOf(container))
 		return false
 	}
 	return slices.ContainsFunc(r.iterate(container), func(other Value) bool { return r.equal(item, other) })
