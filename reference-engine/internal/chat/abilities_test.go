@@ -1,8 +1,12 @@
 package chat_test
 
 import (
+	"os"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/inferdiff/inferdiff/internal/testassets"
 )
 
 // calling is a template that begins with a preamble, writes each call as given, and opens a reply with opening.
@@ -38,6 +42,17 @@ var _ = Describe("Abilities", func() {
 		Entry("calls, but no tools", calling("", tagged, ""), false, "", ""),
 		Entry("a refusal of tools", calling(`{{ raise_exception("no") if tools }}`, tagged, ""), false, "", ""),
 		Entry("a think tag only in a comment", "{# <think> #}", false, "", ""),
+	)
+
+	DescribeTable("have the dialect of a real template",
+		func(name, calls string, reasoning bool) {
+			source := must(os.ReadFile(testassets.Need("trl/trl/chat_templates/" + name + ".jinja")))
+			Expect(withTemplate("llama3", string(source)).Abilities()).
+				To(And(HaveField("Calls", true), HaveField("Dialect.Name", calls), HaveField("Reasoning", reasoning)))
+		},
+		EntryDescription("%s writes %s, and reasons: %v"),
+		Entry(nil, "qwen3", "Hermes", true), Entry(nil, "smollm3", "Hermes", true), Entry(nil, "llama3_1", "Llama 3", false),
+		Entry(nil, "mistral_medium_3_5", "Mistral", true), Entry(nil, "mistral_nemo", "Mistral's list", false),
 	)
 
 	It("are none for SmolLM2", func() {
