@@ -34,7 +34,7 @@ func splitOnPattern(pattern string, keepGaps bool) (splitter, error) {
 	}
 	compiled, err := regexp2.Compile(pattern, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(maxBacktracking))
 	if err != nil {
-		return nil, fmt.Errorf("unsupported Split pattern %.300q: %.200q", pattern, err)
+		return nil, fmt.Errorf("unsupported Split pattern %.300q: %.200q", pattern, err.Error())
 	}
 	compiled.MatchTimeout = maxSplitTime
 

@@ -38,7 +38,8 @@ func (d *jsonDecoder) decode(source gjson.Result, depth int) (Value, error) {
 		item, err := d.decode(member, depth+1)
 		if err != nil {
 			return nil, err
-		} else if key.Type == gjson.String {
+		}
+		if key.Type == gjson.String {
 			object.Set(unquote(key), item)
 		} else {
 			list.Items = append(list.Items, item)
