@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
@@ -21,7 +20,7 @@ func (s *server) describeModel(w http.ResponseWriter, _ *http.Request) error {
 		Roles      []string    `json:"roles"`
 		ChatFormat chat.Format `json:"chat_format"`
 	}{
-		s.Info, s.Template != nil, s.Template != nil && s.Template.Dated(), abilities.Calls != parse.NoCalls, abilities.Reasoning,
+		s.Info, s.Template != nil, s.Template != nil && s.Template.Dated(), abilities.Calls, abilities.Reasoning,
 		list(s.Tokenizer.StopTokens()), list(format.Markers), list(format.Roles), format,
 	})
 }
@@ -61,7 +60,12 @@ func (s *server) tokenize(w http.ResponseWriter, r *http.Request) error {
 	if f.err != nil {
 		return f.err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"tokens": list(s.Tokenizer.Encode(text, options))})
+	options.Continues = !options.AddSpecial // so that the tokens spell the text and nothing more
+	tokens, err := s.Tokenizer.Encode(text, options)
+	if err != nil {
+		return badField("text", "invalid_value", "%v", err)
+	}
+	return writeJSON(w, http.StatusOK, map[string]any{"tokens": list(tokens)})
 }
 
 func (s *server) render(w http.ResponseWriter, r *http.Request) error {
