@@ -43,14 +43,14 @@ func wrongTreeMask() revise {
 // narrowMask makes a tree's mask only as wide as the tree, which hides the prompt from the pass that verifies it.
 type narrowMask struct{ kernels.Backend }
 
-func (n narrowMask) Attend(out, queries kernels.Buffer, layer int, spans []kernels.Span) {
+func (n narrowMask) Attend(out, queries kernels.Buffer, layer int, scale float64, spans []kernels.Span) {
 	spans = slices.Clone(spans)
 	for i, span := range spans {
 		if len(span.Parents) > 0 {
 			spans[i].Window = span.Rows
 		}
 	}
-	n.Backend.Attend(out, queries, layer, spans)
+	n.Backend.Attend(out, queries, layer, scale, spans)
 }
 
 // residual is how many of the latest positions the cache has not yet packed.

@@ -41,12 +41,12 @@ func overflowFrom(position int) *model.Seams {
 	return &model.Seams{Kernels: func(backend kernels.Backend) kernels.Backend { return overflowing{forgiving{backend}, position} }}
 }
 
-func (o overflowing) Attend(out, queries kernels.Buffer, layer int, spans []kernels.Span) {
+func (o overflowing) Attend(out, queries kernels.Buffer, layer int, scale float64, spans []kernels.Span) {
 	first := 0
 	for _, span := range spans {
 		end := first + span.Rows
 		if span.Position < o.from {
-			o.Backend.Attend(out.Rows(first, end), queries.Rows(first, end), layer, []kernels.Span{span})
+			o.Backend.Attend(out.Rows(first, end), queries.Rows(first, end), layer, scale, []kernels.Span{span})
 		}
 		if spoiled := min(span.Rows, span.Position+span.Rows-o.from); spoiled > 0 {
 			o.Upload(out.Rows(end-spoiled, end), slices.Repeat([]float32{float32(math.Inf(1))}, spoiled*out.Width()))

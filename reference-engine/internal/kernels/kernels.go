@@ -73,11 +73,14 @@ type Backend interface {
 	// Attend lets each row of queries attend to the positions that its span lets it see. Each PageLen positions are
 	// summed by themselves, relative to a power of two near their largest weight, and those sums are merged in order.
 	// The order is that of positions, not of slots, so a node of a tree gets the bits that it would get in a chain.
-	Attend(out, queries Buffer, layer int, spans []Span)
+	// Each product of a query and a key is multiplied by scale.
+	Attend(out, queries Buffer, layer int, scale float64, spans []Span)
 	// Gate sets gate to SiLU(gate) × up.
 	Gate(gate, up Buffer)
 	// Add adds src to dst.
 	Add(dst, src Buffer)
+	// Scale multiplies each value of x by factor.
+	Scale(x Buffer, factor float32)
 	// Round sets dst, which may be src, to the values that src would have after a trip through format.
 	Round(dst, src Buffer, format Format)
 }

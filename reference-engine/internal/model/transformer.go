@@ -1,6 +1,10 @@
 package model
 
-import "github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+import (
+	"math"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+)
 
 // transformer is the architecture that Llama, Qwen2 and Qwen3 share. Qwen2 adds biases to the query, key and value;
 // Qwen3 normalizes each query and key head.
@@ -77,7 +81,7 @@ func (a *selfAttention) attend(p *pass, layer int) {
 	p.Rotate(p.query, p.angles)
 	p.spread(p.query, p.precision.keySpread)
 	p.round(p.query, p.precision.query)
-	p.Attend(p.attended, p.query, layer, p.spans)
+	p.Attend(p.attended, p.query, layer, 1/math.Sqrt(float64(p.angles.Width())), p.spans)
 	p.spread(p.attended, p.precision.valueSpread)
 	p.project(p.attended, into{p.update, a.output})
 	p.addResidual(p.update)

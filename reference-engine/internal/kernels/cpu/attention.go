@@ -34,18 +34,19 @@ type attention struct {
 	routines     routines
 	out, queries *buffer
 	layer        int
+	scale        float32 // takes a score to a power of two
 	span         kernels.Span
 	headSize     int
 	paddedSize   int
 	group        int // query heads per key-value head
 }
 
-func (b *backend) Attend(out, queries kernels.Buffer, layer int, spans []kernels.Span) {
+func (b *backend) Attend(out, queries kernels.Buffer, layer int, scale float64, spans []kernels.Span) {
 	first := 0
 	for _, span := range spans {
 		shape := span.Pages[0].(*page)
 		a := attention{
-			routines: b.routines, layer: layer, span: span,
+			routines: b.routines, layer: layer, scale: float32(math.Log2E * scale), span: span,
 			out:      own(out.Rows(first, first+span.Rows)),
 			queries:  own(queries.Rows(first, first+span.Rows)),
 			headSize: shape.HeadSize, paddedSize: shape.paddedHeadSize(),
@@ -141,7 +142,6 @@ func (a *attention) sumPage(thread *scratch, p, next headPage, positions, querie
 		})
 	}
 
-	scale := float32(math.Log2E / math.Sqrt(float64(a.headSize)))
 	for row := queries.from; row < queries.to; row++ {
 		visible := s.visible[row]
 		if !visible.touchesPage(start) {
@@ -151,7 +151,7 @@ func (a *attention) sumPage(thread *scratch, p, next headPage, positions, querie
 		scores := s.weights[row*kernels.PageLen:][:roundUp(slots, kernels.Lanes)]
 		hide(scores[:max(0, visible.from-start)])
 		hide(scores[min(len(scores), visible.to-start):])
-		s.part[row].exponent, s.part[row].sum = a.routines.weigh(scores, scale)
+		s.part[row].exponent, s.part[row].sum = a.routines.weigh(scores, a.scale)
 	}
 
 	for element := 0; element < a.headSize; element += panelWidth {

@@ -73,7 +73,7 @@ func (r *rig) attend(t text, step int) []float32 {
 		to := min(from+step, t.length)
 		spans := []kernels.Span{{Pages: pages, Position: from, Rows: to - from, Window: t.window}}
 		r.Store(keys.Rows(from, to), values.Rows(from, to), 1, spans)
-		r.Attend(out.Rows(from, to), queries.Rows(from, to), 1, spans)
+		r.Attend(out.Rows(from, to), queries.Rows(from, to), 1, 1/math.Sqrt(float64(t.size)), spans)
 	}
 	return r.read(out)
 }
@@ -108,7 +108,7 @@ var _ = describeEachSet("Attention", func(r *rig) {
 		spans := []kernels.Span{{Pages: r.pages(a), Rows: a.length}, {Pages: r.pages(b), Rows: b.length}}
 		out := r.empty(a.length+b.length, 32)
 		r.Store(r.holding(slices.Concat(a.keys, b.keys), 16), r.holding(slices.Concat(a.values, b.values), 16), 0, spans)
-		r.Attend(out, r.holding(slices.Concat(a.queries, b.queries), 32), 0, spans)
+		r.Attend(out, r.holding(slices.Concat(a.queries, b.queries), 32), 0, 1/math.Sqrt(8), spans)
 		expectEach(r.read(out), slices.Concat(r.attend(a, 99), r.attend(b, 99)), sameBits)
 	})
 

@@ -84,3 +84,13 @@ func (b *backend) Add(dst, src kernels.Buffer) {
 	padded := roundUp(to.width, stripWidth)
 	b.eachRow(to, func(row int) { b.routines.merge(to.row(row)[:padded], from.row(row)[:padded], 1, 1) })
 }
+
+func (b *backend) Scale(x kernels.Buffer, factor float32) {
+	rows := own(x)
+	b.eachRow(rows, func(row int) {
+		values := rows.row(row)
+		for i := range values {
+			values[i] *= factor
+		}
+	})
+}

@@ -38,6 +38,12 @@ var _ = describeEachSet("An operation on rows", func(r *rig) {
 		expectEach(r.read(sum), a, sameBits)
 	})
 
+	It("scales", func() {
+		values := r.holding([]float32{1, -5, 0, 0.5}, 2)
+		r.Scale(values, 12)
+		Expect(r.read(values)).To(Equal([]float32{12, -60, 0, 6}))
+	})
+
 	It("normalizes each run of values by itself", func() {
 		values := r.holding([]float32{1, -5, 0, 0}, 4)
 		r.Normalize(values, values, r.holding([]float32{2, 4}, 2), 3) // sqrt((1+25)/2 + 3) = 4

@@ -54,7 +54,7 @@ func (p *attentionPlan) write(jobs []job) int {
 	return offset
 }
 
-func (b *backend) Attend(out, queries kernels.Buffer, layer int, spans []kernels.Span) {
+func (b *backend) Attend(out, queries kernels.Buffer, layer int, scale float64, spans []kernels.Span) {
 	var plan attentionPlan
 	row := 0
 	for _, span := range spans {
@@ -63,7 +63,7 @@ func (b *backend) Attend(out, queries kernels.Buffer, layer int, spans []kernels
 	}
 	tiles, singles := plan.write(plan.tiles), plan.write(plan.singles)
 	jobs, cache := b.send(&b.jobs, plan.words), spans[0].Pages[0].(*page).layer(layer)
-	heads, scale := queries.Width()/cache.HeadSize, float32(math.Log2E/math.Sqrt(float64(cache.HeadSize)))
-	b.launch("attend_tile", Grid{heads, len(plan.tiles), kernels.PageLen}, out, queries, cache, jobs, tiles, heads/cache.Heads, scale)
-	b.launch("attend_row", Grid{heads, len(plan.singles), kernels.PageLen}, out, queries, cache, jobs, singles, heads/cache.Heads, scale)
+	heads, factor := queries.Width()/cache.HeadSize, float32(math.Log2E*scale)
+	b.launch("attend_tile", Grid{heads, len(plan.tiles), kernels.PageLen}, out, queries, cache, jobs, tiles, heads/cache.Heads, factor)
+	b.launch("attend_row", Grid{heads, len(plan.singles), kernels.PageLen}, out, queries, cache, jobs, singles, heads/cache.Heads, factor)
 }

@@ -33,6 +33,10 @@ func (b *backend) Add(dst, src kernels.Buffer) {
 	b.launch("add", eachValue(dst), dst, src, dst.Width())
 }
 
+func (b *backend) Scale(x kernels.Buffer, factor float32) {
+	b.launch("scale_values", eachValue(x), x, x.Width(), factor)
+}
+
 func (b *backend) Round(dst, src kernels.Buffer, format kernels.Format) {
 	kernel := "round_blocks"
 	if format == kernels.Float32 || format == kernels.Float16 || format == kernels.BFloat16 || format == kernels.Float8 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"math/rand/v2"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
@@ -41,7 +42,7 @@ func attending(backend kernels.Backend, tokens int) (workload, error) {
 	})
 	return func() float64 {
 		eachBatch(func(rows, layer int, spans []kernels.Span) {
-			backend.Attend(out.Rows(0, rows), queries.Rows(0, rows), layer, spans)
+			backend.Attend(out.Rows(0, rows), queries.Rows(0, rows), layer, 1/math.Sqrt(headSize), spans)
 		})
 		// Each element of a query meets each visible key and value, in a multiplication and an addition.
 		pairs := float64(tokens) * float64(tokens+1) / 2

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 )
@@ -53,7 +54,7 @@ func attention(c attentionCase) Probe {
 		}
 		b.Store(b.noisy(rows, width, 4), b.noisy(rows, width, 1), layer, spans)
 		out := b.spoiled(rows, width*c.group)
-		b.Attend(out, b.noisy(rows, width*c.group, 4), layer, spans)
+		b.Attend(out, b.noisy(rows, width*c.group, 4), layer, 0.9/math.Sqrt(float64(c.headSize)), spans)
 		b.record(out)
 		for _, span := range spans {
 			for _, page := range span.Pages {

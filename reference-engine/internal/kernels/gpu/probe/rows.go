@@ -18,6 +18,13 @@ func rowProbes(rows, width int) []Probe {
 			b.Add(sums, b.noisy(rows, width, 0x1p-125))
 			b.record(sums)
 		}),
+		named("scaling", func(b *bench) {
+			for _, limit := range []float32{9, 0x1p-124} {
+				values := b.noisy(rows, width, limit)
+				b.Scale(values, 0.22)
+				b.record(values)
+			}
+		}),
 		named("RMSNorm", func(b *bench) {
 			out, heads := b.spoiled(rows, width), b.noisy(rows, 60, 3)
 			b.Normalize(out, b.noisy(rows, width, 9), b.noisy(1, width, 2), 1e-5)

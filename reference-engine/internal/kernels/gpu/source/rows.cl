@@ -55,6 +55,10 @@ KERNEL(ROW_THREADS, 1) add(ROWS(to), ROWS(from), u32 width) {
 	if (COLUMN < width) ROW(to, GROUP_Y)[COLUMN] += ROW(from, GROUP_Y)[COLUMN];
 }
 
+KERNEL(ROW_THREADS, 1) scale_values(ROWS(values), u32 width, float factor) {
+	if (COLUMN < width) ROW(values, GROUP_Y)[COLUMN] *= factor;
+}
+
 FUNCTION float round_float16(float x) {
 	u32 bits = bits_of(x);
 	float size = from_bits(bits & ~SIGN_BIT);
