@@ -176,9 +176,9 @@ func describe(source *checkpoint.Checkpoint, transformer *model.Model) server.In
 		Quantization:  source.Quantization(),
 		VocabSize:     shape.VocabSize,
 		ContextLength: shape.ContextLength,
+		RopeBase:      shape.RopeBase,
 		Backend:       transformer.Backend(),
 	}
-	info.RopeBase, _ = shape.RopeBase()
 	if source.OnDisk() {
 		info.Path = absolute(info.Path)
 	}

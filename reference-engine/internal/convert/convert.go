@@ -10,8 +10,8 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/arch"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 )
 
 const architecture = "qwen3"
@@ -24,12 +24,11 @@ const (
 
 // ToGGUF returns the model as a GGUF file with F16 matrices and F32 vectors. The same source gives the same bytes.
 func ToGGUF(source *checkpoint.Checkpoint, name string) ([]byte, error) {
-	config, err := model.ReadConfig(source)
+	network, err := arch.Build(source)
 	if err != nil {
 		return nil, err
 	}
-	ropeBase, scaled := config.RopeBase()
-	if source.Format() != checkpoint.Safetensors || config.Architecture != architecture || scaled {
+	if source.Format() != checkpoint.Safetensors || network.Architecture != architecture || network.RopeScaled {
 		return nil, errors.New("only a qwen3 folder without RoPE scaling can be converted")
 	}
 
@@ -38,24 +37,23 @@ func ToGGUF(source *checkpoint.Checkpoint, name string) ([]byte, error) {
 	w.text("general.name", name)
 	w.integer("general.file_type", mostlyF16)
 	const prefix = architecture + "."
-	w.integer(prefix+"block_count", config.Layers)
-	w.integer(prefix+"context_length", config.ContextLength)
-	w.integer(prefix+"embedding_length", config.HiddenSize)
-	w.integer(prefix+"feed_forward_length", config.FeedForwardSize)
-	w.integer(prefix+"attention.head_count", config.Heads)
-	w.integer(prefix+"attention.head_count_kv", config.KeyValueHeads)
-	w.integer(prefix+"attention.key_length", config.HeadSize)
-	w.integer(prefix+"attention.value_length", config.HeadSize)
-	w.number(prefix+"attention.layer_norm_rms_epsilon", config.NormEpsilon)
-	w.number(prefix+"rope.freq_base", float32(ropeBase))
-	if err := errors.Join(addTokenizer(&w, source, config.VocabSize), addTemplates(&w, source)); err != nil {
+	w.integer(prefix+"block_count", network.LayerCount)
+	w.integer(prefix+"context_length", network.ContextLength)
+	w.integer(prefix+"embedding_length", network.HiddenSize)
+	w.integer(prefix+"feed_forward_length", network.FeedForwardSize)
+	w.integer(prefix+"attention.head_count", network.Heads)
+	w.integer(prefix+"attention.head_count_kv", network.KeyValueHeads)
+	w.integer(prefix+"attention.key_length", network.HeadSize)
+	w.integer(prefix+"attention.value_length", network.HeadSize)
+	w.number(prefix+"attention.layer_norm_rms_epsilon", network.NormEpsilon)
+	w.number(prefix+"rope.freq_base", float32(network.RopeBase))
+	if err := errors.Join(addTokenizer(&w, source, network.VocabSize), addTemplates(&w, source)); err != nil {
 		return nil, err
 	}
 
-	ggufNames := config.TensorNames(checkpoint.GGUF)
-	for i, from := range config.TensorNames(checkpoint.Safetensors) {
-		if err := addTensor(&w, source, from, ggufNames[i]); err != nil {
-			return nil, fmt.Errorf("tensor %q: %w", from, err)
+	for _, slot := range network.Slots {
+		if err := addTensor(&w, source, slot.Name.HF, slot.Name.GGUF); err != nil {
+			return nil, fmt.Errorf("tensor %q: %w", slot.Name.HF, err)
 		}
 	}
 	return w.file(), nil

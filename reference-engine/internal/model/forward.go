@@ -7,7 +7,21 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
 )
+
+// BatchRows is the most tokens in one pass that every back end takes.
+const BatchRows = 192
+
+// passRows returns the most tokens in a pass, and how many rows of logits exist at a time. They bound its memory, and
+// have no effect on its result. Both are multiples of the back end's row tile, and large enough that reading the
+// weights takes little of the time. A GPU also needs a few tiles for each of its multiprocessors.
+func passRows(backend kernels.Backend) (batch, logits int) {
+	if _, is := backend.(kernels.Accelerator); is {
+		return 2048, 512
+	}
+	return BatchRows, 24
+}
 
 // Root is the parent of the nodes that directly follow the tokens before their tree.
 const Root = kernels.Root
@@ -46,24 +60,22 @@ func (m *Model) Forward(ctx context.Context, feeds ...Feed) error {
 	if err := m.checkBatch(feeds); err != nil {
 		return err
 	}
-	spans := make([]kernels.Span, 0, len(feeds))
+	starts := make([]int, 0, len(feeds))
 	defer func() {
-		for i, span := range spans {
-			feeds[i].Sequence.Truncate(span.Position)
+		for i, start := range starts {
+			feeds[i].Sequence.Truncate(start)
 		}
 	}()
 	for _, feed := range feeds {
-		span, err := feed.Sequence.cache.Extend(len(feed.Tokens))
-		if err != nil {
+		starts = append(starts, feed.Sequence.Len())
+		if err := feed.Sequence.cache.Extend(len(feed.Tokens)); err != nil {
 			return fmt.Errorf("growing the key-value cache: %w", err)
 		}
-		span.Window, span.Parents = feed.Sequence.mode.Window, feed.Parents
-		spans = append(spans, span)
 	}
-	if err := m.run(ctx, feeds, spans); err != nil {
+	if err := m.run(ctx, feeds, starts); err != nil {
 		return err
 	}
-	spans = nil
+	starts = nil
 	return nil
 }
 
@@ -81,11 +93,11 @@ func (m *Model) checkBatch(feeds []Feed) error {
 		}
 		span := kernels.Span{Position: feed.Sequence.Len(), Rows: len(feed.Tokens), Parents: feed.Parents}
 		for index, token := range slices.Backward(feed.Tokens) {
-			if total := span.PositionOf(index) + 1; total > m.config.ContextLength {
-				return fmt.Errorf("%d tokens exceed the model's context length of %d", total, m.config.ContextLength)
+			if total := span.PositionOf(index) + 1; total > m.network.ContextLength {
+				return fmt.Errorf("%d tokens exceed the model's context length of %d", total, m.network.ContextLength)
 			}
-			if token < 0 || int(token) >= m.config.VocabSize {
-				return fmt.Errorf("token %d, at index %d, is outside the vocabulary of %d", token, index, m.config.VocabSize)
+			if token < 0 || int(token) >= m.network.VocabSize {
+				return fmt.Errorf("token %d, at index %d, is outside the vocabulary of %d", token, index, m.network.VocabSize)
 			}
 		}
 		rows += len(feed.Tokens)
@@ -97,42 +109,29 @@ func (m *Model) checkBatch(feeds []Feed) error {
 }
 
 // run puts the rows whose logits nobody wants first, so that the last layer can leave them out.
-func (m *Model) run(ctx context.Context, feeds []Feed, spans []kernels.Span) error {
-	v, err := m.variantFor(feeds[0].Sequence.mode)
+func (m *Model) run(ctx context.Context, feeds []Feed, starts []int) error {
+	variant, err := m.variantFor(feeds[0].Sequence.mode)
 	if err != nil {
 		return err
 	}
-	quantized, err := m.quantizedTo(ctx, feeds[0].Sequence.mode.Weights)
-	if err != nil {
+	if variant.Quantized, err = m.quantizedTo(ctx, feeds[0].Sequence.mode.Weights); err != nil {
 		return err
 	}
-	w := m.workspace
-	p := &pass{variant: v, quantized: quantized, rounded: w.rounded, ctx: ctx, epsilon: m.config.NormEpsilon}
-	var tokens []int32
-	add := func(span kernels.Span, input []int32) {
-		for row := range input {
-			ropeAngles(w.hostAngles[(len(tokens)+row)*m.config.HeadSize:], v.frequencies, span.PositionOf(row))
-		}
-		if span.Rows = len(input); span.Rows > 0 {
-			p.spans, tokens = append(p.spans, span), append(tokens, input...)
+	var chunks []pass.Chunk
+	for i, feed := range feeds {
+		if feed.LogitsFrom > 0 {
+			chunks = append(chunks, pass.Chunk{Cache: feed.Sequence.cache, Position: starts[i], Tokens: feed.Tokens[:feed.LogitsFrom]})
 		}
 	}
+	unwanted := len(chunks)
 	for i, feed := range feeds {
-		unwanted := spans[i]
-		unwanted.Parents = nil
-		add(unwanted, feed.Tokens[:feed.LogitsFrom])
+		if wanted := feed.Tokens[feed.LogitsFrom:]; len(wanted) > 0 {
+			chunks = append(chunks, pass.Chunk{Cache: feed.Sequence.cache, Position: starts[i] + feed.LogitsFrom, Tokens: wanted, Parents: feed.Parents})
+		}
 	}
-	wantedFrom := len(tokens)
-	for i, feed := range feeds {
-		wanted := spans[i]
-		wanted.Position, wanted.Rows = wanted.Position+feed.LogitsFrom, wanted.Rows-feed.LogitsFrom
-		add(wanted, feed.Tokens[feed.LogitsFrom:])
-	}
-
-	p.activations = w.rows(0, len(tokens))
-	p.Upload(p.angles, w.hostAngles)
-	if err := m.weights.forward(p, tokens, wantedFrom); err != nil {
+	p := m.workspace.Begin(variant, chunks, unwanted)
+	if err := m.network.Forward(ctx, p); err != nil {
 		return err
 	}
-	return m.visitLogits(p, feeds)
+	return m.visitLogits(ctx, p, variant.Backend, feeds)
 }

@@ -1,11 +1,13 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
 )
 
 // Mode is everything but weights and tokens that decides the logits. The zero value is exact. Sequences can share a
@@ -14,7 +16,7 @@ type Mode struct {
 	Rounding Rounding
 	Cache    CacheType
 	Weights  Quantization
-	Window   int // how many positions a token attends to, its own included; 0 for all
+	Window   int // the most positions that a token attends to, its own included; 0 leaves it to the model
 	Rope     Rope
 	Seams    *Seams // may be nil
 }
@@ -39,39 +41,35 @@ func (r Rope) apply(frequencies []float32, ownBase float64) {
 	}
 }
 
-// Seams replace parts of the model, for the sequences of one Mode. Each may be nil, and is called once.
+// Seams replace parts of the model, for the sequences of one Mode. Each may be nil.
 type Seams struct {
-	// Kernels wraps the back end.
+	// Kernels wraps the back end, once.
 	Kernels func(kernels.Backend) kernels.Backend
-	// Frequencies may change RoPE's radians per position.
+	// Frequencies may change the radians per position of each of the model's rotary embeddings.
 	Frequencies func([]float32)
 }
 
-// variant is a Mode, ready to run.
-type variant struct {
-	kernels.Backend
-	precision   precision
-	frequencies []float32
-}
-
-func (m *Model) variantFor(mode Mode) (*variant, error) {
-	if v := m.variants[mode]; v != nil {
+// variantFor makes a Mode ready to run, but for its weights.
+func (m *Model) variantFor(mode Mode) (pass.Variant, error) {
+	if v, known := m.variants[mode]; known {
 		return v, nil
 	}
-	precision, known := mode.Rounding.precision()
+	precision, known := precisions[mode.Rounding]
 	if !known {
-		return nil, fmt.Errorf("rounding %d is unknown", mode.Rounding)
+		return pass.Variant{}, fmt.Errorf("rounding %d is unknown", mode.Rounding)
 	}
-	precision.quantizedInput = quantizers[mode.Weights].input
-	v := &variant{m.backend, mode.Cache.apply(precision, m.config.HeadSize), slices.Clone(m.frequencies)}
-	mode.Rope.apply(v.frequencies, m.config.rope.base)
-	if seams := mode.Seams; seams != nil {
-		if seams.Kernels != nil {
-			v.Backend = seams.Kernels(v.Backend)
-		}
+	precision.QuantizedInput = quantizers[mode.Weights].input
+	v, seams := pass.Variant{Backend: m.backend, Precision: mode.Cache.apply(precision), Window: mode.Window}, cmp.Or(mode.Seams, &Seams{})
+	if seams.Kernels != nil {
+		v.Backend = seams.Kernels(v.Backend)
+	}
+	for _, rotation := range m.network.Layout.Rotations {
+		frequencies := slices.Clone(rotation.Frequencies)
+		mode.Rope.apply(frequencies, rotation.Base)
 		if seams.Frequencies != nil {
-			seams.Frequencies(v.frequencies)
+			seams.Frequencies(frequencies)
 		}
+		v.Frequencies = append(v.Frequencies, frequencies)
 	}
 	// Requests choose these, so there is no end to them.
 	if mode.Rope == (Rope{}) {

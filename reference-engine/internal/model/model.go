@@ -1,4 +1,4 @@
-// Package model runs Llama, Qwen2 and Qwen3 transformers: tokens in, logits out.
+// Package model loads a network that package arch has declared, and runs it on batches of sequences: tokens in, logits out.
 //
 // The logits' bits depend only on the weights, the tokens and the Mode. They do not depend on how the tokens were
 // divided among calls, on what else is in a batch, on the number of threads, or on the back end.
@@ -10,9 +10,12 @@ import (
 	"sync"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/arch"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/cpu"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/kvcache"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
 )
 
 // ErrBackend marks failures of the machine, such as a missing instruction set or too little memory.
@@ -35,66 +38,66 @@ type Options struct {
 
 // Model is a loaded model. Its methods may be called from any goroutine; calls of Forward take turns.
 type Model struct {
-	config      Config
-	backend     kernels.Backend
-	weights     transformer
-	slots       []slot
-	pages       *kvcache.Pool
-	frequencies []float32 // RoPE's radians per position, for each pair of elements in a head
+	network *nn.Network
+	backend kernels.Backend
+	pages   *state.Pool
 
-	mutex     sync.Mutex // guards what follows, and the back end's operations
-	workspace *workspace // nil once closed
-	variants  map[Mode]*variant
-	quantized quantized
+	mutex      sync.Mutex      // guards what follows, and the back end's operations
+	workspace  *pass.Workspace // nil once closed
+	logits     kernels.Buffer
+	hostLogits []float32
+	variants   map[Mode]pass.Variant
+	quantized  quantized
 }
 
 // Load reads a model's weights into memory, after which the checkpoint may be closed. It refuses, by name, any
 // setting or tensor that it does not understand, and weights that are not finite.
 func Load(ctx context.Context, source *checkpoint.Checkpoint, options Options) (*Model, error) {
-	config, err := ReadConfig(source)
+	network, err := arch.Build(source)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{config: config, variants: map[Mode]*variant{}}
-	slots := m.weights.slots(config, source.Format())
-	if err := findTensors(ctx, source, config, slots); err != nil {
+	if err := network.Bind(ctx, source); err != nil {
 		return nil, err
 	}
-	if m.frequencies, err = ropeFrequencies(source, config); err != nil {
-		return nil, err
-	}
-
+	m := &Model{network: network, variants: map[Mode]pass.Variant{}, hostLogits: make([]float32, network.VocabSize)}
 	if options.Open != nil {
 		m.backend, err = options.Open()
 	} else {
-		m.backend, err = cpu.New(cpu.Options{Threads: options.Threads, InstructionSet: options.InstructionSet, SoloWork: soloWork(slots)})
+		m.backend, err = cpu.New(cpu.Options{Threads: options.Threads, InstructionSet: options.InstructionSet, SoloWork: soloWork(network.Slots)})
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err = loadTensors(ctx, source, m.backend, slots, options.Progress); err == nil {
-		m.workspace, err = newWorkspace(m.backend, config)
-	}
-	if tokens := min(options.CacheTokens, config.ContextLength); err == nil && tokens > 0 {
-		const keyAndValue = 2 * 4 // bytes
-		size := int64(tokens) * int64(config.Layers*config.KeyValueHeads*config.HeadSize) * keyAndValue
-		err = m.backend.CheckRoom(fmt.Sprintf("the keys and values of %d tokens", tokens), size)
-	}
-	if err != nil {
+	if err := m.fill(ctx, source, options); err != nil {
 		m.backend.Close()
 		return nil, fmt.Errorf("loading weights: %w", err)
 	}
-	m.slots = slots
-	m.pages = kvcache.NewPool(m.backend, kernels.PageShape{Layers: config.Layers, Heads: config.KeyValueHeads, HeadSize: config.HeadSize})
-	if config.TiedOutput {
-		m.weights.output.weights = m.weights.embedding
-	}
+	m.pages = state.NewPool(m.backend, network.Layout.State)
 	return m, nil
+}
+
+// fill puts the weights, and all that a pass needs, in the back end's memory.
+func (m *Model) fill(ctx context.Context, source *checkpoint.Checkpoint, options Options) (err error) {
+	if err := loadTensors(ctx, source, m.backend, m.network.Slots, options.Progress); err != nil {
+		return err
+	}
+	batchRows, logitsRows := passRows(m.backend)
+	if m.workspace, err = m.network.Layout.Allocate(m.backend, batchRows); err != nil {
+		return err
+	}
+	if m.logits, err = m.backend.NewBuffer(logitsRows, m.network.VocabSize); err != nil {
+		return err
+	}
+	if tokens := min(options.CacheTokens, m.network.ContextLength); tokens > 0 {
+		return m.backend.CheckRoom(fmt.Sprintf("the keys and values of %d tokens", tokens), m.network.Layout.State.Bytes(tokens))
+	}
+	return nil
 }
 
 // soloWork keeps a tiny model's small operations on one thread. Its weights stay in the processor's cache, so such an
 // operation is over sooner than another thread can join in. Larger models wait for memory, where every thread helps.
-func soloWork(slots []slot) int {
+func soloWork(slots []nn.Slot) int {
 	const tinyModelBytes, multiplyAdds = 16 << 20, 1 << 18
 	if weightBytes(slots) > tinyModelBytes {
 		return 0
@@ -103,7 +106,7 @@ func soloWork(slots []slot) int {
 }
 
 // Config returns the model's shape.
-func (m *Model) Config() Config { return m.config }
+func (m *Model) Config() nn.Config { return m.network.Config }
 
 // BatchRows returns the most tokens in one pass.
 func (m *Model) BatchRows() int {

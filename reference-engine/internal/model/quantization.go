@@ -12,6 +12,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
 )
 
 // Quantization is the precision to which a server rounds the layers' weights as it loads them. The zero value is none.
@@ -63,12 +64,12 @@ func (m *Model) quantizedTo(ctx context.Context, to Quantization) (map[kernels.M
 
 	q := quantizers[to]
 	// Servers keep the embedding and the output layer at a higher precision, and llama.cpp any row of broken blocks.
-	slots := slices.DeleteFunc(slices.Clone(m.slots), func(s slot) bool {
-		return s.matrix == nil || *s.matrix == m.weights.embedding || *s.matrix == m.weights.output.weights || s.shape[1]%blockLen != 0
+	slots := slices.DeleteFunc(slices.Clone(m.network.Slots), func(s nn.Slot) bool {
+		return s.Matrix == nil || !s.InLayer || s.Tensor.Shape[1]%blockLen != 0
 	})
 	var size int64
 	for _, s := range slots {
-		size += int64(s.tensor.Len() / blockLen * q.stored.BlockBytes())
+		size += int64(s.Rows * s.Tensor.Shape[1] / blockLen * q.stored.BlockBytes())
 	}
 	if err := m.backend.CheckRoom(fmt.Sprintf("a copy of the weights in %s", to), size); err != nil {
 		return nil, err
@@ -78,16 +79,16 @@ func (m *Model) quantizedTo(ctx context.Context, to Quantization) (map[kernels.M
 		if err != nil {
 			return nil, err
 		}
-		m.quantized.copyOf[*s.matrix] = rounded
+		m.quantized.copyOf[*s.Matrix] = rounded
 	}
 	m.quantized.to = to
 	return m.quantized.copyOf, nil
 }
 
 // quantize reads a matrix back from the back end as it would an embedding, so that the files need not stay open.
-func (m *Model) quantize(ctx context.Context, s slot, q quantizer) (kernels.Matrix, error) {
-	rows, columns := s.shape[0], s.shape[1]
-	room, rowBytes := m.workspace.rounded[columns], columns/blockLen*q.stored.BlockBytes()
+func (m *Model) quantize(ctx context.Context, s nn.Slot, q quantizer) (kernels.Matrix, error) {
+	rows, columns := s.Rows, s.Tensor.Shape[1]
+	room, rowBytes := m.workspace.Scratch(columns), columns/blockLen*q.stored.BlockBytes()
 	encoded, values := make([]byte, 0, rows*rowBytes), make([]float32, min(rows, room.Len())*columns)
 	for first := 0; first < rows; first += room.Len() {
 		if err := ctx.Err(); err != nil {
@@ -98,7 +99,7 @@ func (m *Model) quantize(ctx context.Context, s slot, q quantizer) (kernels.Matr
 			numbers[i] = int32(first + i)
 		}
 		some := room.Rows(0, len(numbers))
-		m.backend.Embed(some, *s.matrix, numbers)
+		m.backend.Embed(some, *s.Matrix, numbers)
 		if err := m.backend.Download(values, some); err != nil {
 			return nil, err
 		}

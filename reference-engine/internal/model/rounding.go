@@ -2,6 +2,7 @@ package model
 
 import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
 )
 
 // Rounding selects exact arithmetic or a fidelity control. A control adds the rounding that a healthy server is
@@ -19,29 +20,8 @@ const (
 	BF16
 )
 
-// precision says which format each kind of value is rounded to. The zero value rounds nothing.
-type precision struct {
-	linearInput, linearOutput, residual, cache, query kernels.Format
-	quantizedInput                                    kernels.Format // of a layer whose weights the Mode rounds
-	keySpread, valueSpread                            int            // the sizes of Hadamard transforms around the cache; 0 for none
-}
-
-func (r Rounding) precision() (p precision, known bool) {
-	switch r {
-	case Exact:
-		return precision{}, true
-	case Int8:
-		return precision{linearInput: kernels.Int8Block32, cache: kernels.Float16}, true
-	case BF16:
-		return precision{linearInput: kernels.BFloat16, linearOutput: kernels.BFloat16, residual: kernels.BFloat16, cache: kernels.BFloat16}, true
-	}
-	return precision{}, false
-}
-
-// inputFor returns the format in which the given weights receive their input.
-func (p precision) inputFor(weights kernels.Matrix) kernels.Format {
-	if p.linearInput == kernels.Int8Block32 && weights.Type().BlockLen() == 256 {
-		return kernels.Int8Block256
-	}
-	return p.linearInput
+var precisions = map[Rounding]pass.Precision{
+	Exact: {},
+	Int8:  {LinearInput: kernels.Int8Block32, Cache: kernels.Float16},
+	BF16:  {LinearInput: kernels.BFloat16, LinearOutput: kernels.BFloat16, Residual: kernels.BFloat16, Cache: kernels.BFloat16},
 }

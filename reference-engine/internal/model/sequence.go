@@ -1,12 +1,12 @@
 package model
 
-import "github.com/inferdiff/inferdiff/reference-engine/internal/kvcache"
+import "github.com/inferdiff/inferdiff/reference-engine/internal/state"
 
 // Sequence holds the keys and values of the tokens seen so far. It is not safe for concurrent use.
 type Sequence struct {
 	model *Model
 	mode  Mode
-	cache *kvcache.Cache
+	cache *state.Cache
 }
 
 // NewSequence starts an empty sequence. Its memory grows with it, and lies outside the Go heap: call Release.
@@ -26,8 +26,11 @@ func (s *Sequence) Fork(n int) *Sequence {
 // Len returns the number of tokens held.
 func (s *Sequence) Len() int { return s.cache.Len() }
 
-// Truncate keeps at most the first n tokens.
-func (s *Sequence) Truncate(n int) { s.cache.Truncate(n) }
+// Truncate keeps at most the first n tokens, and returns how many it kept.
+func (s *Sequence) Truncate(n int) int {
+	s.cache.Truncate(n)
+	return s.Len()
+}
 
 // KeepPath reduces the tree that Forward has just added after start tokens to the given nodes, each a child of the last.
 func (s *Sequence) KeepPath(start int, nodes []int) {

@@ -26,10 +26,7 @@ type remembered struct {
 // inUse reports whether a turn will come back to the sequence. Others may then only fork it.
 func (r *remembered) inUse() bool { return r.user.held == r && !r.user.ended.Load() }
 
-func (r *remembered) truncate(length int) {
-	r.tokens = r.tokens[:length]
-	r.sequence.Truncate(length)
-}
+func (r *remembered) truncate(length int) { r.tokens = r.tokens[:r.sequence.Truncate(length)] }
 
 // prefixCache keeps the sequences that were used most recently.
 type prefixCache struct {
@@ -61,12 +58,11 @@ func (c *prefixCache) take(turn *Turn, mode model.Mode, tokens []int32, limit in
 			c.touch(taken)
 		}
 		taken = &remembered{sequence: taken.sequence.Fork(best.reused), mode: mode, tokens: slices.Clone(tokens[:best.reused])}
-	default:
-		taken.truncate(best.reused)
 	}
+	taken.truncate(best.reused)
 	turn.held, taken.user = taken, turn
 	c.touch(taken)
-	c.makeRoom(len(tokens) - best.reused)
+	c.makeRoom(len(tokens) - len(taken.tokens))
 	return taken
 }
 

@@ -33,7 +33,8 @@ const (
 
 // Sequence is a run of tokens whose keys and values the model remembers. See model.Sequence.
 type Sequence interface {
-	Truncate(length int)
+	// Truncate and Fork may keep fewer tokens than were asked for. The rest are computed again.
+	Truncate(length int) (kept int)
 	Fork(length int) Sequence
 	KeepPath(start int, nodes []int)
 }

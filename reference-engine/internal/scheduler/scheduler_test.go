@@ -57,17 +57,25 @@ func (d *digits) forward(input model.Input) error {
 	return nil
 }
 
-func (d *digits) Truncate(length int) { d.tokens = d.tokens[:length] }
+func (d *digits) Truncate(length int) int {
+	if length < len(d.tokens) {
+		d.tokens = d.tokens[:length-length%max(1, d.model.rewindsTo)]
+	}
+	return len(d.tokens)
+}
 
 func (*digits) KeepPath(int, []int) { Fail("digits knows no trees") }
 
 func (d *digits) Fork(length int) scheduler.Sequence {
-	return d.model.add(slices.Clone(d.tokens[:length]))
+	fork := d.model.add(slices.Clone(d.tokens))
+	fork.Truncate(length)
+	return fork
 }
 
 // counter makes sequences of digits, and has room for so many tokens in all.
 type counter struct {
 	room      int
+	rewindsTo int // if set, a sequence can go back only to a multiple of this
 	sequences []*digits
 	passes    [][]int // the number of tokens in each feed
 	before    func()  // if set, it is called at the start of each pass
@@ -161,6 +169,16 @@ var _ = Describe("Scheduler", func() {
 		Entry("unrelated", 1, []int32{9, 2}, pass{0, map[int]float32{1: 92}}),
 		Entry("with earlier logits wanted", 1, []int32{1, 2, 3}, pass{1, map[int]float32{1: 12, 2: 123}}),
 	)
+
+	It("computes again what a sequence loses by rewinding further than it was asked to", func() {
+		memory.rewindsTo = 2
+		Expect(run(model.Exact, 4, 1, 2, 3, 4, 5)).To(Equal(pass{0, map[int]float32{4: 12345}}))
+		Expect(run(model.Exact, 4, 1, 2, 3, 9, 9)).To(Equal(pass{2, map[int]float32{4: 12399}}))
+
+		long := append([]int32{1, 2, 3}, make([]int32, 200)...) // which is forked, and not cut
+		Expect(run(model.Exact, 202, long...)).To(Equal(pass{2, map[int]float32{202: 123}}))
+		Expect(run(model.Exact, 3, 1, 2, 3, 7)).To(Equal(pass{2, map[int]float32{3: 1237}}))
+	})
 
 	It("flushes a sequence, but not while a turn has it", func(ctx context.Context) {
 		Expect(s.Do(ctx, func(turn *scheduler.Turn) error {

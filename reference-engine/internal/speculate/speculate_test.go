@@ -31,7 +31,7 @@ func (a *alphabet) Fork(int) scheduler.Sequence               { return a }
 func (a *alphabet) KeepPath(_ int, nodes []int)               { a.kept = nodes }
 func (*alphabet) BatchRows() int                              { return model.BatchRows }
 func (*alphabet) HasRoom(int) bool                            { return true }
-func (*alphabet) Truncate(int)                                {}
+func (*alphabet) Truncate(length int) int                     { return length }
 
 func (a *alphabet) Forward(_ context.Context, feeds []scheduler.Feed) error {
 	a.passes++

@@ -1,6 +1,6 @@
-// Package kvcache keeps track of the pages that hold a sequence's keys and values.
+// Package state keeps track of what a model remembers of a sequence: the pages that hold its keys and values.
 // What is in a page, and where, is the back end's business.
-package kvcache
+package state
 
 import (
 	"slices"
@@ -29,29 +29,29 @@ func (c *Cache) Fork(length int) *Cache {
 	return fork
 }
 
-// Extend adds count positions, and returns their place. The caller must store them in every layer, or else truncate
-// them away. On an error the cache is unchanged.
-func (c *Cache) Extend(count int) (kernels.Span, error) {
+// Extend adds count positions. The caller must store them in every layer, or else truncate them away. On an error the
+// cache is unchanged.
+func (c *Cache) Extend(count int) error {
 	if err := c.ownUnfilledPage(); err != nil {
-		return kernels.Span{}, err
+		return err
 	}
 	for len(c.pages) < pagesFor(c.length+count) {
 		added, err := c.pool.newPage()
 		if err != nil {
 			c.Truncate(c.length)
-			return kernels.Span{}, err
+			return err
 		}
 		c.pages = append(c.pages, added)
 	}
-	span := kernels.Span{Pages: c.memory(), Position: c.length, Rows: count}
 	c.length += count
-	return span, nil
+	return nil
 }
 
-func (c *Cache) memory() []kernels.Page {
+// Pages returns the memory of one group of layers.
+func (c *Cache) Pages(group int) []kernels.Page {
 	pages := make([]kernels.Page, len(c.pages))
 	for i, held := range c.pages {
-		pages[i] = held.Page
+		pages[i] = held.groups[group]
 	}
 	return pages
 }
@@ -59,10 +59,12 @@ func (c *Cache) memory() []kernels.Page {
 // KeepPath reduces the tree that the last Extend added, from slot start on, to one path. It moves each of those nodes
 // to the slot of its position.
 func (c *Cache) KeepPath(start int, nodes []int) {
-	pages := c.memory()
-	for depth, node := range nodes {
-		if node != depth {
-			c.pool.allocator.CopySlot(pages, start+depth, start+node)
+	for group := range c.pool.layout {
+		pages := c.Pages(group)
+		for depth, node := range nodes {
+			if node != depth {
+				c.pool.allocator.CopySlot(pages, start+depth, start+node)
+			}
 		}
 	}
 	c.Truncate(start + len(nodes))
@@ -78,7 +80,9 @@ func (c *Cache) ownUnfilledPage() error {
 	if err != nil {
 		return err
 	}
-	c.pool.allocator.CopyPage(own.Page, c.pages[last].Page)
+	for group, shared := range c.pages[last].groups {
+		c.pool.allocator.CopyPage(own.groups[group], shared)
+	}
 	c.pool.release(c.pages[last])
 	c.pages[last] = own
 	return nil

@@ -1,4 +1,4 @@
-package kvcache_test
+package state_test
 
 import (
 	"errors"
@@ -8,12 +8,12 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/kvcache"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
 )
 
 func TestCache(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "kvcache")
+	RunSpecs(t, "state")
 }
 
 var errFull = errors.New("full")
@@ -43,30 +43,28 @@ func (p *page) Free() { p.from.lent-- }
 var _ = Describe("A cache", func() {
 	var (
 		pages *shelf
-		pool  *kvcache.Pool
-		cache *kvcache.Cache
+		pool  *state.Pool
+		cache *state.Cache
 	)
 	BeforeEach(func() {
 		pages = &shelf{}
-		pool = kvcache.NewPool(pages, kernels.PageShape{Layers: 2, Heads: 3, HeadSize: 4})
+		pool = state.NewPool(pages, state.Layout{{Layers: 2, Heads: 3, HeadSize: 4}})
 		cache = pool.NewCache()
 		Expect(pages.lent).To(BeZero())
 	})
 
 	It("takes a page only when the last is full", func() {
-		first, err := cache.Extend(kernels.PageLen)
-		Expect(err).NotTo(HaveOccurred())
+		Expect(cache.Extend(kernels.PageLen)).To(Succeed())
 		Expect(pages.lent).To(Equal(1))
+		first := cache.Pages(0)[0]
 
-		second, err := cache.Extend(1)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(second.Position).To(Equal(kernels.PageLen))
-		Expect(second.Rows).To(Equal(1))
-		Expect(second.Pages).To(HaveExactElements(BeIdenticalTo(first.Pages[0]), Not(BeIdenticalTo(first.Pages[0]))))
+		Expect(cache.Extend(1)).To(Succeed())
+		Expect(cache.Len()).To(Equal(kernels.PageLen + 1))
+		Expect(cache.Pages(0)).To(HaveExactElements(BeIdenticalTo(first), Not(BeIdenticalTo(first))))
 	})
 
 	DescribeTable("frees what truncation leaves empty", func(length, wantLength, wantPages int) {
-		Expect(cache.Extend(2*kernels.PageLen + 1)).Error().NotTo(HaveOccurred())
+		Expect(cache.Extend(2*kernels.PageLen + 1)).To(Succeed())
 		cache.Truncate(length)
 		Expect(cache.Len()).To(Equal(wantLength))
 		Expect(pages.lent).To(Equal(wantPages))
@@ -79,16 +77,14 @@ var _ = Describe("A cache", func() {
 
 	It("shares pages with a fork, which copies only the one that it writes to", func() {
 		const pageBytes = 8 * 2 * 3 * 4 * kernels.PageLen
-		original, err := cache.Extend(kernels.PageLen + 9)
-		Expect(err).NotTo(HaveOccurred())
+		Expect(cache.Extend(kernels.PageLen + 9)).To(Succeed())
 		fork := cache.Fork(kernels.PageLen + 5)
 		Expect(pool.BytesWith(0)).To(BeEquivalentTo(2 * pageBytes))
 
-		span, err := fork.Extend(1)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(span.Position).To(Equal(kernels.PageLen + 5))
-		Expect(span.Pages[0]).To(BeIdenticalTo(original.Pages[0]))
-		Expect(span.Pages[1].(*page).copyOf).To(BeIdenticalTo(original.Pages[1]))
+		Expect(fork.Extend(1)).To(Succeed())
+		Expect(fork.Len()).To(Equal(kernels.PageLen + 6))
+		Expect(fork.Pages(0)[0]).To(BeIdenticalTo(cache.Pages(0)[0]))
+		Expect(fork.Pages(0)[1].(*page).copyOf).To(BeIdenticalTo(cache.Pages(0)[1]))
 		Expect(pool.BytesWith(1)).To(BeEquivalentTo(4 * pageBytes))
 
 		cache.Truncate(0)
@@ -97,9 +93,24 @@ var _ = Describe("A cache", func() {
 		Expect(pages.lent).To(BeZero())
 	})
 
+	It("has a page for each shape of layer, and takes all of them or none", func() {
+		var layout state.Layout
+		Expect([]state.Place{layout.Add(3, 4), layout.Add(1, 8), layout.Add(3, 4)}).To(Equal([]state.Place{{}, {Group: 1}, {Layer: 1}}))
+		pool = state.NewPool(pages, layout)
+		cache = pool.NewCache()
+		Expect(cache.Extend(5)).To(Succeed())
+		Expect(cache.Pages(1)[0]).NotTo(BeIdenticalTo(cache.Pages(0)[0]))
+		Expect(pool.BytesWith(0)).To(BeEquivalentTo(8 * (2*3*4 + 8) * kernels.PageLen))
+
+		Expect(cache.Extend(kernels.PageLen)).To(MatchError(errFull))
+		Expect(pages.lent).To(Equal(2))
+		cache.Truncate(0)
+		Expect(pages.lent).To(BeZero())
+	})
+
 	It("is unchanged when memory runs out", func() {
-		Expect(cache.Extend(5)).Error().NotTo(HaveOccurred())
-		Expect(cache.Extend(3 * kernels.PageLen)).Error().To(MatchError(errFull))
+		Expect(cache.Extend(5)).To(Succeed())
+		Expect(cache.Extend(3 * kernels.PageLen)).To(MatchError(errFull))
 		Expect(cache.Len()).To(Equal(5))
 		Expect(pages.lent).To(Equal(1))
 	})

@@ -1,0 +1,91 @@
+// Package arch has one file for each family of models, which says how it is put together from the blocks of package nn.
+package arch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
+)
+
+var architectures = []architecture{llama, qwen2, qwen3}
+
+type architecture struct {
+	modelTypes []string // in config.json
+	gguf       string   // general.architecture; empty if converters write the model as another
+	// multimodal is the model_type of a model that has this one as its text_config.
+	multimodal string
+	// defaults are what transformers assumes where config.json is silent, if that differs from nn's fallbacks.
+	defaults map[string]any
+	build    func(b *nn.Builder) nn.Decoder
+}
+
+// Build declares the network that a checkpoint describes, and refuses by name any setting that it does not know.
+func Build(source *checkpoint.Checkpoint) (*nn.Network, error) {
+	network, err := build(source)
+	switch {
+	case err == nil:
+		return network, nil
+	case source.Format() == checkpoint.GGUF:
+		return nil, fmt.Errorf("GGUF metadata: %w", err)
+	}
+	return nil, fmt.Errorf("config.json: %w", err)
+}
+
+func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
+	settings, name, err := nn.ReadSettings(source)
+	if err != nil {
+		return nil, err
+	}
+	if !settings.IsGGUF() && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" }) {
+		checkClass(settings, name, "ForConditionalGeneration")
+		declareHarmless(settings)
+		settings.Ignore(visionSettings...)
+		settings = settings.Object("text_config", "")
+		name = settings.ModelType()
+	}
+	a, err := find(name, settings.IsGGUF())
+	if err != nil {
+		settings.Failf("%w", err)
+		return nil, settings.Err()
+	}
+	checkClass(settings, name, "ForCausalLM")
+	declareHarmless(settings)
+	settings.Default(a.defaults)
+	return nn.Build(source, settings, name, func(b *nn.Builder) nn.Decoder {
+		b.IgnoreTensors(harmlessTensors...)
+		if a.multimodal != "" {
+			b.IgnoreTensors(visionTensors...)
+			b.Ignore(ggufVisionSettings...)
+		}
+		decoder := a.build(b)
+		refuseUnsupported(b)
+		return decoder
+	})
+}
+
+func find(name string, gguf bool) (architecture, error) {
+	var supported []string
+	for _, a := range architectures {
+		names := a.modelTypes
+		if gguf {
+			names = strings.Fields(a.gguf)
+		}
+		if slices.Contains(names, name) {
+			return a, nil
+		}
+		supported = append(supported, names...)
+	}
+	return architecture{}, fmt.Errorf("architecture %.200q is not supported (supported: %s)", name, strings.Join(supported, ", "))
+}
+
+// checkClass refuses a model that has the same layers and another job, such as a classifier.
+func checkClass(s nn.Settings, modelType, job string) {
+	for _, class := range s.List("architectures") {
+		if name := fmt.Sprint(class); !strings.EqualFold(name, modelType+job) {
+			s.Failf("architecture %.200q is not supported: it is not the causal language model of %s", name, modelType)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package arch
+
+import (
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
+)
+
+// harmlessSettings cannot change the logits of any architecture. They are patterns, as in path.Match.
+var harmlessSettings = []string{
+	// Where the file came from, and how to load it.
+	"_*", "name_or_path", "model_name", "*_version", "unsloth_*", "is_llama_config", "transformers.js_config", "auto_map", "custom_pipelines",
+	"dtype", "torch_dtype", "use_bfloat16", "torchscript", "attn_implementation", "use_flash_att*", "flash_att*", "*_tp_plan", "*_pp_plan",
+	"pretraining_tp", "chunk_size_feed_forward", "use_cache", "cache_implementation", "return_dict*", "keys_to_ignore_at_inference",
+	"output_attentions", "output_hidden_states", "output_past", "output_router_logits", "output_scores",
+	"max_seq_len", "max_seq_length", "max_sequence_length", "model_max_length", "seq_length",
+	// Training, and other tasks.
+	"*dropout*", "*_pdrop", "initializer_*", "init_method", "gradient_checkpointing", "*_loss_coef", "tf_legacy_loss",
+	"id2label", "label2id", "num_labels", "problem_type", "finetuning_task", "task_specific_params", "is_decoder", "tie_encoder_decoder",
+	// The tokenizer and the sampler.
+	"*_token", "*_token_id", "*_token_ids", "*_token_index", "tokenizer_class", "padding_side", "tokenizer_padding_side", "prefix", "generation_config",
+	"do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p", "*_penalty", "*_cutoff", "*no_repeat_ngram_size",
+	"max_length", "min_length", "max_new_tokens", "num_beam*", "num_return_sequences", "early_stopping",
+	"bad_words_ids", "*suppress_tokens", "remove_invalid_values",
+	// A bias would show as a tensor, and these count only beside a setting that is checked.
+	"attention_bias", "mlp_bias", "max_window_layers", "use_sliding_window", "num_experts_per_tok",
+}
+
+// harmlessGGUFSettings are written by converters for these architectures, and never read by llama.cpp.
+var harmlessGGUFSettings = []string{"attention.layer_norm_epsilon", "use_parallel_residual"}
+
+// harmlessTensors has the table that old checkpoints saved, and that transformers computes again.
+var harmlessTensors = []string{"*.rotary_emb.inv_freq"}
+
+// Text never passes through a vision tower. Only Ollama's converter keeps one in the language model's GGUF file.
+var (
+	visionSettings = []string{
+		"vision_*", "image_*", "spatial_merge_size", "multimodal_projector_bias", "projector_hidden_act",
+		"tie_word_embeddings", "vocab_size", "hidden_size", // copies of the language model's
+	}
+	ggufVisionSettings = []string{"vision.*", "mm.*", "image_token_index", "spatial_merge_size"}
+	visionTensors      = []string{
+		"vision_tower.*", "multi_modal_projector.*", "model.vision_tower.*", "model.multi_modal_projector.*", "v.*", "mm.*",
+	}
+)
+
+func declareHarmless(s nn.Settings) {
+	if s.IsGGUF() {
+		s.Ignore(harmlessGGUFSettings...)
+		return
+	}
+	s.Ignore(harmlessSettings...)
+	if s.Has("quantization_config", "") {
+		s.Failf("quantization_config with method %.60q is not supported", s.Object("quantization_config", "").Text("quant_method", "", ""))
+	}
+	if s.Has("quantization", "") {
+		s.Failf("MLX's quantization is not supported")
+	}
+	s.Refuse("is_causal", "", true, "attention to later tokens")
+	s.Refuse("is_encoder_decoder", "", false, "an encoder")
+	s.Refuse("add_cross_attention", "", false, "cross-attention")
+	s.Refuse("pruned_heads", "", map[string]any{}, "pruning")
+}
+
+// refuseUnsupported checks the settings that may be present only to say that a feature is off.
+func refuseUnsupported(b *nn.Builder) {
+	for _, s := range []struct {
+		hf, gguf string
+		off      any
+		feature  string
+	}{
+		{"num_experts", "expert_count", 0, "a mixture of experts"},
+		{"num_local_experts", "expert_used_count", 0, "a mixture of experts"},
+		{"rope_interleaved", "", false, "RoPE on neighbouring elements"},
+		{"rope_traditional", "", false, "RoPE on neighbouring elements"},
+		{"use_mrope", "", false, "multimodal RoPE"},
+		{"", "rope.mrope_section", []int{}, "multimodal RoPE"},
+		{"", "attention.value_length", b.HeadSize, "a value size that differs from the key size"},
+		{"", "attention.head_dim", b.HeadSize, "a head size that differs from the key size"},
+		{"", "attention.causal", true, "attention to later tokens"},
+		{"", "pooling_type", 0, "an embedding model"},
+	} {
+		if b.Unread(s.hf, s.gguf) {
+			b.Refuse(s.hf, s.gguf, s.off, s.feature)
+		}
+	}
+	if activation := b.Text("hidden_act", "", "silu"); activation != "silu" && activation != "swish" {
+		b.Failf("activation %.60q is not supported (supported: silu)", activation)
+	}
+	if b.Unread("layer_types", "") {
+		b.PerLayer("layer_types", "full_attention")
+	}
+	// Servers disagree on whether a window counts in an architecture that has none.
+	if b.Unread("sliding_window", "attention.sliding_window") {
+		if window := b.Number("sliding_window", "attention.sliding_window", 0); window > 0 && window < float64(b.ContextLength) {
+			b.Failf("sliding_window is %g, but a sliding attention window is not supported in %s", window, b.Architecture)
+		}
+	}
+}

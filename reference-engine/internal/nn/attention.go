@@ -1,0 +1,79 @@
+package nn
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+)
+
+// Attention describes causal self-attention with grouped queries.
+type Attention struct {
+	Rope   Rope    // the zero value rotates nothing
+	Window int     // how many positions a token sees, its own included; 0 for all
+	Scale  float64 // multiplies the scores; 0 for 1/sqrt(head size)
+
+	InputBias, OutputBias bool // of the query, key and value, and of the output
+	QueryKeyNorm          bool // normalizes each head
+	// Permuted means that GGUF reorders the rows of queries and keys, so that RoPE pairs neighbours.
+	Permuted bool
+}
+
+type attention struct {
+	query, key, value, output  pass.Projection
+	attended                   pass.Buffer
+	queryNorm, keyNorm         *pass.Norm     // may be nil
+	queryRotation, keyRotation *pass.Rotation // may be nil
+	cache                      pass.Cache
+	scale                      float64
+}
+
+// Attention declares an attention block, and the norm before it.
+func (b *Builder) Attention(options Attention) Residual {
+	return b.residual(Name{"input_layernorm", "attn_norm"}, func(in pass.Buffer) Block {
+		layout, querySize, keySize := b.network.Layout, b.Heads*b.HeadSize, b.KeyValueHeads*b.HeadSize
+		a := &attention{
+			cache: layout.Cache(b.KeyValueHeads, b.HeadSize, options.Window),
+			scale: cmp.Or(options.Scale, 1/math.Sqrt(float64(b.HeadSize))),
+		}
+		a.queryRotation, a.keyRotation = b.rotation(options.Rope), b.rotation(options.Rope.forKeys())
+
+		rotated := storage{bias: options.InputBias}
+		if options.Permuted && b.IsGGUF() {
+			rotated.permutedHead = b.HeadSize
+		}
+		a.query = b.projection(Name{"self_attn.q_proj", "attn_q"}, querySize, b.HiddenSize, rotated, in)
+		a.key = b.projection(Name{"self_attn.k_proj", "attn_k"}, keySize, b.HiddenSize, rotated, in)
+		a.value = b.projection(Name{"self_attn.v_proj", "attn_v"}, keySize, b.HiddenSize, storage{bias: options.InputBias}, in, a.key.Out)
+		a.attended = layout.Buffer(querySize, a.query.Out)
+		a.output = b.projection(Name{"self_attn.o_proj", "attn_output"}, b.HiddenSize, querySize, storage{bias: options.OutputBias}, a.attended)
+		if options.QueryKeyNorm {
+			a.queryNorm = b.norm(Name{"self_attn.q_norm", "attn_q_norm"}, b.HeadSize)
+			a.keyNorm = b.norm(Name{"self_attn.k_norm", "attn_k_norm"}, b.HeadSize)
+		}
+		return a
+	})
+}
+
+func (a *attention) remember(p *pass.Pass, in pass.Buffer) {
+	p.Project(in, a.key, a.value)
+	prepareHeads(p, a.key.Out, a.keyNorm, a.keyRotation)
+	p.Store(a.cache, a.key.Out, a.value.Out)
+}
+
+func (a *attention) forward(p *pass.Pass, in pass.Buffer) pass.Buffer {
+	p.Project(in, a.query)
+	prepareHeads(p, a.query.Out, a.queryNorm, a.queryRotation)
+	p.Attend(a.attended, a.query.Out, a.cache, a.scale)
+	p.Project(a.attended, a.output)
+	return a.output.Out
+}
+
+func prepareHeads(p *pass.Pass, heads pass.Buffer, norm *pass.Norm, rotation *pass.Rotation) {
+	if norm != nil {
+		p.Normalize(heads, heads, norm)
+	}
+	if rotation != nil {
+		p.Rotate(heads, rotation)
+	}
+}

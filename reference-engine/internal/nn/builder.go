@@ -1,0 +1,85 @@
+// Package nn has the blocks that architectures are made of, and the builder that declares their settings and tensors
+// under the names of both formats. What a checkpoint holds and nobody has asked for is refused.
+package nn
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+)
+
+// Network is a model that has been declared. It can run once its Slots have been filled.
+type Network struct {
+	Config
+	Slots  []Slot
+	Layout *pass.Layout
+
+	decoder      Decoder
+	blocks       []Residual
+	lastStateful int // an index of blocks
+	embedding    *pass.Linear
+	rotations    map[rotationKey]*pass.Rotation
+
+	names          tensorNames
+	ignoredTensors []string
+}
+
+// Builder declares a model, or one layer of it. Blocks take their sizes from its Config, of which each layer has a copy.
+type Builder struct {
+	Settings
+	Config
+	Index int // of the layer
+
+	source  *checkpoint.Checkpoint
+	network *Network
+	names   tensorNames
+	layer   Name // the prefix of a layer's tensors, and otherwise empty
+}
+
+// Build reads the shape of a model, and lets declare add the rest. It reads no weights.
+func Build(source *checkpoint.Checkpoint, settings Settings, architecture string, declare func(*Builder) Decoder) (*Network, error) {
+	b := &Builder{Settings: settings, Config: Config{Architecture: architecture}, source: source, names: findNames(source)}
+	if b.readConfig(); b.err != nil {
+		return nil, b.err
+	}
+	n := &Network{Layout: pass.NewLayout(b.HiddenSize), rotations: map[rotationKey]*pass.Rotation{}, names: b.names}
+	b.network = n
+	n.setDecoder(declare(b))
+	n.Config = b.Config
+	b.RefuseUnread()
+	return n, b.err
+}
+
+// Layers declares each layer in turn.
+func (b *Builder) Layers(declare func(l *Builder) Layer) []Layer {
+	layers := make([]Layer, b.LayerCount)
+	for index := range layers {
+		l := *b
+		l.Index, l.layer = index, b.names.layer(index)
+		layers[index] = declare(&l)
+	}
+	return layers
+}
+
+// PerLayer returns a list in config.json that has one of the supported values for each layer, or nil if it is missing.
+func (b *Builder) PerLayer(key string, supported ...string) []string {
+	list := b.List(key)
+	if list == nil {
+		return nil
+	}
+	if len(list) != b.LayerCount {
+		b.Failf("%s has %d entries for %d layers", b.key(key, ""), len(list), b.LayerCount)
+		return nil
+	}
+	values := make([]string, len(list))
+	for index, value := range list {
+		if values[index] = fmt.Sprint(value); !slices.Contains(supported, values[index]) {
+			b.Failf("%s gives layer %d the value %.60q, which is not supported (supported: %s)",
+				b.key(key, ""), index, values[index], strings.Join(supported, ", "))
+		}
+	}
+	return values
+}

@@ -1,0 +1,132 @@
+package nn
+
+import (
+	"context"
+	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+)
+
+// Decoder is a stack of layers between an embedding and an output layer.
+type Decoder struct {
+	Embedding Embedding
+	Layers    []Layer
+	Output    Output
+}
+
+// Layer is some blocks, each of which adds to the residual stream in turn.
+type Layer []Residual
+
+// Block is a part of a layer, such as attention.
+type Block interface {
+	// forward reads the normalized stream, and returns what to add to the stream.
+	forward(p *pass.Pass, in pass.Buffer) pass.Buffer
+}
+
+// statefulBlock keeps something of each token for later ones.
+type statefulBlock interface {
+	Block
+	// remember comes before forward, which may then be given only some of the rows.
+	remember(p *pass.Pass, in pass.Buffer)
+}
+
+// Residual is a block with the norm before it.
+type Residual struct {
+	norm       *pass.Norm
+	normalized pass.Buffer
+	block      Block
+	scale      float32
+}
+
+// residual declares a norm, and then the block that reads its output.
+func (b *Builder) residual(norm Name, declare func(in pass.Buffer) Block) Residual {
+	r := Residual{norm: b.norm(norm, b.HiddenSize), normalized: b.network.Layout.Buffer(b.HiddenSize), scale: 1}
+	r.block = declare(r.normalized)
+	return r
+}
+
+// Times multiplies what the block adds to the stream.
+func (r Residual) Times(scale float64) Residual {
+	r.scale = float32(scale)
+	return r
+}
+
+// Embedding turns tokens into the residual stream.
+type Embedding struct {
+	table *pass.Linear
+	scale float32
+}
+
+// Embedding declares the table of tokens.
+func (b *Builder) Embedding() Embedding {
+	b.network.embedding = b.linear(b.names.embedding(), b.VocabSize, b.HiddenSize, storage{})
+	return Embedding{b.network.embedding, 1}
+}
+
+// Times multiplies the embedding.
+func (e Embedding) Times(scale float64) Embedding {
+	e.scale = float32(scale)
+	return e
+}
+
+// Output turns the residual stream into logits.
+type Output struct {
+	norm       *pass.Norm
+	normalized pass.Buffer
+	linear     *pass.Linear
+	scale      float32
+}
+
+// Output declares the last norm and the output layer. It must follow Embedding.
+func (b *Builder) Output() Output {
+	o := Output{b.norm(b.names.outputNorm(), b.HiddenSize), b.network.Layout.Buffer(b.HiddenSize), b.network.embedding, 1}
+	if !b.TiedOutput {
+		o.linear = b.linear(b.names.output(), b.VocabSize, b.HiddenSize, storage{})
+	}
+	return o
+}
+
+// Over divides the logits.
+func (o Output) Over(divisor float64) Output {
+	o.scale = float32(1 / divisor)
+	return o
+}
+
+func (n *Network) setDecoder(d Decoder) {
+	n.decoder, n.blocks = d, slices.Concat(d.Layers...)
+	for index, r := range n.blocks {
+		if _, is := r.block.(statefulBlock); is {
+			n.lastStateful = index
+		}
+	}
+}
+
+// Forward adds the pass's tokens to their caches, and leaves in the pass the rows whose logits are wanted.
+func (n *Network) Forward(ctx context.Context, p *pass.Pass) error {
+	p.Embed(n.decoder.Embedding.table, n.decoder.Embedding.scale)
+	for index, r := range n.blocks {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		p.Normalize(r.normalized, pass.Stream, r.norm)
+		if block, is := r.block.(statefulBlock); is {
+			block.remember(p, r.normalized)
+		}
+		// Past the last state, a token affects nothing but its own logits.
+		if index == n.lastStateful {
+			if p.DropUnwanted(); p.Len() == 0 {
+				break
+			}
+		}
+		p.AddResidual(r.block.forward(p, r.normalized), r.scale)
+	}
+	return nil
+}
+
+// Predict fills logits from the rows that Forward has left, starting at first.
+func (n *Network) Predict(p *pass.Pass, logits kernels.Buffer, first int) {
+	rows, o := p.Rows(first, first+logits.Len()), n.decoder.Output
+	rows.Normalize(o.normalized, pass.Stream, o.norm)
+	rows.Logits(logits, o.normalized, o.linear, o.scale)
+}

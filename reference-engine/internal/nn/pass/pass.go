@@ -1,0 +1,137 @@
+// Package pass takes one batch of tokens through a network. It owns the buffers and the back end, and applies all of a
+// control's rounding inside its operations, so that a block can neither see a control nor forget one.
+package pass
+
+import "github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+
+// Pass is one batch of tokens on its way through a network.
+type Pass struct {
+	variant Variant
+	tokens  []int32
+	buffers []kernels.Buffer // indexed by Buffer
+	spans   [][]kernels.Span // for each mask
+	rounded map[int]kernels.Buffer
+
+	unwantedRows, unwantedSpans int
+}
+
+// Len returns the number of rows that are still in the pass.
+func (p *Pass) Len() int { return p.buffers[Stream].Len() }
+
+// DropUnwanted leaves out, from here on, the rows whose logits nobody wants.
+func (p *Pass) DropUnwanted() {
+	p.buffers = views(p.buffers, p.unwantedRows, p.Len())
+	for mask, spans := range p.spans {
+		p.spans[mask] = spans[p.unwantedSpans:]
+	}
+	p.unwantedRows, p.unwantedSpans = 0, 0
+}
+
+// Rows returns a pass over rows [from, to) alone, which cannot use the cache.
+func (p *Pass) Rows(from, to int) *Pass {
+	return &Pass{variant: p.variant, buffers: views(p.buffers, from, to), rounded: p.rounded}
+}
+
+// Embed starts the residual stream from the tokens' rows of a table, times scale.
+func (p *Pass) Embed(table *Linear, scale float32) {
+	p.variant.Backend.Embed(p.buffers[Stream], table.Weights, p.tokens)
+	p.scale(p.buffers[Stream], scale)
+	p.round(p.buffers[Stream], p.variant.Precision.Residual)
+}
+
+// AddResidual adds update, times scale, to the residual stream.
+func (p *Pass) AddResidual(update Buffer, scale float32) {
+	p.scale(p.buffers[update], scale)
+	p.variant.Backend.Add(p.buffers[Stream], p.buffers[update])
+	p.round(p.buffers[Stream], p.variant.Precision.Residual)
+}
+
+// Normalize applies a norm to each run of values as long as its weights. out may be in.
+func (p *Pass) Normalize(out, in Buffer, norm *Norm) {
+	p.variant.Backend.Normalize(p.buffers[out], p.buffers[in], norm.Weights, norm.Epsilon)
+}
+
+// Projection is a linear layer and the place for its output.
+type Projection struct {
+	*Linear
+	Out Buffer
+}
+
+// Project applies linear layers to one input.
+func (p *Pass) Project(in Buffer, projections ...Projection) {
+	input := linearInput{exact: p.buffers[in], current: p.buffers[in]}
+	for _, projection := range projections {
+		p.linear(p.buffers[projection.Out], &input, projection.Linear)
+	}
+}
+
+// Logits applies the output layer, and multiplies by scale.
+func (p *Pass) Logits(logits kernels.Buffer, in Buffer, output *Linear, scale float32) {
+	p.linear(logits, &linearInput{exact: p.buffers[in], current: p.buffers[in]}, output)
+	p.scale(logits, scale)
+}
+
+// linearInput is rounded again only when a layer wants another format than the last one did.
+type linearInput struct {
+	exact, current kernels.Buffer
+	format         kernels.Format
+}
+
+func (p *Pass) linear(out kernels.Buffer, in *linearInput, layer *Linear) {
+	weights, format := layer.Weights, p.variant.Precision.inputFor(layer.Weights)
+	if rounded := p.variant.Quantized[weights]; rounded != nil {
+		weights, format = rounded, p.variant.Precision.QuantizedInput
+	}
+	if format != in.format {
+		in.current, in.format = p.rounded[in.exact.Width()].Rows(0, in.exact.Len()), format
+		p.variant.Backend.Round(in.current, in.exact, format)
+	}
+	p.variant.Backend.Linear(out, in.current, weights, layer.Bias)
+	p.round(out, p.variant.Precision.LinearOutput)
+}
+
+// Gate sets gate to SiLU(gate) × up.
+func (p *Pass) Gate(gate, up Buffer) { p.variant.Backend.Gate(p.buffers[gate], p.buffers[up]) }
+
+// Rotate applies a rotary embedding to each head.
+func (p *Pass) Rotate(heads Buffer, r *Rotation) {
+	p.variant.Backend.Rotate(p.buffers[heads], p.buffers[r.angles])
+}
+
+// Store puts the rows' keys and values in a cache. It overwrites both buffers.
+func (p *Pass) Store(c Cache, key, value Buffer) {
+	keys, values := p.buffers[key], p.buffers[value]
+	keySize, valueSize := p.variant.Precision.hadamardSizes(c.headSize)
+	p.hadamard(keys, keySize)
+	p.hadamard(values, valueSize)
+	p.round(keys, p.variant.Precision.Cache)
+	p.round(values, p.variant.Precision.Cache)
+	p.variant.Backend.Store(keys, values, c.layer, p.spans[c.mask])
+}
+
+// Attend lets each row attend to what it sees of a cache, with its scores multiplied by scale. It overwrites query.
+func (p *Pass) Attend(out, query Buffer, c Cache, scale float64) {
+	keySize, valueSize := p.variant.Precision.hadamardSizes(c.headSize)
+	p.hadamard(p.buffers[query], keySize)
+	p.round(p.buffers[query], p.variant.Precision.Query)
+	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, scale, p.spans[c.mask])
+	p.hadamard(p.buffers[out], valueSize)
+}
+
+func (p *Pass) scale(values kernels.Buffer, factor float32) {
+	if factor != 1 {
+		p.variant.Backend.Scale(values, factor)
+	}
+}
+
+func (p *Pass) round(values kernels.Buffer, format kernels.Format) {
+	if format != kernels.Float32 {
+		p.variant.Backend.Round(values, values, format)
+	}
+}
+
+func (p *Pass) hadamard(values kernels.Buffer, size int) {
+	if size > 0 {
+		p.variant.Backend.Hadamard(values, size)
+	}
+}

@@ -1,0 +1,186 @@
+package nn
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+)
+
+// ropeDivisors is where GGUF files keep Llama 3's scaling: one divisor per frequency.
+var ropeDivisors = Name{GGUF: "rope_freqs.weight"}
+
+// maxFrequency keeps every angle within the range of stablemath.SinCos. Real models stay at or below 1.
+const maxFrequency = 4
+
+// Rope describes a rotary position embedding.
+type Rope struct {
+	kind   string // "default", "linear", "llama3" or "yarn"
+	base   float64
+	factor float64 // how much slower the scaled frequencies turn
+	// Llama 3 and YaRN scale only the frequencies that turn fewer than lowTurns times in the original context, keep those
+	// above highTurns, and blend between.
+	originalContext     int
+	lowTurns, highTurns float64
+	amplitude           float64 // multiplies queries and keys
+	queryGrowth         float64 // see WithQueryGrowth
+}
+
+// ropeSettings accepts rope_scaling, and the rope_parameters that replaced it in transformers 5.
+func (b *Builder) ropeSettings() Settings {
+	if b.Ignore("rope_parameters"); len(b.object("rope_scaling")) > 0 {
+		return b.Object("rope_scaling", "rope")
+	}
+	return b.Object("rope_parameters", "rope")
+}
+
+// Rope reads the model's rotary embedding.
+func (b *Builder) Rope() Rope {
+	s := b.ropeSettings()
+	r := Rope{base: s.Positive("rope_theta", "freq_base", b.Positive("rope_theta", "", 10000)), factor: 1, amplitude: 1}
+	const original = "original_max_position_embeddings"
+	r.originalContext = b.Size(original, "", s.Size(original, "scaling.original_context_length", b.ContextLength))
+	s.Ignore("max_position_embeddings", "scaling.finetuned")
+
+	r.kind = s.Text("rope_type", "scaling.type", s.Text("type", "", "default"))
+	factor := s.Number("factor", "scaling.factor", s.Number("", "scale_linear", 0))
+	if b.IsGGUF() && !s.Has("", "scaling.type") {
+		r.kind = "linear"
+	}
+	switch {
+	case r.kind == "default", b.IsGGUF() && (r.kind == "none" || r.kind == "linear" && factor == 0):
+		r.kind = "default"
+	case r.kind == "linear":
+		r.factor = s.Positive("factor", "scaling.factor", factor)
+	case r.kind == "llama3" && !b.IsGGUF():
+		r.factor = s.Positive("factor", "", Required)
+		r.lowTurns, r.highTurns = s.Positive("low_freq_factor", "", Required), s.Positive("high_freq_factor", "", Required)
+		if r.highTurns <= r.lowTurns {
+			s.reject("high_freq_factor", "", "above low_freq_factor")
+		}
+	case r.kind == "yarn":
+		r.readYaRN(s)
+	default:
+		b.Failf("RoPE scaling of type %.60q is not supported (supported: none, linear, llama3, yarn)", r.kind)
+	}
+	b.Refuse("partial_rotary_factor", "rope.dimension_count", b.wholeHead(), "RoPE on part of a head")
+	s.Refuse("partial_rotary_factor", "", 1, "RoPE on part of a head")
+	s.Refuse("", "scaling.attn_factor", 1, "scaling the rotated values")
+	b.RopeBase, b.RopeScaled = r.base, r.kind != "default"
+	return r
+}
+
+// wholeHead is how much of a head is rotated, in the format's unit.
+func (b *Builder) wholeHead() int {
+	if b.IsGGUF() {
+		return b.HeadSize
+	}
+	return 1
+}
+
+// readYaRN knows llama.cpp's names in GGUF, and as their fallbacks Ollama's.
+func (r *Rope) readYaRN(s Settings) {
+	r.factor = s.Positive("factor", "scaling.factor", Required)
+	r.highTurns = s.Positive("beta_fast", "scaling.yarn_beta_fast", s.Positive("", "scaling.beta_fast", 32))
+	r.lowTurns = s.Positive("beta_slow", "scaling.yarn_beta_slow", s.Positive("", "scaling.beta_slow", 1))
+	s.Refuse("truncate", "", true, "YaRN with fractional bounds")
+
+	growth := func(weight float64) float64 { return 1 + float64(0.1*weight*stablemath.Log(max(1, r.factor))) }
+	numerator := s.Number("mscale", "scaling.mscale", 0)
+	if s.Has("", "scaling.yarn_log_multiplier") {
+		numerator = 1
+	}
+	denominator := s.Number("mscale_all_dim", "scaling.yarn_log_multiplier", s.Number("", "scaling.mscale_all_dim", 0))
+	if numerator == 0 || denominator == 0 {
+		numerator, denominator = 1, 0
+	}
+	r.amplitude = s.Positive("attention_factor", "", growth(numerator)/growth(denominator))
+}
+
+// RopeNumber reads one of an architecture's own numbers from among those of the rotary embedding.
+func (b *Builder) RopeNumber(hf, gguf string, fallback float64) float64 {
+	return b.ropeSettings().Number(hf, gguf, fallback)
+}
+
+// WithQueryGrowth multiplies each query by 1 + beta × ln(1 + the number of whole original contexts before it).
+func (r Rope) WithQueryGrowth(beta float64) Rope {
+	r.queryGrowth = beta
+	return r
+}
+
+func (r Rope) forKeys() Rope { return r.WithQueryGrowth(0) }
+
+func (r Rope) amplitudeAt(position int) float32 {
+	if r.queryGrowth == 0 {
+		return float32(r.amplitude)
+	}
+	return float32(r.amplitude * (1 + float64(r.queryGrowth*stablemath.Log(float64(1+position/r.originalContext)))))
+}
+
+// frequency rounds to float32 where transformers does. Models were trained with those frequencies, and at late
+// positions one bit of a frequency is a visible part of an angle.
+func (r Rope) frequency(pair, headSize int) float32 {
+	exponent := float32(2*pair) / float32(headSize)
+	power := float32(stablemath.Exp(float64(float64(exponent) * stablemath.Log(r.base))))
+	plain, factor := 1/power, float32(r.factor)
+	switch r.kind {
+	case "llama3":
+		turns := float64(r.originalContext) * float64(plain) / (2 * math.Pi)
+		kept := float32(min(1, max(0, (turns-r.lowTurns)/(r.highTurns-r.lowTurns))))
+		return float32((1-kept)*plain)/factor + float32(kept*plain)
+	case "yarn":
+		pairThatTurns := func(times float64) float64 {
+			return float64(headSize) * stablemath.Log(float64(r.originalContext)/(times*2*math.Pi)) / (2 * stablemath.Log(r.base))
+		}
+		first, last := max(0, math.Floor(pairThatTurns(r.highTurns))), min(float64(headSize-1), math.Ceil(pairThatTurns(r.lowTurns)))
+		if first == last {
+			last += 0.001
+		}
+		kept := 1 - min(1, max(0, (float32(pair)-float32(first))/float32(last-first)))
+		return float32(1/float32(factor*power)*(1-kept)) + float32(plain*kept)
+	}
+	return plain / factor
+}
+
+type rotationKey struct {
+	rope     Rope
+	headSize int
+}
+
+// rotation returns nil for the zero Rope. Layers that rotate alike share one.
+func (b *Builder) rotation(r Rope) *pass.Rotation {
+	key := rotationKey{r, b.HeadSize}
+	if known := b.network.rotations[key]; known != nil || r.kind == "" {
+		return known
+	}
+	frequencies := make([]float32, b.HeadSize/2)
+	for pair := range frequencies {
+		frequencies[pair] = r.frequency(pair, b.HeadSize)
+	}
+	if err := checkFrequencies(frequencies); err != nil {
+		b.Failf("%w", err)
+	}
+	if b.IsGGUF() && b.hasTensor(ropeDivisors) {
+		divide := func(divisors []float32) error {
+			for pair, divisor := range divisors {
+				frequencies[pair] /= divisor
+			}
+			return checkFrequencies(frequencies)
+		}
+		b.network.Slots = append(b.network.Slots, Slot{Name: ropeDivisors, Rows: len(frequencies), shape: []int{len(frequencies)}, Values: divide})
+	}
+	rotation := &pass.Rotation{Base: r.base, Frequencies: frequencies, Amplitude: r.amplitudeAt}
+	b.network.Layout.AddRotation(rotation)
+	b.network.rotations[key] = rotation
+	return rotation
+}
+
+func checkFrequencies(frequencies []float32) error {
+	for pair, frequency := range frequencies {
+		if usable := frequency > 0 && frequency <= maxFrequency; !usable {
+			return fmt.Errorf("the RoPE base and scaling give frequency %d the value %g, outside the range (0, %d]", pair, frequency, maxFrequency)
+		}
+	}
+	return nil
+}
