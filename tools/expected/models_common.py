@@ -1,6 +1,6 @@
-"""What models_tiny.py and models_smollm2.py share: transformers in float32, GGUF weights and the controls."""
+"""What models_tiny.py and models_published.py share: transformers in float32, GGUF weights and the controls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +11,52 @@ import transformers
 
 TESTDATA = Path(__file__).resolve().parents[2] / "reference-engine/internal/model/testdata"
 
+# Where GGUF's name for an architecture is not its model_type.
+GGUF_ARCHITECTURES = {"granitemoehybrid": "granite", "ministral3": "mistral3"}
+
 type Model = Any
 type Rounder = Callable[[torch.Tensor], torch.Tensor]
 
 
+def model_class(config: transformers.PreTrainedConfig) -> Any:
+    multimodal = hasattr(config, "text_config")
+    return transformers.AutoModelForImageTextToText if multimodal else transformers.AutoModelForCausalLM
+
+
 def load(folder: Path) -> Model:
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    model = model_class(transformers.AutoConfig.from_pretrained(folder)).from_pretrained(folder, dtype=torch.float32)
     return model.requires_grad_(False)
 
 
-def gguf_names(model: Model) -> dict[str, str]:
-    """Maps the model's parameters to their names in GGUF. A tied output layer is left out."""
+def gguf_architecture(model: Model) -> str:
+    return GGUF_ARCHITECTURES.get(model.config.model_type, str(model.config.model_type))
+
+
+def gguf_tensors(model: Model) -> Iterator[tuple[str, str, torch.Tensor]]:
+    """Yields each GGUF tensor's name, its parameter's, and which of that one's rows it holds. A tied one is left out."""
     architectures = {name: value for value, name in gguf.MODEL_ARCH_NAMES.items()}
-    table = gguf.get_tensor_name_map(architectures[model.config.model_type], model.config.num_hidden_layers)
-    return {name: str(table.get_name(name, (".weight", ".bias"))) for name, _ in model.named_parameters()}
-
-
-def stored_order(model: Model, name: str, rows: int) -> torch.Tensor:
-    """Gives, for each row of a GGUF tensor, its row in transformers. Llama's rotated pairs become neighbours."""
-    order = torch.arange(rows)
-    if model.config.model_type == "llama" and (".q_proj." in name or ".k_proj." in name):
-        return order.reshape(-1, 2, model.config.head_dim // 2).transpose(1, 2).flatten()
-    return order
+    table = gguf.get_tensor_name_map(architectures[gguf_architecture(model)], model.config.num_hidden_layers)
+    for name, parameter in model.named_parameters():
+        rows = torch.arange(len(parameter))
+        # Outside Qwen, the rotated pairs become neighbours.
+        if not model.config.model_type.startswith("qwen") and (".q_proj." in name or ".k_proj." in name):
+            rows = rows.reshape(-1, 2, model.model.layers[0].self_attn.head_dim // 2).transpose(1, 2).flatten()
+        parts = {name.replace("shared_mlp.output_linear", "mlp.down_proj"): rows}
+        if "shared_mlp.input_linear" in name:
+            halves = zip(("mlp.gate_proj", "mlp.up_proj"), rows.chunk(2), strict=True)
+            parts = {name.replace("shared_mlp.input_linear", part): half for part, half in halves}
+        for part, part_rows in parts.items():
+            yield str(table.get_name(part, (".weight", ".bias"))), name, part_rows
 
 
 def take_gguf_weights(model: Model, path: Path) -> dict[str, int]:
     """Replaces the model's weights by the file's, and returns each parameter's block length."""
     tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
     block_lengths = {}
-    for name, stored_name in gguf_names(model).items():
+    for stored_name, name, rows in gguf_tensors(model):
         tensor, parameter = tensors[stored_name], model.get_parameter(name)
         values = torch.from_numpy(np.array(gguf.dequantize(tensor.data, tensor.tensor_type), dtype=np.float32))
-        parameter[stored_order(model, name, len(parameter))] = values.reshape(parameter.shape)
+        parameter[rows] = values.reshape(len(rows), *parameter.shape[1:])
         block_lengths[name] = gguf.GGML_QUANT_SIZES[tensor.tensor_type][0]
     block_lengths.setdefault("lm_head.weight", block_lengths["model.embed_tokens.weight"])
     return block_lengths

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 import transformers
 from gguf import GGMLQuantizationType as Type
-from models_common import TESTDATA, Model, gguf_names, load, logprobs, stored_order, take_gguf_weights
+from models_common import TESTDATA, Model, gguf_architecture, gguf_tensors, load, logprobs, model_class, take_gguf_weights
 from numpy.typing import NDArray
 from safetensors.torch import save_file
 
@@ -39,7 +39,8 @@ class Recipe:
     shard_size: str = "1GB"
     # If set, only a GGUF file is kept, and its matrices take these types in the model's order.
     matrix_types: str = ""
-    metadata: dict[str, str | float] = field(default_factory=dict)
+    # Further GGUF keys, as llama.cpp's converter writes them. None means that GGUF cannot describe the model.
+    metadata: dict[str, Any] | None = field(default_factory=dict)
 
 
 def shape(kind: str, hidden: int, feed_forward: int, heads: int, key_value_heads: int) -> dict[str, Any]:
@@ -56,6 +57,34 @@ def shape(kind: str, hidden: int, feed_forward: int, heads: int, key_value_heads
         "rms_norm_eps": 1e-3,
     }
 
+
+# Like the windows below, YaRN's original context is far shorter than the text.
+YARN = {"rope_type": "yarn", "rope_theta": 100.0, "factor": 8.0, "original_max_position_embeddings": 64}
+YARN_KEYS = {"rope.scaling.type": "yarn", "rope.scaling.factor": 8.0, "rope.scaling.original_context_length": 64}
+MINISTRAL3 = shape("ministral3", 16, 24, 2, 1) | {
+    "head_dim": 16,
+    "rope_parameters": YARN
+    | {"beta_fast": 4.0, "beta_slow": 2.0, "mscale": 1.0, "mscale_all_dim": 0.5, "llama_4_scaling_beta": 0.25},
+}
+
+GRANITE = {"attention_multiplier": 0.5, "embedding_multiplier": 3, "residual_multiplier": 0.625, "logits_scaling": 0.75}
+GRANITE_KEYS = {"attention.scale": 0.5, "embedding_scale": 3.0, "residual_scale": 0.625, "logit_scale": 0.75}
+GRANITE4 = {
+    "layer_types": ["attention", "attention"],
+    "shared_intermediate_size": 21,
+    "num_local_experts": 0,
+    "num_experts_per_tok": 0,
+    "mamba_n_heads": 4,
+    "tie_word_embeddings": True,
+}
+GRANITE4_KEYS = {
+    "attention.head_count_kv": [1, 1],
+    "expert_count": 0,
+    "expert_used_count": 0,
+    "expert_shared_feed_forward_length": 21,
+    "ssm.conv_kernel": 4,
+    "ssm.time_step_rank": 4,
+}
 
 RECIPES = {
     "llama": Recipe(shape("llama", 36, 50, 3, 3) | {"attention_bias": True, "mlp_bias": True}, torch.float32),
@@ -84,13 +113,49 @@ RECIPES = {
         shape("qwen3", 256, 288, 2, 2) | {"head_dim": 16, "num_hidden_layers": 1, "tie_word_embeddings": True},
         matrix_types="Q6_K  Q4_1 Q5_K Q5_0 Q8_0 Q4_K Q4_0 Q5_1",
     ),
+    "granite": Recipe(shape("granite", 24, 30, 2, 1) | GRANITE | {"attention_bias": True}, metadata=GRANITE_KEYS),
+    "granite4": Recipe(
+        shape("granitemoehybrid", 24, 30, 2, 1) | GRANITE | GRANITE4 | {"position_embedding_type": "rope"},
+        metadata=GRANITE_KEYS | GRANITE4_KEYS | {"rope.scaling.finetuned": True},
+    ),
+    "granite4-nope": Recipe(
+        shape("granitemoehybrid", 16, 30, 2, 1) | GRANITE | GRANITE4 | {"position_embedding_type": "nope"},
+        metadata=GRANITE_KEYS | GRANITE4_KEYS | {"rope.scaling.finetuned": False},
+    ),
+    "smollm3": Recipe(
+        shape("smollm3", 16, 20, 1, 1) | {"num_hidden_layers": 5, "pad_token_id": None, "rope_scaling": YARN},
+        metadata=YARN_KEYS,
+    ),
+    "mistral": Recipe(shape("mistral", 16, 24, 2, 1) | {"head_dim": 12, "sliding_window": 40}, metadata=None),
+    "ministral": Recipe(
+        shape("ministral", 16, 24, 2, 1)
+        | {"head_dim": 12, "sliding_window": 150, "layer_types": ["full_attention", "sliding_attention"]},
+        metadata=None,
+    ),
+    "ministral3": Recipe(
+        MINISTRAL3,
+        metadata=YARN_KEYS
+        | {"rope.scaling.yarn_beta_fast": 4.0, "rope.scaling.yarn_beta_slow": 2.0}
+        | {"rope.scaling.yarn_log_multiplier": 0.5, "attention.temperature_scale": 0.25},
+    ),
+    "mistral3": Recipe(
+        {
+            "model_type": "mistral3",
+            "architectures": ["Mistral3ForConditionalGeneration"],
+            "image_token_index": 99,
+            "text_config": MINISTRAL3 | {"architectures": None, "sliding_window": 100},
+            "vision_config": {"model_type": "pixtral", "num_hidden_layers": 1, "num_attention_heads": 1}
+            | {"hidden_size": 4, "intermediate_size": 4, "image_size": 4, "patch_size": 2},
+        },
+        metadata=None,
+    ),
 }
 
 
 def save_random_model(recipe: Recipe, folder: Path) -> None:
     """Gives every norm and bias a value that matters, and attention a clear preference among its keys."""
     config = transformers.AutoConfig.for_model(**json.loads(json.dumps(recipe.config)))
-    model = transformers.AutoModelForCausalLM.from_config(config).requires_grad_(False)
+    model = model_class(config).from_config(config).requires_grad_(False)
     for name, parameter in model.named_parameters():
         if parameter.ndim == 2:
             parameter.normal_(0, 1.5 / math.sqrt(parameter.shape[1]))
@@ -115,11 +180,11 @@ def random_k_blocks(kind: Type, rows: int, columns: int) -> NDArray[np.uint8]:
 
 def save_gguf(recipe: Recipe, model: Model, path: Path) -> None:
     config = model.config
-    writer = gguf.GGUFWriter(path, config.model_type)
+    writer = gguf.GGUFWriter(path, gguf_architecture(model))
     writer.add_context_length(config.max_position_embeddings)
     writer.add_block_count(config.num_hidden_layers)
     writer.add_embedding_length(config.hidden_size)
-    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_feed_forward_length(recipe.config.get("shared_intermediate_size", config.intermediate_size))
     writer.add_head_count(config.num_attention_heads)
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
@@ -127,8 +192,9 @@ def save_gguf(recipe: Recipe, model: Model, path: Path) -> None:
     if "head_dim" in recipe.config:
         writer.add_key_length(config.head_dim)
         writer.add_value_length(config.head_dim)
-    for key, value in recipe.metadata.items():
-        writer.add_key_value(f"{config.model_type}.{key}", value, gguf.GGUFValueType.get_type(value))
+    for key, value in (recipe.metadata or {}).items():
+        kind_of_value = gguf.GGUFValueType.UINT32 if type(value) is int else gguf.GGUFValueType.get_type(value)
+        writer.add_key_value(f"{writer.arch}.{key}", value, kind_of_value)
     if config.rope_parameters["rope_type"] == "llama3":
         plain = config.rope_parameters["rope_theta"] ** -(
             torch.arange(0, config.head_dim, 2).double() / config.head_dim
@@ -137,10 +203,9 @@ def save_gguf(recipe: Recipe, model: Model, path: Path) -> None:
 
     types = iter(recipe.matrix_types.split())
     unquantized = {torch.float32: "F32", torch.float16: "F16", torch.bfloat16: "BF16"}[recipe.dtype]
-    for name, stored_name in gguf_names(model).items():
-        parameter = model.get_parameter(name)
-        values = parameter[stored_order(model, name, len(parameter))].numpy()
-        kind = Type[next(types, unquantized)] if parameter.ndim == 2 else Type.F32
+    for stored_name, name, rows in gguf_tensors(model):
+        values = model.get_parameter(name)[rows].numpy()
+        kind = Type[next(types, unquantized)] if values.ndim == 2 else Type.F32
         data = random_k_blocks(kind, *values.shape) if kind.name.endswith("_K") else gguf.quantize(values, kind)
         writer.add_tensor(stored_name, data, raw_dtype=kind)
     writer.write_header_to_file()
@@ -155,10 +220,11 @@ def make(name: str, recipe: Recipe, scratch: Path) -> None:
     weights = (scratch if recipe.matrix_types else folder) / "safetensors"
     save_random_model(recipe, weights)
     model = load(weights)
-    save_gguf(recipe, model, folder / "model.gguf")
+    if recipe.metadata is not None:
+        save_gguf(recipe, model, folder / "model.gguf")
     block_lengths = take_gguf_weights(model, folder / "model.gguf") if recipe.matrix_types else {}
 
-    tokens = torch.randint(0, model.config.vocab_size, (TOKENS,)).tolist()
+    tokens = torch.randint(0, model.config.get_text_config().vocab_size, (TOKENS,)).tolist()
     positions = torch.arange(0, TOKENS, EVERY)
     expected = {
         "tokens": torch.tensor(tokens).float(),

@@ -10,7 +10,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
 )
 
-var architectures = []architecture{llama, qwen2, qwen3}
+var architectures = []architecture{llama, qwen2, qwen3, granite, granite4, smollm3, mistral, ministral3}
 
 type architecture struct {
 	modelTypes []string // in config.json

@@ -34,7 +34,7 @@ var harmlessTensors = []string{"*.rotary_emb.inv_freq"}
 var (
 	visionSettings = []string{
 		"vision_*", "image_*", "spatial_merge_size", "multimodal_projector_bias", "projector_hidden_act",
-		"tie_word_embeddings", "vocab_size", "hidden_size", // copies of the language model's
+		"vocab_size", "hidden_size", // copies of the language model's
 	}
 	ggufVisionSettings = []string{"vision.*", "mm.*", "image_token_index", "spatial_merge_size"}
 	visionTensors      = []string{

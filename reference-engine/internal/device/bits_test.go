@@ -97,6 +97,8 @@ var _ = DescribeTableSubtree("The GPU back end gives the CPU's bits", func(find 
 		Entry("Llama 3", "llama3/safetensors", 500, model.Mode{Window: 130, Cache: model.CacheF16}),
 		Entry("Qwen2", "qwen2/safetensors", 254, model.Mode{Rounding: model.Int8, Cache: model.CacheQ4}),
 		Entry("Qwen3", "qwen3/model.gguf", 140, model.Mode{Cache: model.CacheQ8}),
+		Entry("Granite", "granite4/safetensors", 101, model.Mode{Rounding: model.BF16}),
+		Entry("Ministral 3", "mistral3/safetensors", 140),
 		Entry("quantized Llama", "llama-quantized/model.gguf", 101, model.Mode{Rounding: model.Int8, Cache: model.CacheQ8}),
 		Entry("quantized Qwen3", "qwen3-quantized/model.gguf", 101, model.Mode{Rounding: model.Int8}, model.Mode{Cache: model.CacheQ4}),
 	)

@@ -126,6 +126,12 @@ var _ = DescribeTableSubtree("A tiny random model", func(name, weights string) {
 	Entry(nil, "qwen2", "safetensors"), Entry(nil, "qwen2", "model.gguf"),
 	Entry(nil, "qwen3", "safetensors"), Entry(nil, "qwen3", "model.gguf"),
 	Entry(nil, "llama-quantized", "model.gguf"), Entry(nil, "qwen3-quantized", "model.gguf"),
+	Entry(nil, "granite", "safetensors"), Entry(nil, "granite", "model.gguf"),
+	Entry(nil, "granite4", "safetensors"), Entry(nil, "granite4", "model.gguf"),
+	Entry(nil, "granite4-nope", "safetensors"), Entry(nil, "granite4-nope", "model.gguf"),
+	Entry(nil, "smollm3", "safetensors"), Entry(nil, "smollm3", "model.gguf"),
+	Entry(nil, "mistral", "safetensors"), Entry(nil, "ministral", "safetensors"), Entry(nil, "mistral3", "safetensors"),
+	Entry(nil, "ministral3", "safetensors"), Entry(nil, "ministral3", "model.gguf"),
 )
 
 var _ = DescribeTable("The canary has the logprobs that transformers computes, over 3,000 tokens",
@@ -136,10 +142,10 @@ var _ = DescribeTable("The canary has the logprobs that transformers computes, o
 	Entry(nil, "model"), Entry(nil, "draft"),
 )
 
-var _ = DescribeTable("SmolLM2 has the logprobs that transformers computes, and its controls the same noise",
+var _ = DescribeTable("A published model has the logprobs that transformers computes, and its controls the same noise",
 	func(weights, name string) {
 		m := load(testassets.Need("models/"+weights), model.Options{})
-		e := readExpected(filepath.Join("testdata", "smollm2", name+".safetensors"))
+		e := readExpected(filepath.Join("testdata", name+".safetensors"))
 		exact := e.compute(m, model.Exact)
 		expectClose(exact, e["exact"], 1e-3)
 		for control, rounding := range controls {
@@ -151,9 +157,13 @@ var _ = DescribeTable("SmolLM2 has the logprobs that transformers computes, and 
 			}
 		}
 	},
-	Entry("135M", "SmolLM2-135M-Instruct", "135M"),
-	Entry("135M at Q8_0", "SmolLM2-135M-Instruct-Q8_0.gguf", "135M-Q8_0"),
-	Entry("135M at Q4_K_M", Label("nightly"), "SmolLM2-135M-Instruct-Q4_K_M.gguf", "135M-Q4_K_M"),
-	Entry("135M from GGUF, over 4,096 tokens", Label("nightly"), "SmolLM2-135M-Instruct-BF16.gguf", "135M-long"),
-	Entry("360M", Label("nightly"), "SmolLM2-360M-Instruct", "360M"),
+	Entry("SmolLM2-135M", "SmolLM2-135M-Instruct", "smollm2/135M"),
+	Entry("SmolLM2-135M at Q8_0", "SmolLM2-135M-Instruct-Q8_0.gguf", "smollm2/135M-Q8_0"),
+	Entry("SmolLM2-135M at Q4_K_M", Label("nightly"), "SmolLM2-135M-Instruct-Q4_K_M.gguf", "smollm2/135M-Q4_K_M"),
+	Entry("SmolLM2-135M from GGUF, over 4,096 tokens", Label("nightly"), "SmolLM2-135M-Instruct-BF16.gguf", "smollm2/135M-long"),
+	Entry("SmolLM2-360M", Label("nightly"), "SmolLM2-360M-Instruct", "smollm2/360M"),
+	Entry("granite-4.0-350m", Label("nightly"), "granite-4.0-350m", "granite/4.0-350m"),
+	Entry("granite-4.0-350m from GGUF", Label("nightly"), "granite-4.0-350m-BF16.gguf", "granite/4.0-350m"),
+	Entry("granite-4.0-350m at Q8_0", Label("nightly"), "granite-4.0-350m-Q8_0.gguf", "granite/4.0-350m-Q8_0"),
+	Entry("SmolLM3-3B", Label("nightly"), "SmolLM3-3B", "smollm3/3B"),
 )

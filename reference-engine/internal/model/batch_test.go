@@ -11,9 +11,9 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 )
 
-var _ = DescribeTableSubtree("In a batch,", func(mode model.Mode) {
+var _ = DescribeTableSubtree("In a batch,", func(weights string, mode model.Mode) {
 	var m *model.Model
-	BeforeEach(func() { m = load(tiny("qwen3/safetensors"), model.Options{Threads: 2}) })
+	BeforeEach(func() { m = load(tiny(weights), model.Options{Threads: 2}) })
 	after := func(tokens []int32) *model.Sequence {
 		seq := m.NewSequence(mode)
 		extend(m, seq, tokens, len(tokens))
@@ -68,8 +68,9 @@ var _ = DescribeTableSubtree("In a batch,", func(mode model.Mode) {
 		EntryDescription("after %d tokens"), Entry(nil, 3), Entry(nil, 110), Entry(nil, 126), Entry(nil, 128),
 	)
 },
-	Entry("exactly,", model.Mode{}),
-	Entry("with a short window and a q4_0 cache,", model.Mode{Window: 5, Cache: model.CacheQ4}),
+	Entry("exactly,", "qwen3/safetensors", model.Mode{}),
+	Entry("with a short window and a q4_0 cache,", "qwen3/safetensors", model.Mode{Window: 5, Cache: model.CacheQ4}),
+	Entry("with the model's own window, and queries that grow,", "mistral3/safetensors", model.Mode{}),
 )
 
 var _ = It("errs more with each smaller cache type", func() {

@@ -87,11 +87,13 @@ var _ = Describe("The logits' bits", func() {
 		Entry("in Llama", "llama3/model.gguf", model.Exact),
 		Entry("in Qwen2 under the BF16 control", "qwen2/safetensors", model.BF16),
 		Entry("in quantized Qwen3 under the Int8 control", "qwen3-quantized/model.gguf", model.Int8),
+		Entry("in Ministral, with a window in one layer", "ministral/safetensors", model.Exact),
 	)
 
 	DescribeTable("are the same from safetensors and from GGUF", func(name string) {
 		expectSameBits(
 			logitsOf(load(tiny(name+"/model.gguf"), model.Options{}), model.Exact, someTokens(40)),
 			logitsOf(load(tiny(name+"/safetensors"), model.Options{}), model.Exact, someTokens(40)))
-	}, EntryDescription("for %s"), Entry(nil, "llama"), Entry(nil, "llama-linear"), Entry(nil, "qwen2"), Entry(nil, "qwen3"))
+	}, EntryDescription("for %s"), Entry(nil, "llama"), Entry(nil, "llama-linear"), Entry(nil, "qwen2"), Entry(nil, "qwen3"),
+		Entry(nil, "granite"), Entry(nil, "granite4"), Entry(nil, "smollm3"), Entry(nil, "ministral3"))
 })

@@ -19,6 +19,14 @@ type Attention struct {
 	Permuted bool
 }
 
+// Window returns the sliding window in config.json, or 0 if there is none.
+func (b *Builder) Window() int {
+	if b.IsGGUF() || !b.Has("sliding_window", "") {
+		return 0
+	}
+	return b.Size("sliding_window", "", Required)
+}
+
 type attention struct {
 	query, key, value, output  pass.Projection
 	attended                   pass.Buffer

@@ -35,8 +35,9 @@ func (b *Builder) readConfig() {
 		}
 		epsilon = Required
 	}
-	// A multimodal model has the setting in two places, and its tensors settle which was meant.
-	if b.IsGGUF() || b.names != textOnly {
+	// A multimodal model has the setting outside text_config too, where it is true unless it is given. As in GGUF, an
+	// output layer is then used if there is one.
+	if outer := (Settings{document: b.document}); b.IsGGUF() || b.prefix != "" && outer.Flag("tie_word_embeddings", "", true) {
 		b.TiedOutput = b.TiedOutput || !b.hasTensor(b.names.output().suffixed(".weight"))
 	}
 	b.VocabSize = b.Size("vocab_size", "vocab_size", vocabSize)

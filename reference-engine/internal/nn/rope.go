@@ -27,8 +27,8 @@ type Rope struct {
 	queryGrowth         float64 // see WithQueryGrowth
 }
 
-// ropeSettings accepts rope_scaling, and the rope_parameters that replaced it in transformers 5.
-func (b *Builder) ropeSettings() Settings {
+// RopeSettings are those in rope_scaling, or in the rope_parameters that replaced it in transformers 5.
+func (b *Builder) RopeSettings() Settings {
 	if b.Ignore("rope_parameters"); len(b.object("rope_scaling")) > 0 {
 		return b.Object("rope_scaling", "rope")
 	}
@@ -37,7 +37,7 @@ func (b *Builder) ropeSettings() Settings {
 
 // Rope reads the model's rotary embedding.
 func (b *Builder) Rope() Rope {
-	s := b.ropeSettings()
+	s := b.RopeSettings()
 	r := Rope{base: s.Positive("rope_theta", "freq_base", b.Positive("rope_theta", "", 10000)), factor: 1, amplitude: 1}
 	const original = "original_max_position_embeddings"
 	r.originalContext = b.Size(original, "", s.Size(original, "scaling.original_context_length", b.ContextLength))
@@ -96,11 +96,6 @@ func (r *Rope) readYaRN(s Settings) {
 		numerator, denominator = 1, 0
 	}
 	r.amplitude = s.Positive("attention_factor", "", growth(numerator)/growth(denominator))
-}
-
-// RopeNumber reads one of an architecture's own numbers from among those of the rotary embedding.
-func (b *Builder) RopeNumber(hf, gguf string, fallback float64) float64 {
-	return b.ropeSettings().Number(hf, gguf, fallback)
 }
 
 // WithQueryGrowth multiplies each query by 1 + beta × ln(1 + the number of whole original contexts before it).

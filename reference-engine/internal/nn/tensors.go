@@ -48,8 +48,6 @@ func (s Slot) Bytes() int64 { return s.Tensor.Size / int64(s.shape[0]) * int64(s
 // tensorNames is where safetensors keeps a language model's layers, and its output layer.
 type tensorNames struct{ body, head string }
 
-var textOnly = tensorNames{"model.", ""}
-
 // findNames knows the two layouts that transformers has had for multimodal models.
 func findNames(source *checkpoint.Checkpoint) tensorNames {
 	for _, names := range []tensorNames{{"language_model.model.", "language_model."}, {"model.language_model.", ""}} {
@@ -57,7 +55,7 @@ func findNames(source *checkpoint.Checkpoint) tensorNames {
 			return names
 		}
 	}
-	return textOnly
+	return tensorNames{"model.", ""}
 }
 
 func (t tensorNames) embedding() Name  { return Name{t.body + "embed_tokens", "token_embd"} }

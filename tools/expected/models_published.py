@@ -1,4 +1,4 @@
-"""Records SmolLM2's logprobs according to transformers in float32, for the model package's tests.
+"""Records published models' logprobs according to transformers in float32, for the model package's tests.
 
 The models are read from the folder that INFERDIFF_ASSETS names.
 """
@@ -34,7 +34,8 @@ def record(folder: Path, name: str, weights: Path | None, controls: list[str], l
     model = load(folder)
     block_lengths = take_gguf_weights(model, weights) if weights else {}
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    tokens = tokenizer.encode(str(tokenizer.apply_chat_template(CONVERSATION, tokenize=False)))
+    text = tokenizer.apply_chat_template(CONVERSATION, tokenize=False, strftime_now=lambda _: "02 April 2031")
+    tokens = tokenizer.encode(str(text))
     if length:
         tokens = (tokens * length)[:length]
     positions = torch.arange(length // 128 - 1, length, length // 128) if length else torch.arange(len(tokens))
@@ -50,18 +51,23 @@ def record(folder: Path, name: str, weights: Path | None, controls: list[str], l
     }
     for control in controls:
         expected[control] = logprobs(model, tokens, control, block_lengths)[positions].gather(1, ids)
-    (TESTDATA / "smollm2").mkdir(parents=True, exist_ok=True)
-    save_file(expected, TESTDATA / "smollm2" / f"{name}.safetensors")
+    path = TESTDATA / f"{name}.safetensors"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_file(expected, path)
 
 
 def main() -> None:
     models = Path(os.environ["INFERDIFF_ASSETS"]) / "models"
     small = models / "SmolLM2-135M-Instruct"
-    record(small, "135M", None, ["bf16"])
-    record(small, "135M-Q8_0", models / "SmolLM2-135M-Instruct-Q8_0.gguf", ["int8"])
-    record(small, "135M-Q4_K_M", models / "SmolLM2-135M-Instruct-Q4_K_M.gguf", ["int8"])
-    record(small, "135M-long", None, [], length=4096)
-    record(models / "SmolLM2-360M-Instruct", "360M", None, [])
+    record(small, "smollm2/135M", None, ["bf16"])
+    record(small, "smollm2/135M-Q8_0", models / "SmolLM2-135M-Instruct-Q8_0.gguf", ["int8"])
+    record(small, "smollm2/135M-Q4_K_M", models / "SmolLM2-135M-Instruct-Q4_K_M.gguf", ["int8"])
+    record(small, "smollm2/135M-long", None, [], length=4096)
+    record(models / "SmolLM2-360M-Instruct", "smollm2/360M", None, [])
+    granite = models / "granite-4.0-350m"
+    record(granite, "granite/4.0-350m", None, ["bf16"])
+    record(granite, "granite/4.0-350m-Q8_0", models / "granite-4.0-350m-Q8_0.gguf", ["int8"])
+    record(models / "SmolLM3-3B", "smollm3/3B", None, [])
 
 
 if __name__ == "__main__":
