@@ -33,7 +33,7 @@ def gguf_architecture(model: Model) -> str:
 
 
 def gguf_tensors(model: Model) -> Iterator[tuple[str, str, torch.Tensor]]:
-    """Yields each GGUF tensor's name, its parameter's, and which of that one's rows it holds. A tied one is left out."""
+    """Yields each GGUF tensor's name, its parameter's, and the rows of that which it holds. A tied one is left out."""
     architectures = {name: value for value, name in gguf.MODEL_ARCH_NAMES.items()}
     table = gguf.get_tensor_name_map(architectures[gguf_architecture(model)], model.config.num_hidden_layers)
     for name, parameter in model.named_parameters():

@@ -4,6 +4,7 @@ The models are read from the folder that INFERDIFF_ASSETS names.
 """
 
 import os
+import time
 from pathlib import Path
 
 import torch
@@ -34,8 +35,8 @@ def record(folder: Path, name: str, weights: Path | None, controls: list[str], l
     model = load(folder)
     block_lengths = take_gguf_weights(model, weights) if weights else {}
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    text = tokenizer.apply_chat_template(CONVERSATION, tokenize=False, strftime_now=lambda _: "02 April 2031")
-    tokens = tokenizer.encode(str(text))
+    text = str(tokenizer.apply_chat_template(CONVERSATION, tokenize=False))
+    tokens = tokenizer.encode(text.replace(time.strftime("%d %B %Y"), "02 April 2031"))  # SmolLM3 is told the date.
     if length:
         tokens = (tokens * length)[:length]
     positions = torch.arange(length // 128 - 1, length, length // 128) if length else torch.arange(len(tokens))

@@ -13,7 +13,16 @@ import numpy as np
 import torch
 import transformers
 from gguf import GGMLQuantizationType as Type
-from models_common import TESTDATA, Model, gguf_architecture, gguf_tensors, load, logprobs, model_class, take_gguf_weights
+from models_common import (
+    TESTDATA,
+    Model,
+    gguf_architecture,
+    gguf_tensors,
+    load,
+    logprobs,
+    model_class,
+    take_gguf_weights,
+)
 from numpy.typing import NDArray
 from safetensors.torch import save_file
 

@@ -74,17 +74,21 @@ func ggufPair(key string, value any) []byte {
 // withMetadata sets a GGUF key, or removes it if value is nil.
 func withMetadata(name, key string, value any) string {
 	GinkgoHelper()
+	return setMetadata(copyOf(name+"/model.gguf"), key, value)
+}
+
+func setMetadata(path, key string, value any) string {
+	GinkgoHelper()
 	const countOffset, headerSize, alignment = 16, 24, 32
-	path := copyOf(name + "/model.gguf")
 	editFile(path, func(content []byte) []byte {
 		content = bytes.Replace(content, ggufString(key), ggufString("x"+key[1:]), 1)
 		if value == nil {
 			return content
 		}
 		pair := ggufPair(key, value)
-		padding := alignment - (len(pair)+len(ggufPair("padding", "")))%alignment
+		padding := alignment - (len(pair)+len(ggufPair("padding."+key, "")))%alignment
 		content[countOffset] += 2
-		return slices.Insert(content, headerSize, append(pair, ggufPair("padding", strings.Repeat(" ", padding))...)...)
+		return slices.Insert(content, headerSize, append(pair, ggufPair("padding."+key, strings.Repeat(" ", padding))...)...)
 	})
 	return path
 }

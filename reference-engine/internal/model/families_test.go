@@ -63,6 +63,22 @@ var _ = Describe("A family", func() {
 		Entry(nil, "smollm3", "smollm3.rope.scaling.yarn_ext_factor", float32(0.5), `"smollm3.rope.scaling.yarn_ext_factor" is not supported`),
 	)
 
+	It("understands the keys that Ollama's converter gives Ministral 3", func() {
+		path := copyOf("ministral3/model.gguf")
+		for key, value := range map[string]any{
+			"rope.scaling.yarn_beta_fast": nil, "rope.scaling.beta_fast": float32(4),
+			"rope.scaling.yarn_beta_slow": nil, "rope.scaling.beta_slow": float32(2),
+			"rope.scaling.yarn_log_multiplier": nil, "rope.scaling.mscale": float32(1), "rope.scaling.mscale_all_dim": float32(0.5),
+			"attention.temperature_scale": nil, "rope.scaling_beta": float32(0.25),
+			"vision.block_count": uint32(1), "mm.projector_bias": false, "image_token_index": uint32(10),
+		} {
+			setMetadata(path, "mistral3."+key, value)
+		}
+		expectSameBits(
+			logitsOf(load(path, model.Options{}), model.Exact, someTokens(70)),
+			logitsOf(load(tiny("ministral3/model.gguf"), model.Options{}), model.Exact, someTokens(70)))
+	})
+
 	It("ignores a vision tower only where there may be one", func() {
 		expectRefusal(withCopiedTensor("llama", "model.norm.weight", "vision_tower.ln_pre.weight", 0), "has no place in a llama model")
 		Expect(tryLoad(context.Background(), withConfig("mistral3", textConfig(`"use_cache": true`)), model.Options{})).NotTo(BeNil())

@@ -41,11 +41,11 @@ func (b *Builder) Rope() Rope {
 	r := Rope{base: s.Positive("rope_theta", "freq_base", b.Positive("rope_theta", "", 10000)), factor: 1, amplitude: 1}
 	const original = "original_max_position_embeddings"
 	r.originalContext = b.Size(original, "", s.Size(original, "scaling.original_context_length", b.ContextLength))
-	s.Ignore("max_position_embeddings", "scaling.finetuned")
+	s.Ignore("max_position_embeddings", "scaling.finetuned", "scaling.beta_*") // Ollama writes the betas even without YaRN.
 
 	r.kind = s.Text("rope_type", "scaling.type", s.Text("type", "", "default"))
 	factor := s.Number("factor", "scaling.factor", s.Number("", "scale_linear", 0))
-	if b.IsGGUF() && !s.Has("", "scaling.type") {
+	if b.IsGGUF() && s.Text("", "scaling.type", "") == "" {
 		r.kind = "linear"
 	}
 	switch {
