@@ -7,11 +7,11 @@ import (
 // harmlessSettings cannot change the logits of any architecture. They are patterns, as in path.Match.
 var harmlessSettings = []string{
 	// Where the file came from, and how to load it.
-	"_*", "name_or_path", "model_name", "*_version", "unsloth_*", "is_llama_config", "transformers.js_config", "auto_map", "custom_pipelines",
+	"_*", "name_or_path", "model_name", "*transformers_version", "unsloth_*", "is_llama_config", "transformers.js_config", "auto_map", "custom_pipelines",
 	"dtype", "torch_dtype", "use_bfloat16", "torchscript", "attn_implementation", "use_flash_att*", "flash_att*", "*_tp_plan", "*_pp_plan",
 	"pretraining_tp", "chunk_size_feed_forward", "use_cache", "cache_implementation", "return_dict*", "keys_to_ignore_at_inference",
 	"output_attentions", "output_hidden_states", "output_past", "output_router_logits", "output_scores",
-	"max_seq_len", "max_seq_length", "max_sequence_length", "model_max_length", "seq_length",
+	"max_seq_len", "max_seq_length", "max_sequence_length", "*model_max_length", "seq_length",
 	// Training, and other tasks.
 	"*dropout*", "*_pdrop", "initializer_*", "init_method", "gradient_checkpointing", "*_loss_coef", "tf_legacy_loss",
 	"id2label", "label2id", "num_labels", "problem_type", "finetuning_task", "task_specific_params", "is_decoder", "tie_encoder_decoder",
