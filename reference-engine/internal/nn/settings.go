@@ -14,7 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
 
-// Required, given as a fallback, makes a missing setting an error.
+// Required is the fallback that makes a missing setting an error.
 const Required = 0
 
 // maxSize bounds every size in a configuration. Beyond it, float32 could not tell positions apart.
