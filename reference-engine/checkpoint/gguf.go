@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/gguf"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 func (f *weightFile) readGGUF() error {
@@ -21,7 +22,7 @@ func (f *weightFile) readGGUF() error {
 			f.note(flaw{error: err, tensor: entry.Name})
 			continue
 		}
-		if tensor.Type == unknownType {
+		if tensor.Type == quant.Unknown {
 			f.noteUnknown(fmt.Sprintf("GGUF type %d", entry.Type), tensor)
 		}
 		tensors = append(tensors, tensor)
@@ -30,7 +31,7 @@ func (f *weightFile) readGGUF() error {
 	// All that is known of the size of an unknown type is where the next tensor begins.
 	next := f.size
 	for i, tensor := range slices.Backward(tensors) {
-		if tensor.Type == unknownType {
+		if tensor.Type == quant.Unknown {
 			tensors[i].Size = max(next-tensor.Offset, 1)
 		}
 		next = tensor.Offset
@@ -40,7 +41,7 @@ func (f *weightFile) readGGUF() error {
 }
 
 func ggufTensor(header *gguf.Header, entry gguf.Tensor) (Tensor, error) {
-	kind := typeOfGGUF(entry.Type)
+	kind := quant.OfGGUF(entry.Type)
 	if len(entry.Dimensions) > 0 && entry.Dimensions[0]%uint64(kind.BlockLen()) != 0 {
 		return Tensor{}, fmt.Errorf("tensor %.200q: a row of %d values is not a whole number of %s blocks of %d",
 			entry.Name, entry.Dimensions[0], kind, kind.BlockLen())

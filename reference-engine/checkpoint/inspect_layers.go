@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // Draft (multi-token prediction) layers run only during speculative decoding, so damage in them can lie hidden.
@@ -83,7 +85,7 @@ func (f *surveyed) describe(tensor *Tensor) string {
 
 // locate says where a byte of the tensor lies, in the file and among the values.
 func (t Tensor) locate(offset int64) string {
-	if t.Type == unknownType {
+	if t.Type == quant.Unknown {
 		return fmt.Sprintf("byte %d", offset)
 	}
 	element := (offset - t.Offset) / int64(t.Type.BlockBytes()) * int64(t.Type.BlockLen())

@@ -94,7 +94,7 @@ func (f *surveyed) regions() []scan.Region {
 		if tensor.Offset > f.Size {
 			break
 		}
-		layout := tensor.Type.layout()
+		layout := tensor.Type.Floats()
 		layout.Float = cmp.Or(f.floats[tensor.Name], layout.Float)
 		size := min(tensor.Size, f.Size-tensor.Offset)
 		regions = append(regions, scan.Region{Offset: tensor.Offset, Size: size - size%int64(layout.BlockBytes), Layout: layout})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/scan"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant/floats"
 )
 
 // Safetensors has no quantized types. Each library stores the packed weights and their scales as separate
@@ -122,12 +122,12 @@ func interpretBytes(weights, scales placed) bool {
 	}
 	switch bytesPerScale(weights.Tensor, scales.Tensor) {
 	case 8:
-		scales.holds(scan.E4M3)
+		scales.holds(floats.E4M3)
 	case 16:
-		scales.holds(scan.E8M0)
+		scales.holds(floats.E8M0)
 	case 32:
-		if scales.holds(scan.E8M0); weights.Type.String() == "U32" {
-			weights.holds(scan.E4M3)
+		if scales.holds(floats.E8M0); weights.Type.String() == "U32" {
+			weights.holds(floats.E4M3)
 		}
 	default:
 		return false
@@ -135,9 +135,9 @@ func interpretBytes(weights, scales placed) bool {
 	return true
 }
 
-func (p placed) holds(format scan.Float) {
+func (p placed) holds(format floats.Float) {
 	if p.file.floats == nil {
-		p.file.floats = map[string]scan.Float{}
+		p.file.floats = map[string]floats.Float{}
 	}
 	p.file.floats[p.Name] = format
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/scan"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant/floats"
 )
 
 const maxSurveyedFiles = 100_000
@@ -45,7 +46,7 @@ type surveyed struct {
 	// header is nil unless the file is safetensors or GGUF, and its header could be parsed. Its handle is closed.
 	header *weightFile
 	// floats overrides the layout of tensors whose type does not give their floats away.
-	floats map[string]scan.Float
+	floats map[string]floats.Float
 	drafts *draftLayers
 	// settings is a digest of a GGUF file's metadata, or "" if that only numbers the part.
 	settings string

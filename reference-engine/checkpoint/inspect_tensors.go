@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/manifest"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 const (
@@ -122,7 +123,7 @@ type locator struct {
 // differences counts the values or blocks that differ, and returns the offset of the first. The count is 0 if it is not known.
 func (l *locator) differences(file *surveyed, tensor *Tensor, partner pooled) (count, first int64) {
 	other := partner.file.copy
-	if other == nil || l.located == mostLocated || tensor.Type == unknownType {
+	if other == nil || l.located == mostLocated || tensor.Type == quant.Unknown {
 		return 0, 0
 	}
 	l.located++

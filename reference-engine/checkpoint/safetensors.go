@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 func (f *weightFile) readSafetensors() error {
@@ -23,7 +24,7 @@ func (f *weightFile) readSafetensors() error {
 			f.note(flaw{error: err, tensor: entry.Name})
 			continue
 		}
-		if tensor.Type == unknownType {
+		if tensor.Type == quant.Unknown {
 			f.noteUnknown(fmt.Sprintf("dtype %.40q", entry.Type), tensor)
 		}
 		tensors, covered = append(tensors, tensor), covered+tensor.Size
@@ -38,11 +39,11 @@ func (f *weightFile) readSafetensors() error {
 }
 
 func safetensorsTensor(header *safetensors.Header, entry safetensors.Tensor) (Tensor, error) {
-	kind := typeOfSafetensors(entry.Type)
+	kind := quant.OfSafetensors(entry.Type)
 	tensor, err := newTensor(entry.Name, kind, entry.Shape, header.DataStart, entry.Begin)
 	switch span := entry.End - entry.Begin; {
 	case err != nil:
-	case kind == unknownType:
+	case kind == quant.Unknown:
 		tensor.Size = int64(min(span, maxTensorValues))
 	case uint64(tensor.Size) != span:
 		err = fmt.Errorf("tensor %.200q: %s of shape %v takes %d bytes, but its data_offsets span %d",

@@ -7,12 +7,32 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // These keep every size and offset far from overflowing.
 const (
 	maxTensorValues = min(1<<48, math.MaxInt)
 	maxOffset       = math.MaxInt64 / 2
+)
+
+// Type is the way in which a tensor's values are stored.
+type Type = *quant.Type
+
+// The types that the engine names.
+var (
+	F32  = quant.F32
+	F16  = quant.F16
+	BF16 = quant.BF16
+	Q8_0 = quant.Q8_0
+	Q4_0 = quant.Q4_0
+	Q4_1 = quant.Q4_1
+	Q5_0 = quant.Q5_0
+	Q5_1 = quant.Q5_1
+	Q4_K = quant.Q4_K
+	Q5_K = quant.Q5_K
+	Q6_K = quant.Q6_K
 )
 
 // Tensor describes one stored tensor.

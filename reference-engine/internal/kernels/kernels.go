@@ -8,7 +8,7 @@ package kernels
 import (
 	"errors"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // The order of summation. Changing any of these changes the logits' bits, and with them every saved baseline.
@@ -98,14 +98,14 @@ type Buffer interface {
 // Matrix holds the weights of a linear layer or an embedding.
 type Matrix interface {
 	// Type returns the precision in which the weights are stored.
-	Type() checkpoint.Type
+	Type() *quant.Type
 	// Free gives the memory back. It counts as an operation of the back end.
 	Free()
 }
 
 // MatrixSource streams weights to NewMatrix.
 type MatrixSource struct {
-	Type          checkpoint.Type
+	Type          *quant.Type
 	Rows, Columns int // outputs and inputs
 	// ReadRows fills dst with whole rows in the file's encoding, starting at first. It may be called concurrently.
 	ReadRows func(dst []byte, first int) error

@@ -14,6 +14,8 @@ import (
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant/floats"
 )
 
 const (
@@ -24,10 +26,33 @@ const (
 	legBytes = 1 << 30
 )
 
+// Tally is what was found in one region.
+type Tally struct {
+	NaN, Infinite int64
+	// First is the offset in the file of the first of them.
+	First int64
+	// Digest is the XXH64 of the region's bytes.
+	Digest uint64
+}
+
+// count looks at whole units, which lie at offset in their file.
+func (t *Tally) count(layout floats.Layout, data []byte, offset int64) {
+	for at, infinite := range layout.NonFinite(data) {
+		if t.NaN+t.Infinite == 0 {
+			t.First = offset + int64(at)
+		}
+		if infinite {
+			t.Infinite++
+		} else {
+			t.NaN++
+		}
+	}
+}
+
 // Region is the place of one tensor. Its Size is a whole number of its layout's blocks.
 type Region struct {
 	Offset, Size int64
-	Layout       Layout
+	Layout       floats.Layout
 }
 
 func (r Region) end() int64 { return r.Offset + r.Size }
@@ -114,7 +139,7 @@ func (p *Pass) runLeg(ctx context.Context, file io.ReaderAt, end int64, advance 
 func (p *Pass) nextLength() int64 {
 	end := min(p.offset+chunkBytes, p.size)
 	if i := sort.Search(len(p.regions), func(i int) bool { return p.regions[i].end() > end }); i < len(p.regions) && p.regions[i].Offset < end {
-		end -= (end - p.regions[i].Offset) % p.regions[i].Layout.unit()
+		end -= (end - p.regions[i].Offset) % p.regions[i].Layout.Unit()
 	}
 	return end - p.offset
 }

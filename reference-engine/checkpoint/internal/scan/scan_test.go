@@ -19,6 +19,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/scan"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant/floats"
 )
 
 func TestScan(t *testing.T) {
@@ -54,15 +55,15 @@ func byte8(nan, infinite string) func([]byte) float64 {
 
 var (
 	le       = binary.LittleEndian
-	decoders = map[scan.Float]func([]byte) float64{
-		scan.F64:  func(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) },
-		scan.F32:  func(b []byte) float64 { return float64(math.Float32frombits(le.Uint32(b))) },
-		scan.F16:  func(b []byte) float64 { return float64(float16.Frombits(le.Uint16(b)).Float32()) },
-		scan.BF16: func(b []byte) float64 { return float64(math.Float32frombits(uint32(le.Uint16(b)) << 16)) },
-		scan.E5M2: func(b []byte) float64 { return float64(float16.Frombits(uint16(b[0]) << 8).Float32()) },
-		scan.E4M3: byte8("\x7f\xff", ""),
-		scan.FNUZ: byte8("\x80", ""),
-		scan.E8M0: byte8("\xff", ""),
+	decoders = map[floats.Float]func([]byte) float64{
+		floats.F64:  func(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) },
+		floats.F32:  func(b []byte) float64 { return float64(math.Float32frombits(le.Uint32(b))) },
+		floats.F16:  func(b []byte) float64 { return float64(float16.Frombits(le.Uint16(b)).Float32()) },
+		floats.BF16: func(b []byte) float64 { return float64(math.Float32frombits(uint32(le.Uint16(b)) << 16)) },
+		floats.E5M2: func(b []byte) float64 { return float64(float16.Frombits(uint16(b[0]) << 8).Float32()) },
+		floats.E4M3: byte8("\x7f\xff", ""),
+		floats.FNUZ: byte8("\x80", ""),
+		floats.E8M0: byte8("\xff", ""),
 	}
 )
 
@@ -72,7 +73,7 @@ var _ = Describe("a pass", func() {
 		data := noise(size*len(decoders)+100, 1)
 		var regions []scan.Region
 		var expected []scan.Tally
-		for format := scan.F64; format <= scan.E8M0; format++ {
+		for format := floats.F64; format <= floats.E8M0; format++ {
 			offset := 3 + len(regions)*(size+5)
 			part, tally := data[offset:offset+size], scan.Tally{}
 			le.PutUint64(part[size-8:], math.Float64bits(math.Inf(-1)))
@@ -86,7 +87,7 @@ var _ = Describe("a pass", func() {
 			}
 			Expect(tally.NaN).To(BeNumerically(">", 0))
 			tally.Digest = xxhash.Sum64(part)
-			regions = append(regions, scan.Region{Offset: int64(offset), Size: size, Layout: scan.Layout{Float: format}})
+			regions = append(regions, scan.Region{Offset: int64(offset), Size: size, Layout: floats.Layout{Float: format}})
 			expected = append(expected, tally)
 		}
 		Expect(finish(scan.New(int64(len(data)), regions), data)).To(Equal(scan.Result{SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Tallies: expected}))
@@ -123,8 +124,8 @@ var _ = Describe("a pass", func() {
 var _ = Describe("an interrupted pass", func() {
 	const size, stopAt = 17 << 20, 5 << 20
 	regions := []scan.Region{
-		{Offset: 100, Size: 1 << 20, Layout: scan.Layout{Float: scan.F32}},
-		{Offset: 2 << 20, Size: 34 * 400_000, Layout: scan.Layout{Float: scan.F16, Scales: []int{0}, BlockBytes: 34}},
+		{Offset: 100, Size: 1 << 20, Layout: floats.Layout{Float: floats.F32}},
+		{Offset: 2 << 20, Size: 34 * 400_000, Layout: floats.Layout{Float: floats.F16, Scales: []int{0}, BlockBytes: 34}},
 	}
 	var data []byte
 	var cache string

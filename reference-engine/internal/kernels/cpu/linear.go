@@ -27,7 +27,7 @@ func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias ke
 	b.run(from.rows*m.rows*m.columns, divideUp(from.rows, bandRows)*tasksPerBand, func(task, thread int) {
 		s, top, first := &b.scratch[thread], task/tasksPerBand*bandRows, task%tasksPerBand*panelsPerTask
 		panels := stretch{first, min(first+panelsPerTask, m.panels())}
-		if from.rows > 1 {
+		if from.rows > 1 || !m.tuned() {
 			b.linearBand(to.fromRow(top), from.fromRow(top), min(bandRows, from.rows-top), m, panels, bias, s)
 			return
 		}
@@ -42,7 +42,7 @@ func (b *backend) linearBand(sums, inputs strided, rows int, m *matrix, panels s
 	for start := 0; start < m.columns; start += kernels.SumBlock {
 		for panel := panels.from; panel < panels.to; panel++ {
 			t, out := m.tile(panel, start), sums.fromColumn(panel*panelWidth)
-			b.routines.widen(&s.widened, t, &s.scales)
+			b.widen(s, m, t)
 			p := product{
 				rows: rows, depth: t.depth,
 				left: inputs.fromColumn(start), panel: strided{s.widened[:], widenedStripStride},
@@ -90,13 +90,28 @@ func (b *backend) Embed(out kernels.Buffer, table kernels.Matrix, tokens []int32
 		panel, output := int(tokens[row])/panelWidth, int(tokens[row])%panelWidth
 		for start := 0; start < m.columns; start += kernels.SumBlock {
 			t := m.tile(panel, start)
-			b.routines.widen(&s.widened, t, &s.scales)
+			b.widen(s, m, t)
 			values := to.row(row)[start:]
 			for input := range t.depth {
 				values[input] = s.widened[widenedIndex(input, output)]
 			}
 		}
 	})
+}
+
+// widen writes one of m's tiles to s.widened.
+func (b *backend) widen(s *scratch, m *matrix, t tile) {
+	if m.tuned() {
+		b.routines.widen(&s.widened, t, &s.scales)
+		return
+	}
+	weights, size := s.decoded[:t.depth], m.weightType.Bytes(t.depth)
+	for output := range panelWidth {
+		_ = m.weightType.Dequantize(weights, t.bytes[output*size:][:size]) // NewMatrix has checked the type and the lengths.
+		for input, weight := range weights {
+			s.widened[widenedIndex(input, output)] = weight
+		}
+	}
 }
 
 func widenedIndex(input, output int) int {

@@ -7,13 +7,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
-// matrix loads random blocks, and also returns the checkpoint package's decoding of them.
-func (r *rig) matrix(kind checkpoint.Type, rows, columns int) (kernels.Matrix, []float32) {
+// matrix loads random blocks, and also returns the quant package's decoding of them.
+func (r *rig) matrix(kind *quant.Type, rows, columns int) (kernels.Matrix, []float32) {
 	GinkgoHelper()
 	weights := make([]float32, rows*columns)
 	var stored []byte
@@ -61,10 +61,7 @@ func documentedLinear(inputs, weights, bias []float32) []float32 {
 }
 
 var _ = describeEachSet("A matrix", func(r *rig) {
-	for _, kind := range []checkpoint.Type{
-		checkpoint.F32, checkpoint.F16, checkpoint.BF16, checkpoint.Q8_0, checkpoint.Q4_0, checkpoint.Q4_1,
-		checkpoint.Q5_0, checkpoint.Q5_1, checkpoint.Q4_K, checkpoint.Q5_K, checkpoint.Q6_K,
-	} {
+	for _, kind := range quant.Decodable() {
 		// Two whole blocks and, where the type allows, a part of one; two whole panels and a part of one.
 		const rows = 69
 		columns := 512 + 67/kind.BlockLen()*kind.BlockLen()
@@ -95,7 +92,7 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 	It("gives a row the same bits in a batch of any size, and writes no other row", func() {
 		const most, rows = 26, 33
 		for _, columns := range []int{1, 3, 4, 258} {
-			matrix, weights := r.matrix(checkpoint.F16, rows, columns)
+			matrix, weights := r.matrix(quant.F16, rows, columns)
 			inputs := r.normal(most*columns, 1)
 			in, all := r.holding(inputs, columns), documentedLinear(inputs, weights, make([]float32, rows))
 			for count := 1; count <= most; count++ {
@@ -109,7 +106,7 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 
 	DescribeTable("gives the same bits when threads split the rows", func(count, columns int) {
 		const rows = 33
-		matrix, weights := r.matrix(checkpoint.F16, rows, columns)
+		matrix, weights := r.matrix(quant.F16, rows, columns)
 		inputs, bias, out := r.normal(count*columns, 1), r.normal(rows, 1), r.empty(count+1, rows)
 		r.Linear(out.Rows(0, count), r.holding(inputs, columns), matrix, r.holding(bias, rows))
 		want := append(documentedLinear(inputs, weights, bias), make([]float32, rows)...)
@@ -118,7 +115,7 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 	}, Entry(nil, 121, 258), Entry(nil, 192, 1700), Entry(nil, 373, 20))
 
 	It("keeps subnormal numbers", func() {
-		matrix, weights := r.matrix(checkpoint.BF16, 5, 40)
+		matrix, weights := r.matrix(quant.BF16, 5, 40)
 		inputs, out := r.normal(2*40, 1e-43), r.empty(2, 5)
 		r.Linear(out, r.holding(inputs, 40), matrix, nil)
 		want := documentedLinear(inputs, weights, make([]float32, 5))
@@ -130,7 +127,7 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 		memory, broken := r.Backend.(*backend).memory, errors.New("broken")
 		before := len(memory.live)
 		Expect(r.NewMatrix(kernels.MatrixSource{
-			Type: checkpoint.F32, Rows: 200, Columns: 4, ReadRows: func([]byte, int) error { return broken },
+			Type: quant.F32, Rows: 200, Columns: 4, ReadRows: func([]byte, int) error { return broken },
 		})).Error().To(MatchError(broken))
 		Expect(memory.live).To(HaveLen(before))
 	})

@@ -4,20 +4,30 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // matrix is tiles laid out [panel][block]. Outputs beyond the last row have zero weights.
 type matrix struct {
-	*encoding
-	weightType               checkpoint.Type
+	*encoding                // nil unless tuned
+	weightType               *quant.Type
 	rows, columns            int
 	panelBytes, fullTileSize int
 	*region
 }
 
-func (m *matrix) Type() checkpoint.Type { return m.weightType }
+func (m *matrix) Type() *quant.Type { return m.weightType }
+
+// tuned reports whether the routines can read the tiles. If not, a tile is the file's own blocks, output after output.
+func (m *matrix) tuned() bool { return m.encoding != nil }
+
+func (m *matrix) tileSize(depth int) int {
+	if m.tuned() {
+		return m.tileBytes(depth)
+	}
+	return panelWidth * m.weightType.Bytes(depth)
+}
 
 func (m *matrix) panels() int { return divideUp(m.rows, panelWidth) }
 
@@ -28,20 +38,17 @@ func (m *matrix) tile(panel, start int) tile {
 }
 
 func (b *backend) NewMatrix(source kernels.MatrixSource) (kernels.Matrix, error) {
-	e, known := encodings()[source.Type]
-	if !known {
+	if !source.Type.Decodable() {
 		return nil, fmt.Errorf("weights of type %s are not supported", source.Type)
 	}
 	if source.Columns%source.Type.BlockLen() != 0 {
 		return nil, fmt.Errorf("a row of %d weights is not made of whole %s blocks", source.Columns, source.Type)
 	}
-	m := &matrix{
-		encoding: e, weightType: source.Type, rows: source.Rows, columns: source.Columns,
-		fullTileSize: e.tileBytes(kernels.SumBlock),
-	}
+	m := &matrix{encoding: encodings()[source.Type], weightType: source.Type, rows: source.Rows, columns: source.Columns}
+	m.fullTileSize = m.tileSize(kernels.SumBlock)
 	m.panelBytes = m.columns / kernels.SumBlock * m.fullTileSize
 	if rest := m.columns % kernels.SumBlock; rest > 0 {
-		m.panelBytes += e.tileBytes(rest)
+		m.panelBytes += m.tileSize(rest)
 	}
 	region, err := b.memory.allocate(m.panels() * m.panelBytes)
 	if err != nil {
@@ -58,7 +65,7 @@ func (b *backend) NewMatrix(source kernels.MatrixSource) (kernels.Matrix, error)
 
 // fill streams the source into m, a panel at a time.
 func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
-	rowBytes := m.fileBytes(m.columns)
+	rowBytes := m.weightType.Bytes(m.columns)
 	staging, err := b.memory.allocate(len(b.scratch) * panelWidth * rowBytes)
 	if err != nil {
 		return err
@@ -78,7 +85,7 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 		var block unpackedBlock
 		for start := 0; start < m.columns; start += kernels.SumBlock {
 			t := m.tile(panel, start)
-			from, size := m.fileBytes(start), m.fileBytes(t.depth)
+			from, size := m.weightType.Bytes(start), m.weightType.Bytes(t.depth)
 			for output := range rows {
 				m.pack(t, output, stored[output*rowBytes+from:][:size], &block)
 			}
@@ -90,13 +97,12 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 	return nil
 }
 
-// fileBytes returns the size of that many weights in the file's encoding.
-func (m *matrix) fileBytes(weights int) int {
-	return weights / m.weightType.BlockLen() * m.weightType.BlockBytes()
-}
-
 // pack stores one output's weights in t.
 func (m *matrix) pack(t tile, output int, src []byte, block *unpackedBlock) {
+	if !m.tuned() {
+		copy(t.bytes[output*len(src):], src)
+		return
+	}
 	switch m.fields {
 	case fieldsF32:
 		scatter(view[uint32](t.bytes)[output:], view[uint32](src))

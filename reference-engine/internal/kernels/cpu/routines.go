@@ -68,6 +68,7 @@ type scratch struct {
 	widened   widenedPanel
 	scales    groupScales
 	zeros     [panelWidth]float32
+	decoded   [kernels.SumBlock]float32
 	attention attentionScratch
 }
 

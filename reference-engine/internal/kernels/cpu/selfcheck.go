@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // selfCheck runs every routine of an instruction set beside its portable twin. A reference that is silently wrong on
@@ -72,7 +72,7 @@ func probeElementwise(r routines) []float32 {
 	return slices.Concat(scores, gates, totals, head, []float32{exponent, sum, r.sumSquares(head)})
 }
 
-func probeTile(r routines, weightType checkpoint.Type, e *encoding) []float32 {
+func probeTile(r routines, weightType *quant.Type, e *encoding) []float32 {
 	t := tile{encoding: e, depth: max(64, weightType.BlockLen())}
 	t.bytes = make([]byte, e.tileBytes(t.depth))
 	source := rand.NewPCG(uint64(len(t.bytes)), 0)

@@ -1,8 +1,8 @@
 package cpu
 
 import (
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // tile holds the weights of one panel for one block of up to kernels.SumBlock inputs, in their stored precision but
@@ -63,19 +63,20 @@ const (
 
 const smallestGroup = 16
 
-func encodings() map[checkpoint.Type]*encoding {
-	return map[checkpoint.Type]*encoding{
-		checkpoint.F32:  {fields: fieldsF32, bits: 32},
-		checkpoint.F16:  {fields: fieldsF16, bits: 16},
-		checkpoint.BF16: {fields: fieldsBF16, bits: 16},
-		checkpoint.Q8_0: {fields8, 8, headerScales, 128, unpackQ80},
-		checkpoint.Q4_0: {fields4, 4, headerScales, 8, unpackQ40},
-		checkpoint.Q5_0: {fields5, 5, headerScales, 16, unpackQ50},
-		checkpoint.Q4_1: {fields4, 4, headerScalesOffsets, 0, unpackQ41},
-		checkpoint.Q5_1: {fields5, 5, headerScalesOffsets, 0, unpackQ51},
-		checkpoint.Q4_K: {fields4, 4, headerNestedScalesOffsets, 0, unpackQ4K},
-		checkpoint.Q5_K: {fields5, 5, headerNestedScalesOffsets, 0, unpackQ5K},
-		checkpoint.Q6_K: {fields6, 6, headerNestedScales, 32, unpackQ6K},
+// encodings has the types that the routines are tuned for.
+func encodings() map[*quant.Type]*encoding {
+	return map[*quant.Type]*encoding{
+		quant.F32:  {fields: fieldsF32, bits: 32},
+		quant.F16:  {fields: fieldsF16, bits: 16},
+		quant.BF16: {fields: fieldsBF16, bits: 16},
+		quant.Q8_0: {fields8, 8, headerScales, 128, unpackQ80},
+		quant.Q4_0: {fields4, 4, headerScales, 8, unpackQ40},
+		quant.Q5_0: {fields5, 5, headerScales, 16, unpackQ50},
+		quant.Q4_1: {fields4, 4, headerScalesOffsets, 0, unpackQ41},
+		quant.Q5_1: {fields5, 5, headerScalesOffsets, 0, unpackQ51},
+		quant.Q4_K: {fields4, 4, headerNestedScalesOffsets, 0, unpackQ4K},
+		quant.Q5_K: {fields5, 5, headerNestedScalesOffsets, 0, unpackQ5K},
+		quant.Q6_K: {fields6, 6, headerNestedScales, 32, unpackQ6K},
 	}
 }
 

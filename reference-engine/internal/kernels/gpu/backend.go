@@ -124,7 +124,7 @@ func pack(arguments []Argument, values ...any) []Argument {
 		case *buffer:
 			arguments = pack(arguments, v.memory, v.start, v.stride)
 		case *matrix:
-			arguments = pack(arguments, v.memory, int(v.weightType), v.rowWords, v.outputs, v.inputs)
+			arguments = pack(arguments, v.memory, typeNumber(v.stored), v.rowWords, v.outputs, v.inputs)
 		case layerCache:
 			arguments = pack(arguments, v.memory, v.Heads, v.HeadSize)
 		default:

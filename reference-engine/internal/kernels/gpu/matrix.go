@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 const (
@@ -23,18 +23,15 @@ const (
 type matrix struct {
 	owner           *backend
 	memory          Memory
-	weightType      checkpoint.Type
+	weightType      *quant.Type
+	stored          *quant.Type // weightType, or F32 if the kernels cannot read that
 	rowWords        int
 	outputs, inputs int
 }
 
-func (m *matrix) Type() checkpoint.Type { return m.weightType }
+func (m *matrix) Type() *quant.Type { return m.weightType }
 
 func (m *matrix) Free() { m.owner.free(m.memory) }
-
-func (m *matrix) fileBytes(weights int) int {
-	return weights / m.weightType.BlockLen() * m.weightType.BlockBytes()
-}
 
 func (m *matrix) tileValues() int { return tile * roundUp(m.inputs, step) }
 
@@ -44,14 +41,18 @@ func (m *matrix) tilesAtOnce() int {
 }
 
 func (b *backend) NewMatrix(source kernels.MatrixSource) (_ kernels.Matrix, err error) {
-	if !slices.Contains(weightTypes, source.Type) {
+	if !source.Type.Decodable() {
 		return nil, fmt.Errorf("weights of type %s are not supported", source.Type)
 	}
 	if source.Columns%source.Type.BlockLen() != 0 {
 		return nil, fmt.Errorf("a row of %d weights is not made of whole %s blocks", source.Columns, source.Type)
 	}
 	m := &matrix{owner: b, weightType: source.Type, outputs: source.Rows, inputs: source.Columns}
-	m.rowWords = divideUp(m.fileBytes(roundUp(m.inputs, step)), 4)
+	if !slices.Contains(weightTypes, source.Type) {
+		source = decoded(source)
+	}
+	m.stored = source.Type
+	m.rowWords = divideUp(m.stored.Bytes(roundUp(m.inputs, step)), 4)
 	if err := b.reserve(&b.widened, "widened weights", 4*m.tilesAtOnce()*m.tileValues()); err != nil {
 		return nil, err
 	}
@@ -63,6 +64,20 @@ func (b *backend) NewMatrix(source kernels.MatrixSource) (_ kernels.Matrix, err 
 		return nil, err
 	}
 	return m, nil
+}
+
+// decoded gives the same weights as F32, which takes more memory and gives the same results.
+func decoded(source kernels.MatrixSource) kernels.MatrixSource {
+	return kernels.MatrixSource{Type: quant.F32, Rows: source.Rows, Columns: source.Columns, ReadRows: func(dst []byte, first int) error {
+		values := make([]float32, len(dst)/4)
+		blocks := make([]byte, source.Type.Bytes(len(values)))
+		if err := source.ReadRows(blocks, first); err != nil {
+			return err
+		}
+		err := source.Type.Dequantize(values, blocks)
+		copy(dst, bytesOf(values))
+		return err
+	}}
 }
 
 // fill streams the source into m.
@@ -84,7 +99,7 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 }
 
 func (m *matrix) readPanel(dst []uint32, source kernels.MatrixSource, first int) error {
-	rowBytes, rows := m.fileBytes(m.inputs), min(panel, m.outputs-first)
+	rowBytes, rows := m.stored.Bytes(m.inputs), min(panel, m.outputs-first)
 	stored, padded := make([]byte, rows*rowBytes), make([]uint32, m.rowWords)
 	if err := source.ReadRows(stored, first); err != nil {
 		return err

@@ -3,10 +3,11 @@ package gpu
 import (
 	"embed"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // The shapes that the host and the kernels must agree on. The kernels' inner indices assume these values.
@@ -46,7 +47,7 @@ func Source() string {
 	define("ROW_THREADS", rowThreads)
 	define("ANSWER_HEADER", answerHeader)
 	for _, weightType := range weightTypes {
-		define("TYPE_"+weightType.String(), int(weightType))
+		define("TYPE_"+weightType.String(), typeNumber(weightType))
 	}
 	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "attention.cl", "summary.cl"} {
 		file, _ := sourceFiles.ReadFile("source/" + name) // A missing one shows when the kernels are compiled.
@@ -55,9 +56,11 @@ func Source() string {
 	return text.String()
 }
 
+func typeNumber(weightType *quant.Type) int { return 1 + slices.Index(weightTypes, weightType) }
+
 // weightTypes are those that weights.cl reads.
-var weightTypes = []checkpoint.Type{
-	checkpoint.F32, checkpoint.F16, checkpoint.BF16,
-	checkpoint.Q8_0, checkpoint.Q4_0, checkpoint.Q4_1, checkpoint.Q5_0, checkpoint.Q5_1,
-	checkpoint.Q4_K, checkpoint.Q5_K, checkpoint.Q6_K,
+var weightTypes = []*quant.Type{
+	quant.F32, quant.F16, quant.BF16,
+	quant.Q8_0, quant.Q4_0, quant.Q4_1, quant.Q5_0, quant.Q5_1,
+	quant.Q4_K, quant.Q5_K, quant.Q6_K,
 }

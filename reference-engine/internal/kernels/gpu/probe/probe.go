@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // Probe runs some operations on fixed inputs.
@@ -21,7 +21,7 @@ type Probe struct {
 // Quick returns probes that use every kernel and weight type once, on small shapes with ragged edges.
 func Quick() []Probe {
 	return slices.Concat(rowProbes(3, 300), weightProbes(), []Probe{
-		linear(checkpoint.BF16, 35, 37, 267),
+		linear(quant.BF16, 35, 37, 267),
 		attention(attentionCase{heads: 1, group: 1, headSize: 6, spans: []kernels.Span{{Position: 123, Rows: 9}, tree(126, 1, 5)}}),
 		summary(3, 300, 5),
 	})
@@ -36,8 +36,8 @@ func All() []Probe {
 // Large returns probes that keep a whole GPU busy, as a race may need. One matrix is too large to widen at once.
 func Large() []Probe {
 	return slices.Concat(rowProbes(2048, 2048), []Probe{
-		linear(checkpoint.Q8_0, 40, 16500, 2048),
-		linear(checkpoint.BF16, 2048, 2049, 1024),
+		linear(quant.Q8_0, 40, 16500, 2048),
+		linear(quant.BF16, 2048, 2049, 1024),
 		attention(attentionCase{heads: 2, group: 2, headSize: 128, spans: []kernels.Span{{Position: 3000, Rows: 1000}, tree(8000, 1, 32)}}),
 		summary(300, 49152, 16),
 	})

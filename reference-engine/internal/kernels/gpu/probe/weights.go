@@ -4,20 +4,12 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
-// weightTypes are all that a checkpoint can decode, so a back end that lacks a new one fails.
-var weightTypes = func() (types []checkpoint.Type) {
-	for t := checkpoint.F32; t.Decodable(); t++ {
-		types = append(types, t)
-	}
-	return types
-}()
-
 // matrix returns weights made of random bits, drawn again until a block's values are finite and of a plausible size.
-func (b *bench) matrix(weightType checkpoint.Type, rows, columns int) kernels.Matrix {
+func (b *bench) matrix(weightType *quant.Type, rows, columns int) kernels.Matrix {
 	blockBytes, decoded := weightType.BlockBytes(), make([]float32, weightType.BlockLen())
 	rowBytes := columns / weightType.BlockLen() * blockBytes
 	stored := make([]byte, rows*rowBytes)
@@ -40,12 +32,12 @@ func (b *bench) matrix(weightType checkpoint.Type, rows, columns int) kernels.Ma
 }
 
 // whole rounds a number of inputs up to whole blocks.
-func whole(weightType checkpoint.Type, inputs int) int {
+func whole(weightType *quant.Type, inputs int) int {
 	return (inputs + weightType.BlockLen() - 1) / weightType.BlockLen() * weightType.BlockLen()
 }
 
 func weightProbes() (probes []Probe) {
-	for _, weightType := range weightTypes {
+	for _, weightType := range quant.Decodable() {
 		probes = append(probes, Probe{weightType.String() + " weights", func(b *bench) {
 			const outputs = 5
 			inputs := whole(weightType, 259)
@@ -62,19 +54,19 @@ func weightProbes() (probes []Probe) {
 func linearProbes() []Probe {
 	probes := []Probe{{"a linear layer after one that overflowed", func(b *bench) {
 		const width = 37
-		weights, hidden, out := b.matrix(checkpoint.F32, width, width), b.spoiled(40, width), b.spoiled(2, width)
+		weights, hidden, out := b.matrix(quant.F32, width, width), b.spoiled(40, width), b.spoiled(2, width)
 		b.Linear(hidden, b.noisy(40, width, float32(math.Inf(1))), weights, nil)
 		b.Linear(hidden.Rows(0, 2), b.noisy(2, width, 1), weights, nil)
 		b.Linear(out, hidden.Rows(0, 2), weights, nil)
 		b.record(out)
 	}}}
-	for _, weightType := range weightTypes {
+	for _, weightType := range quant.Decodable() {
 		probes = append(probes, linear(weightType, 7, 45, 2100), linear(weightType, 33, 131, 515))
 	}
-	return append(probes, linear(checkpoint.BF16, 1, 1, 1), linear(checkpoint.BF16, 32, 600, 64), linear(checkpoint.F16, 261, 600, 33))
+	return append(probes, linear(quant.BF16, 1, 1, 1), linear(quant.BF16, 32, 600, 64), linear(quant.F16, 261, 600, 33))
 }
 
-func linear(weightType checkpoint.Type, rows, outputs, inputs int) Probe {
+func linear(weightType *quant.Type, rows, outputs, inputs int) Probe {
 	inputs = whole(weightType, inputs)
 	return Probe{fmt.Sprintf("%d rows times %d by %d %s weights", rows, inputs, outputs, weightType), func(b *bench) {
 		weights, in, out := b.matrix(weightType, outputs, inputs), b.noisy(rows, inputs, 1), b.spoiled(rows, outputs)

@@ -1,8 +1,10 @@
-package scan
+// Package floats finds NaN and infinity among stored floating-point numbers.
+package floats
 
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 )
 
 // Float is a floating-point format that can hold NaN or infinity. The zero value is no such format.
@@ -53,58 +55,41 @@ type Layout struct {
 	BlockBytes int
 }
 
-// unit is the least number of bytes that can be looked at by themselves.
-func (l Layout) unit() int64 {
+// Unit is the least number of bytes that can be looked at by themselves.
+func (l Layout) Unit() int64 {
 	if l.Scales != nil {
 		return int64(l.BlockBytes)
 	}
 	return int64(max(l.Float.Size(), 1))
 }
 
-// Tally is what was found in one region.
-type Tally struct {
-	NaN, Infinite int64
-	// First is the offset in the file of the first of them.
-	First int64
-	// Digest is the XXH64 of the region's bytes.
-	Digest uint64
-}
-
-// count looks at whole units, which lie at offset in their file.
-func (t *Tally) count(layout Layout, data []byte, offset int64) {
-	if layout.Float == 0 {
-		return
-	}
-	e := &patterns[layout.Float]
-	if layout.Scales != nil {
-		for block := 0; block < len(data); block += layout.BlockBytes {
-			for _, scale := range layout.Scales {
-				if value := e.load(data[block+scale:]); value&e.mask == e.special {
-					t.add(e, value, offset+int64(block+scale))
+// NonFinite yields the offset of each NaN or infinity among whole units, and whether it is an infinity.
+func (l Layout) NonFinite(data []byte) iter.Seq2[int, bool] {
+	e := &patterns[l.Float]
+	return func(yield func(offset int, infinite bool) bool) {
+		switch {
+		case l.Float == 0:
+		case l.Scales != nil:
+			for block := 0; block < len(data); block += l.BlockBytes {
+				for _, scale := range l.Scales {
+					if value := e.load(data[block+scale:]); value&e.mask == e.special && !yield(block+scale, e.isInfinite(value)) {
+						return
+					}
+				}
+			}
+		default:
+			for at := e.skipFinite(data); at < len(data); at += e.skipFinite(data[at:]) {
+				for end := min(at+strideBytes, len(data)); at < end; at += e.size {
+					if value := e.load(data[at:]); value&e.mask == e.special && !yield(at, e.isInfinite(value)) {
+						return
+					}
 				}
 			}
 		}
-		return
-	}
-	for at := e.skipFinite(data); at < len(data); at += e.skipFinite(data[at:]) {
-		for end := min(at+strideBytes, len(data)); at < end; at += e.size {
-			if value := e.load(data[at:]); value&e.mask == e.special {
-				t.add(e, value, offset+int64(at))
-			}
-		}
 	}
 }
 
-func (t *Tally) add(e *pattern, value uint64, offset int64) {
-	if t.NaN+t.Infinite == 0 {
-		t.First = offset
-	}
-	if e.fraction != 0 && value&e.fraction == 0 {
-		t.Infinite++
-	} else {
-		t.NaN++
-	}
-}
+func (e *pattern) isInfinite(value uint64) bool { return e.fraction != 0 && value&e.fraction == 0 }
 
 func (e *pattern) load(data []byte) uint64 {
 	switch e.size {
