@@ -1,6 +1,6 @@
-"""Write the fixtures of reference-engine/checkpoint with the gguf and safetensors packages.
+"""Write the fixtures of the packages quant and checkpoint with the gguf and safetensors packages.
 
-dequantize.gguf   random blocks of each decodable type, each beside the gguf package's decoding
+dequantize.gguf   random blocks of each type that the gguf package decodes, and a hash of its decoding
 scales.gguf       blocks of each quantized type, and which of them the gguf package decodes to NaN or infinity
 formats.gguf      one tensor of every type, one key of every value type, and an unusual alignment
 formats.safetensors   a few tensors, among them a scalar and an empty one
@@ -15,40 +15,51 @@ from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
-TESTDATA = Path(__file__).resolve().parents[2] / "reference-engine" / "checkpoint" / "testdata"
+ENGINE = Path(__file__).resolve().parents[2] / "reference-engine"
+TESTDATA = ENGINE / "checkpoint" / "testdata"
 
-# Where each block keeps its half-precision scales, in bytes.
-SCALE_OFFSETS = {
-    Type.Q8_0: [0],
-    Type.Q4_0: [0],
-    Type.Q4_1: [0, 2],
-    Type.Q5_0: [0],
-    Type.Q5_1: [0, 2],
-    Type.Q4_K: [0, 2],
-    Type.Q5_K: [0, 2],
-    Type.Q6_K: [208],
-}
+# The gguf package cannot decode these.
+UNDECODED = (Type.Q8_1, Type.Q8_K, Type.Q1_0)
+QUANTIZED = [kind for kind, (length, _) in gguf.GGML_QUANT_SIZES.items() if length > 1 and kind not in UNDECODED]
 
 # Both signs of zero, the least and greatest subnormal, the greatest finite value; infinity; NaN.
 EDGE_HALVES = [0x0000, 0x8000, 0x0001, 0x8001, 0x03FF, 0x83FF, 0x7BFF, 0xFBFF, 0x7C00, 0x7E00]
 RANDOM_BLOCKS = 6
 
 
-def random_blocks(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
-    """Return random blocks, with each edge value in each scale beside an ordinary other scale."""
-    offsets = SCALE_OFFSETS[kind]
-    edges = [(offset, half) for offset in offsets for half in EDGE_HALVES]
-    blocks = rng.integers(0, 256, (len(edges) + RANDOM_BLOCKS, gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
-    halves = blocks.view("<u2")
-    for offset in offsets:
-        halves[:, offset // 2] = rng.normal(0, 0.02, len(blocks)).astype("<f2").view("<u2")
-    for row, (offset, half) in enumerate(edges):
-        halves[row, offset // 2] = half
+def nan_in_each_pair(kind: Type) -> NDArray[np.uint8]:
+    """Return blocks of which the nth has NaN in its nth pair of bytes, and one that has none."""
+    size = gguf.GGML_QUANT_SIZES[kind][1]
+    blocks = np.full((size // 2 + 1, size), 0x31, dtype=np.uint8)
+    for pair in range(size // 2):
+        blocks[pair, 2 * pair : 2 * pair + 2] = 0xFF
     return blocks
 
 
+def spoiled(blocks: NDArray[np.uint8], kind: Type) -> list[int]:
+    return [int(row) for row in np.flatnonzero(~np.isfinite(decode(blocks, kind)).all(axis=1))]
+
+
+def random_blocks(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Return random blocks, with each edge value in each half-precision scale beside an ordinary other scale."""
+    scales = spoiled(nan_in_each_pair(kind), kind)
+    edges = [(pair, half) for pair in scales for half in EDGE_HALVES]
+    blocks = rng.integers(0, 256, (len(edges) + RANDOM_BLOCKS, gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
+    halves = blocks[:, : blocks.shape[1] // 2 * 2].view("<u2")
+    for pair in scales:
+        halves[:, pair] = rng.normal(0, 0.02, len(blocks)).astype("<f2").view("<u2")
+    for row, (pair, half) in enumerate(edges):
+        halves[row, pair] = half
+    return blocks
+
+
+def digest(values: NDArray[np.float32]) -> str:
+    bits = np.where(np.isnan(values), 0x7FC00000, values.view("<u4")).astype("<u4")
+    return hashlib.sha256(bits.tobytes()).hexdigest()
+
+
 def decode(blocks: NDArray[np.uint8], kind: Type) -> NDArray[np.float32]:
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(gguf.dequantize(blocks, kind), dtype=np.float32)
 
 
@@ -60,38 +71,33 @@ def finish(writer: gguf.GGUFWriter) -> None:
 
 
 def write_dequantize(rng: np.random.Generator) -> None:
-    writer = gguf.GGUFWriter(TESTDATA / "dequantize.gguf", "fixture")
-    samples = {kind: random_blocks(kind, rng) for kind in SCALE_OFFSETS}
+    writer = gguf.GGUFWriter(ENGINE / "internal" / "quant" / "testdata" / "dequantize.gguf", "fixture")
+    samples = {kind: random_blocks(kind, rng) for kind in QUANTIZED}
     for kind in (Type.F32, Type.F16, Type.BF16):
         samples[kind] = rng.integers(0, 256, (2, 256), dtype=np.uint8)
+        samples[kind][:, 100:104] = 0xFF
     for kind, blocks in samples.items():
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
-        writer.add_tensor(f"{kind.name}.expected", decode(blocks, kind))
-
-    # A hash covers all 65,536 values of each 16-bit type in little space.
+        writer.add_string(kind.name, digest(decode(blocks, kind)))
+    every_value = np.arange(1 << 16, dtype="<u2").view(np.uint8)
     for kind in (Type.F16, Type.BF16):
-        values = decode(np.arange(1 << 16, dtype="<u2").view(np.uint8), kind)
-        bits = np.where(np.isnan(values), 0x7FC00000, values.view("<u4")).astype("<u4")
-        writer.add_string(f"every_value.{kind.name}", hashlib.sha256(bits.tobytes()).hexdigest())
+        writer.add_string(f"every_value.{kind.name}", digest(decode(every_value, kind)))
     finish(writer)
 
 
 def write_scales() -> None:
     """Try NaN in each pair of bytes, with nothing known here of where a type keeps its scales."""
     writer = gguf.GGUFWriter(TESTDATA / "scales.gguf", "fixture")
-    for kind, (length, size) in gguf.GGML_QUANT_SIZES.items():
-        # It decodes the NaN of these two formats' one-byte scales to numbers, and the others not at all.
-        if length == 1 or kind in (Type.MXFP4, Type.NVFP4, Type.Q8_1, Type.Q8_K, Type.Q1_0):
+    for kind in QUANTIZED:
+        # It decodes the NaN of these two formats' one-byte scales to numbers.
+        if kind in (Type.MXFP4, Type.NVFP4):
             continue
-        blocks = np.full((size // 2 + 1, size), 0x31, dtype=np.uint8)
-        for pair in range(size // 2):
-            blocks[pair, 2 * pair : 2 * pair + 2] = 0xFF
+        blocks = nan_in_each_pair(kind)
         # IQ1_M spreads its scale over several pairs.
         if kind == Type.IQ1_M:
             blocks[-1, -4:] = 0xFF
-        spoiled = ~np.isfinite(decode(blocks, kind)).all(axis=1)
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
-        writer.add_array(kind.name, np.flatnonzero(spoiled).tolist())
+        writer.add_array(kind.name, spoiled(blocks, kind))
     finish(writer)
 
 
