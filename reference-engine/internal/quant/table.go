@@ -10,7 +10,7 @@ import (
 var table = []*Type{
 	F32, F16, BF16,
 	Q8_0, Q4_0, Q4_1, Q5_0, Q5_1,
-	Q4_K, Q5_K, Q6_K,
+	Q2_K, Q3_K, Q4_K, Q5_K, Q6_K,
 
 	undecoded("F64", 28, inBoth, 1, 8, plain(floats.F64)),
 	undecoded("I8", 24, inBoth, 1, 1, finite),
@@ -19,8 +19,6 @@ var table = []*Type{
 	undecoded("I64", 27, inBoth, 1, 8, finite),
 
 	undecoded("Q8_1", 9, inGGUF, 32, 36, scaled(floats.F16, 0, 2)),
-	undecoded("Q2_K", 10, inGGUF, 256, 84, scaled(floats.F16, 80, 82)),
-	undecoded("Q3_K", 11, inGGUF, 256, 110, scaled(floats.F16, 108)),
 	undecoded("Q8_K", 15, inGGUF, 256, 292, scaled(floats.F32, 0)),
 	undecoded("IQ2_XXS", 16, inGGUF, 256, 66, scaled(floats.F16, 0)),
 	undecoded("IQ2_XS", 17, inGGUF, 256, 74, scaled(floats.F16, 0)),
