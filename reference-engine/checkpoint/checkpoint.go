@@ -1,5 +1,5 @@
-// Package checkpoint finds, downloads, reads and inspects model weights. It knows the
-// safetensors and GGUF file formats, and no model architecture.
+// Package checkpoint reads model weights. It knows the safetensors and GGUF file formats, and no model architecture.
+// It leaves downloads to package hub, and package integrity builds on both to check files for damage.
 package checkpoint
 
 import (
@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 )
 
 // Format is a checkpoint's file format.
@@ -41,17 +43,17 @@ type Checkpoint struct {
 // index, or a GGUF file; any one shard stands for the whole checkpoint. It
 // may also be a name that was given to Embed.
 func Open(path string) (*Checkpoint, error) {
-	if folder, found := findEmbedded(path); found {
+	if folder, found := Embedded(path); found {
 		return OpenFS(path, folder)
 	}
-	entry, err := findEntry(path)
+	entry, err := FindEntry(path)
 	if err != nil {
 		return nil, err
 	}
 	c := &Checkpoint{path: path, folder: filepath.Dir(entry), byName: map[string]int{}}
 	if err := c.load(entry); err != nil {
 		_ = c.Close() // Nothing was written, and err says more.
-		if isDamage(err) {
+		if IsDamage(err) {
 			err = damaged{err}
 		}
 		return nil, err
@@ -114,7 +116,7 @@ func (c *Checkpoint) ReadFile(name string) ([]byte, error) {
 	if c.fsys != nil {
 		return fs.ReadFile(c.fsys, name)
 	}
-	return readSmallFile(filepath.Join(c.folder, name))
+	return disk.ReadSmallFile(filepath.Join(c.folder, name))
 }
 
 // Close closes the files. Calling it again does nothing.

@@ -8,7 +8,7 @@ import (
 )
 
 // ErrDamaged matches the refusal of files that are broken, as opposed to absent or of an unknown kind.
-// Inspect tells all that is wrong with them.
+// Package integrity tells all that is wrong with them.
 var ErrDamaged = errors.New("the files are damaged")
 
 type damaged struct{ error }
@@ -19,8 +19,8 @@ func (d damaged) Unwrap() error        { return d.error }
 // unsupported is the refusal of a file that may well be sound.
 type unsupported struct{ error }
 
-// isDamage sorts the errors of reading a header.
-func isDamage(err error) bool {
+// IsDamage sorts the errors of reading a header.
+func IsDamage(err error) bool {
 	_, ours := errors.AsType[unsupported](err)
 	_, version := errors.AsType[gguf.Unsupported](err)
 	return !ours && !version && !errors.Is(err, fs.ErrPermission)

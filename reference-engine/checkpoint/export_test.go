@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
 )
 
 // ResolveHastily is Resolve with next to no pause between attempts.

@@ -3,68 +3,56 @@ package checkpoint
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/gguf"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 )
 
-// findEntry returns path if it is a file. For a folder it returns a file of
+// FindEntry returns path if it is a file. For a folder it returns a file of
 // the one model in it, preferring safetensors to GGUF.
-func findEntry(path string) (string, error) {
-	info, err := stat(path)
+func FindEntry(path string) (string, error) {
+	info, err := disk.Stat(path)
 	if err != nil {
-		return "", inFile(path, err)
+		return "", disk.InFile(path, err)
 	}
 	if !info.IsDir() {
 		return path, nil
 	}
-	names, err := visibleNames(path)
+	names, err := disk.VisibleNames(path)
 	if err != nil {
-		return "", inFile(path, err)
+		return "", disk.InFile(path, err)
 	}
-	models := safetensorsModels(names)
+	models := filenames.SafetensorsModels(names)
 	if len(models) == 0 {
-		models = ggufModels(filter(names, func(name string) bool {
-			return hasGGUFExtension(name) || hasGGUFMagic(filepath.Join(path, name))
+		models = filenames.GGUFModels(filenames.Filter(names, func(name string) bool {
+			return filenames.IsGGUF(name) || HasGGUFMagic(filepath.Join(path, name))
 		}))
 	}
 	switch {
 	case len(models) == 1:
 		return filepath.Join(path, models[0]), nil
 	case len(models) > 1:
-		return "", inFile(path, fmt.Errorf("holds %d models, so name one of them: %s", len(models), quoteList(models)))
+		return "", disk.InFile(path, fmt.Errorf("holds %d models, so name one of them: %s", len(models), filenames.QuoteList(models)))
 	case slices.Contains(names, "snapshots") && slices.Contains(names, "blobs"):
-		return "", inFile(path, fmt.Errorf("holds a repository's whole cache; give its hub id, or a folder in %q",
+		return "", disk.InFile(path, fmt.Errorf("holds a repository's whole cache; give its hub id, or a folder in %q",
 			filepath.Join(path, "snapshots")))
 	}
-	return "", inFile(path, noWeightsError(names))
+	return "", disk.InFile(path, filenames.NoWeightsError(names))
 }
 
-// visibleNames leaves out hidden files, such as the ._model.gguf that macOS
-// puts beside model.gguf on some disks.
-func visibleNames(folder string) ([]string, error) {
-	entries, err := os.ReadDir(folder)
-	var names []string
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
-}
+// HasGGUFMagic tells a GGUF file by its content.
+func HasGGUFMagic(path string) bool { return bytes.HasPrefix(disk.Peek(path), []byte(gguf.Magic)) }
 
-func hasGGUFMagic(path string) bool { return bytes.HasPrefix(peek(path), []byte(gguf.Magic)) }
-
-// peek returns the start of a file, or as much of it as can be read.
-func peek(path string) []byte {
-	handle, _, err := openRegular(path)
-	if err != nil {
-		return nil
+// IsWeightFile goes by the name, or else by the content.
+func IsWeightFile(path string) bool {
+	if name := filepath.Base(path); filenames.IsWeights(name) || filenames.IsForeignWeights(name) {
+		return true
 	}
-	defer func() { _ = handle.Close() }()
-	start, _ := readStart(handle)
-	return start
+	start := disk.Peek(path)
+	// Safetensors has no magic number, but the upper half of its header's length is zero.
+	return bytes.HasPrefix(start, []byte(gguf.Magic)) || safetensors.Recognize(start) && bytes.Equal(start[4:8], make([]byte, 4))
 }

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 )
 
 // The specs run these on their seeds alone. `just fuzz` searches for more.
@@ -21,7 +22,7 @@ func expectTame(g Gomega, path, against string, size int) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	opened, openErr := checkpoint.Open(path)
-	inspection, err := checkpoint.Inspect(context.Background(), path, checkpoint.InspectOptions{Against: against})
+	inspection, err := integrity.Inspect(context.Background(), path, integrity.InspectOptions{Against: against})
 	runtime.ReadMemStats(&after)
 	g.Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", 4*allocationLimit+1000*size))
 

@@ -1,26 +1,28 @@
 package checkpoint
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 )
 
-const maxShards = 4096
+// MaxShards is the most files that a checkpoint may have.
+const MaxShards = 4096
 
 // load opens the checkpoint that the file entry belongs to.
 func (c *Checkpoint) load(entry string) error {
 	name := filepath.Base(entry)
-	indexName := indexOfShard(name)
-	if strings.HasSuffix(name, indexSuffix) {
+	indexName := filenames.IndexOfShard(name)
+	if strings.HasSuffix(name, filenames.IndexSuffix) {
 		indexName = name
 	}
-	if indexPath := filepath.Join(c.folder, indexName); indexName != "" && exists(indexPath) {
-		index, err := readIndex(indexPath)
+	if indexPath := filepath.Join(c.folder, indexName); indexName != "" && disk.Exists(indexPath) {
+		index, err := safetensors.ReadIndex(indexPath)
 		if err != nil {
 			return err
 		}
@@ -32,27 +34,22 @@ func (c *Checkpoint) load(entry string) error {
 			return c.checkIndex(indexPath, index)
 		}
 	}
-	return c.loadShards(shardNames(name))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+	return c.loadShards(filenames.Shards(name))
 }
 
 // loadShards opens files in the checkpoint's folder as one checkpoint.
 func (c *Checkpoint) loadShards(names []string) error {
-	if len(names) > maxShards {
-		return inFile(c.path, fmt.Errorf("shard count %d is over the limit of %d", len(names), maxShards))
+	if len(names) > MaxShards {
+		return disk.InFile(c.path, fmt.Errorf("shard count %d is over the limit of %d", len(names), MaxShards))
 	}
 	var missing []string
 	for _, name := range names {
-		if !exists(filepath.Join(c.folder, name)) {
+		if !disk.Exists(filepath.Join(c.folder, name)) {
 			missing = append(missing, name)
 		}
 	}
 	if len(missing) > 0 {
-		return inFile(c.folder, fmt.Errorf("%d of %d shards missing: %s", len(missing), len(names), quoteList(missing)))
+		return disk.InFile(c.folder, fmt.Errorf("%d of %d shards missing: %s", len(missing), len(names), filenames.QuoteList(missing)))
 	}
 	for _, name := range names {
 		file, err := openWeightFile(filepath.Join(c.folder, name))
@@ -60,12 +57,16 @@ func (c *Checkpoint) loadShards(names []string) error {
 			return err
 		}
 		if err := c.add(file); err != nil {
-			return inFile(file.path, err)
+			return disk.InFile(file.path, err)
 		}
 	}
 	if c.format == GGUF {
-		if part, err := checkSplit(c.files); err != nil {
-			return inFile(part.path, err)
+		headers := make([]*Header, len(c.files))
+		for i, file := range c.files {
+			headers[i] = file.Header
+		}
+		if part, err := CheckSplit(headers); err != nil {
+			return disk.InFile(c.files[part].path, err)
 		}
 	}
 	return nil
@@ -74,13 +75,13 @@ func (c *Checkpoint) loadShards(names []string) error {
 // add takes over an open file. The first one sets the format and metadata.
 func (c *Checkpoint) add(file *weightFile) error {
 	if len(c.files) == 0 {
-		c.format, c.metadata = file.format, file.metadata
+		c.format, c.metadata = file.Format, file.Metadata
 	}
 	c.files = append(c.files, file)
-	if file.format != c.format {
-		return fmt.Errorf("a %s file among %s shards", file.format, c.format)
+	if file.Format != c.format {
+		return fmt.Errorf("a %s file among %s shards", file.Format, c.format)
 	}
-	for _, tensor := range file.tensors {
+	for _, tensor := range file.Tensors {
 		if earlier, seen := c.Tensor(tensor.Name); seen && earlier.File == tensor.File {
 			return fmt.Errorf("tensor %.200q appears twice", tensor.Name)
 		} else if seen {

@@ -7,12 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
-func (f *weightFile) readSafetensors() error {
-	header, err := safetensors.ReadHeader(io.NewSectionReader(f.handle, 0, f.size), f.size)
+func (h *Header) readSafetensors(file io.ReaderAt) error {
+	header, err := safetensors.ReadHeader(io.NewSectionReader(file, 0, h.size), h.size)
 	if err != nil {
 		return err
 	}
@@ -21,19 +22,19 @@ func (f *weightFile) readSafetensors() error {
 	for _, entry := range header.Tensors {
 		tensor, err := safetensorsTensor(header, entry)
 		if err != nil {
-			f.note(flaw{error: err, tensor: entry.Name})
+			h.note(Flaw{Err: err, Tensor: entry.Name})
 			continue
 		}
 		if tensor.Type == quant.Unknown {
-			f.noteUnknown(fmt.Sprintf("dtype %.40q", entry.Type), tensor)
+			h.noteUnknown(fmt.Sprintf("dtype %.40q", entry.Type), tensor)
 		}
 		tensors, covered = append(tensors, tensor), covered+tensor.Size
 	}
 	sortByOffset(tensors)
-	f.place(tensors)
+	h.place(tensors)
 	// The format allows no gaps, and a badly resumed download leaves a file too long.
-	if covered != f.size && len(f.flaws) == 0 {
-		f.note(flaw{error: fmt.Errorf("the file is corrupt: %d of its %d bytes belong to no tensor", f.size-covered, f.size)})
+	if covered != h.size && len(h.Flaws) == 0 {
+		h.note(Flaw{Err: fmt.Errorf("the file is corrupt: %d of its %d bytes belong to no tensor", h.size-covered, h.size)})
 	}
 	return nil
 }
@@ -52,24 +53,12 @@ func safetensorsTensor(header *safetensors.Header, entry safetensors.Tensor) (Te
 	return tensor, err
 }
 
-func readIndex(path string) (safetensors.Index, error) {
-	data, err := readSmallFile(path)
-	if err != nil {
-		return nil, err
-	}
-	index, err := safetensors.ParseIndex(data)
-	if err != nil {
-		return nil, inFile(path, err)
-	}
-	return index, nil
-}
-
 // checkIndex checks that each tensor is where the index says. Like
 // transformers, it allows a shard to hold more than the index lists.
 func (c *Checkpoint) checkIndex(path string, index safetensors.Index) error {
 	for _, name := range slices.Sorted(maps.Keys(index)) {
 		if tensor, _ := c.Tensor(name); tensor.File != filepath.Join(c.folder, index[name]) {
-			return inFile(path, fmt.Errorf("tensor %.200q is not in %q, where the index puts it", name, index[name]))
+			return disk.InFile(path, fmt.Errorf("tensor %.200q is not in %q, where the index puts it", name, index[name]))
 		}
 	}
 	return nil

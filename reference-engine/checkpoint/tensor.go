@@ -20,19 +20,14 @@ const (
 // Type is the way in which a tensor's values are stored.
 type Type = *quant.Type
 
-// The types that the engine names.
+// The commonest types. Package quant has them all.
 var (
 	F32  = quant.F32
 	F16  = quant.F16
 	BF16 = quant.BF16
 	Q8_0 = quant.Q8_0
 	Q4_0 = quant.Q4_0
-	Q4_1 = quant.Q4_1
-	Q5_0 = quant.Q5_0
-	Q5_1 = quant.Q5_1
-	Q4_K = quant.Q4_K
-	Q5_K = quant.Q5_K
-	Q6_K = quant.Q6_K
+	Q4_K = quant.Q4_K //nolint:revive // It is the name that users know.
 )
 
 // Tensor describes one stored tensor.
@@ -77,7 +72,8 @@ func newTensor(name string, kind Type, shape []uint64, dataStart int64, offset u
 	return tensor, nil
 }
 
-func (t Tensor) end() int64 { return t.Offset + t.Size }
+// End returns the offset that follows the tensor.
+func (t Tensor) End() int64 { return t.Offset + t.Size }
 
 func sortByOffset(tensors []Tensor) {
 	slices.SortStableFunc(tensors, func(a, b Tensor) int {
@@ -87,24 +83,24 @@ func sortByOffset(tensors []Tensor) {
 
 // place keeps the tensors, sorted by offset, that lie apart from each other, and notes those that
 // do not, and the first that reaches beyond the file.
-func (f *weightFile) place(tensors []Tensor) {
-	f.tensors = tensors[:0]
+func (h *Header) place(tensors []Tensor) {
+	h.Tensors = tensors[:0]
 	cut := false
 	for i, tensor := range tensors {
-		if tensor.end() > f.size && !cut {
+		if tensor.End() > h.size && !cut {
 			cut = true
 			message := fmt.Sprintf("the file is truncated or corrupt: it has %d bytes of the %d that its header describes, "+
-				"which leaves tensor %.200q out of range", f.size, max(tensor.end(), tensors[len(tensors)-1].end()), tensor.Name)
+				"which leaves tensor %.200q out of range", h.size, max(tensor.End(), tensors[len(tensors)-1].End()), tensor.Name)
 			if more := len(tensors) - i - 1; more > 0 {
 				message += fmt.Sprintf(", and %d after it", more)
 			}
-			f.note(flaw{error: errors.New(message), tensor: tensor.Name, offset: f.size})
+			h.note(Flaw{Err: errors.New(message), Tensor: tensor.Name, Offset: h.size})
 		}
-		if last := len(f.tensors) - 1; last >= 0 && tensor.Offset < f.tensors[last].end() {
-			err := fmt.Errorf("tensors %.200q and %.200q overlap at byte %d", f.tensors[last].Name, tensor.Name, tensor.Offset)
-			f.note(flaw{error: err, tensor: tensor.Name, offset: tensor.Offset})
+		if last := len(h.Tensors) - 1; last >= 0 && tensor.Offset < h.Tensors[last].End() {
+			err := fmt.Errorf("tensors %.200q and %.200q overlap at byte %d", h.Tensors[last].Name, tensor.Name, tensor.Offset)
+			h.note(Flaw{Err: err, Tensor: tensor.Name, Offset: tensor.Offset})
 			continue
 		}
-		f.tensors = append(f.tensors, tensor)
+		h.Tensors = append(h.Tensors, tensor)
 	}
 }

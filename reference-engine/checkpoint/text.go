@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/gguf"
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
 )
 
 // Text is the part of a checkpoint that deals with text: its tokenizer, chat template and settings. It has no tensors.
@@ -24,40 +26,43 @@ type Text struct {
 // OpenText takes the names that Resolve does, for a model of any architecture and tensor type, and folders that have no
 // weights. Of a hub id that is not in the cache it fetches the small files, or a GGUF file's header.
 func OpenText(ctx context.Context, name string) (Text, error) {
-	if folder, found := findEmbedded(name); found {
+	if folder, found := Embedded(name); found {
 		return Text{Checkpoint: &Checkpoint{path: name, fsys: folder, format: Safetensors}}, nil
 	}
-	_, err := stat(name)
+	_, err := disk.Stat(name)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return localText(name), nil
 	}
-	id, err := parseHubID(name, withoutPath(err))
+	id, err := hub.ParseID(name, disk.WithoutPath(err))
 	if err != nil {
-		return Text{}, inFile(name, err)
+		return Text{}, disk.InFile(name, err)
 	}
-	text, err := id.fetchText(ctx)
-	if err != nil {
+	text, err := id.FetchText(ctx)
+	switch {
+	case err != nil:
 		return Text{}, fmt.Errorf("%q: %w", name, err)
+	case text.Header != nil:
+		return Text{Checkpoint: &Checkpoint{path: text.Path, format: GGUF, metadata: text.Header.Metadata}, Alone: true}, nil
 	}
-	return text, nil
+	return localText(text.Path), nil
 }
 
 func localText(path string) Text {
 	text := Text{Checkpoint: &Checkpoint{path: path, folder: path, format: Safetensors}}
-	entry, err := findEntry(path)
+	entry, err := FindEntry(path)
 	if err != nil {
-		names, _ := visibleNames(path) // If it cannot be listed, err says so.
-		if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(companionNames, name) }) {
+		names, _ := disk.VisibleNames(path) // If it cannot be listed, err says so.
+		if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(filenames.Companions, name) }) {
 			text.Unreadable = err
 		}
-		text.Alone = text.Unreadable == nil && !slices.ContainsFunc(names, func(name string) bool { return isWeightFile(filepath.Join(path, name)) })
+		text.Alone = text.Unreadable == nil && !slices.ContainsFunc(names, func(name string) bool { return IsWeightFile(filepath.Join(path, name)) })
 		return text
 	}
-	if text.folder = filepath.Dir(entry); !hasGGUFExtension(entry) && !hasGGUFMagic(entry) {
+	if text.folder = filepath.Dir(entry); !filenames.IsGGUF(entry) && !HasGGUFMagic(entry) {
 		return text
 	}
-	first := filepath.Join(text.folder, shardNames(filepath.Base(entry))[0])
-	file, size, err := openRegular(first)
+	first := filepath.Join(text.folder, filenames.Shards(filepath.Base(entry))[0])
+	file, size, err := disk.OpenRegular(first)
 	if err == nil {
 		defer func() { _ = file.Close() }() // It is only read.
 		var header *gguf.Header
@@ -66,71 +71,6 @@ func localText(path string) Text {
 			return text
 		}
 	}
-	text.Unreadable = inFile(first, err)
+	text.Unreadable = disk.InFile(first, err)
 	return text
-}
-
-// fetchText prefers the cache to a newer revision, since the cache is what a server on this machine has loaded.
-func (id hubID) fetchText(ctx context.Context) (Text, error) {
-	settings, err := hub.SettingsFromEnvironment()
-	if err != nil {
-		return Text{}, err
-	}
-	client := hub.NewClient(settings)
-	cached, cacheErr := client.Cached(id.repository, id.revision)
-	if cacheErr == nil {
-		if entry := id.ggufOf(cached); entry != "" && exists(cached.Path(entry)) {
-			return localText(cached.Path(entry)), nil
-		} else if entry == "" && !id.namesGGUF() && !slices.ContainsFunc(companions(cached), func(name string) bool { return cached.Check(name) != nil }) {
-			return localText(cached.Path("")), nil
-		}
-	}
-	if settings.Offline {
-		return Text{}, hub.Unavailable(errors.New("HF_HUB_OFFLINE is set, and the cache lacks the tokenizer or the template"))
-	}
-	snapshot, err := client.Lookup(ctx, id.repository, id.revision)
-	if err != nil {
-		return Text{}, err
-	}
-	if entry := id.ggufOf(snapshot); entry != "" {
-		return streamHeader(ctx, client, snapshot, entry)
-	}
-	if id.namesGGUF() || len(companions(snapshot)) == 0 {
-		_, err := id.choose(snapshot.Names())
-		return Text{}, errors.Join(err, errors.New("the repository has no tokenizer"))
-	}
-	for _, name := range companions(snapshot) {
-		if err := client.Download(ctx, snapshot, name, func(int64, int64) {}); err != nil {
-			return Text{}, fmt.Errorf("%q: %w", name, err)
-		}
-	}
-	// Moving a branch to a commit without weights would take the cached ones from whoever works offline.
-	if cacheErr != nil {
-		_ = snapshot.Remember() // The files are usable without.
-	}
-	return localText(snapshot.Path("")), nil
-}
-
-func (id hubID) namesGGUF() bool { return id.file != "" || id.quantization != "" }
-
-// ggufOf returns the first part of the GGUF model that the id picks, or "".
-func (id hubID) ggufOf(snapshot *hub.Snapshot) string {
-	entry, err := id.choose(snapshot.Names())
-	if err != nil || !hasGGUFExtension(entry) {
-		return ""
-	}
-	return shardNames(entry)[0]
-}
-
-func streamHeader(ctx context.Context, client *hub.Client, snapshot *hub.Snapshot, name string) (Text, error) {
-	body, err := client.Stream(ctx, snapshot, name)
-	if err != nil {
-		return Text{}, fmt.Errorf("%q: %w", name, err)
-	}
-	defer func() { _ = body.Close() }() // The tensors are not wanted.
-	header, err := gguf.ReadHeader(body, snapshot.Files[name].Size)
-	if err != nil {
-		return Text{}, hub.Unavailable(fmt.Errorf("%q: %w", name, err))
-	}
-	return Text{Checkpoint: &Checkpoint{path: name, format: GGUF, metadata: header.Metadata}, Alone: true}, nil
 }

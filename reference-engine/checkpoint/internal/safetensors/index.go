@@ -9,6 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 )
 
 // Index maps the name of each tensor to the shard that holds it.
@@ -48,4 +50,17 @@ func ParseIndex(data []byte) (Index, error) {
 // Shards returns the names of the shards, sorted.
 func (index Index) Shards() []string {
 	return slices.Compact(slices.Sorted(maps.Values(index)))
+}
+
+// ReadIndex reads the index at path.
+func ReadIndex(path string) (Index, error) {
+	data, err := disk.ReadSmallFile(path)
+	if err != nil {
+		return nil, err
+	}
+	index, err := ParseIndex(data)
+	if err != nil {
+		return nil, disk.InFile(path, err)
+	}
+	return index, nil
 }

@@ -1,4 +1,4 @@
-package checkpoint
+package hub
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 )
 
 const repositoryPart = `(\w(?:[\w.-]{0,94}\w)?)`
@@ -20,9 +20,9 @@ const repositoryPart = `(\w(?:[\w.-]{0,94}\w)?)`
 var hubIDPattern = regexp.MustCompile(`^((?:https://)?(?:hf\.co|huggingface\.co)/)?` +
 	repositoryPart + `/` + repositoryPart + `(?:/([^@:]+(?i:\.gguf)))?(?::([\w.-]+))?(?:@([^@:]+))?(?::([\w.-]+))?$`)
 
-// hubID names weights on the hub. File and quantization may be empty.
-type hubID struct {
-	repository hub.Repository
+// ID names weights on the hub. File and quantization may be empty.
+type ID struct {
+	repository Repository
 	revision   string
 	// revisionGiven is false where revision is only the default.
 	revisionGiven bool
@@ -30,20 +30,20 @@ type hubID struct {
 	quantization  string
 }
 
-// parseHubID reads a name that is missing on disk, as the error missing says.
+// ParseID reads a name that is missing on disk, as the error missing says.
 // When in doubt it returns that error, so that a mistyped path is not sent to
 // the hub.
-func parseHubID(name string, missing error) (hubID, error) {
+func ParseID(name string, missing error) (ID, error) {
 	match := hubIDPattern.FindStringSubmatch(name)
 	if match == nil {
 		if !strings.ContainsAny(name, `/\`) && !hasFileExtension(name) {
 			missing = fmt.Errorf("%w (a hub id has the form owner/name)", missing)
 		}
-		return hubID{}, missing
+		return ID{}, missing
 	}
 	prefix, revision := match[1], match[6]
-	id := hubID{
-		repository:    hub.Repository{Owner: match[2], Name: match[3]},
+	id := ID{
+		repository:    Repository{Owner: match[2], Name: match[3]},
 		revision:      cmp.Or(revision, "main"),
 		revisionGiven: revision != "",
 		file:          match[4],
@@ -51,23 +51,23 @@ func parseHubID(name string, missing error) (hubID, error) {
 	}
 	if prefix == "" && revision == "" && id.quantization == "" {
 		if id.file == "" && hasFileExtension(name) {
-			return hubID{}, missing
+			return ID{}, missing
 		}
 		if info, err := os.Stat(id.repository.Owner); err == nil && info.IsDir() {
-			return hubID{}, fmt.Errorf("%w (%q is a folder here; if you mean the hub, write %q)",
+			return ID{}, fmt.Errorf("%w (%q is a folder here; if you mean the hub, write %q)",
 				missing, id.repository.Owner, "hf.co/"+name)
 		}
 	}
 	switch {
-	case !hub.IsSafeName(id.revision):
-		return hubID{}, fmt.Errorf("%q is not a valid revision", id.revision)
+	case !IsSafeName(id.revision):
+		return ID{}, fmt.Errorf("%q is not a valid revision", id.revision)
 	case id.file != "" && id.quantization != "", match[5] != "" && match[7] != "":
-		return hubID{}, errors.New("name one GGUF file or one quantization, not both")
+		return ID{}, errors.New("name one GGUF file or one quantization, not both")
 	}
 	return id, nil
 }
 
 func hasFileExtension(name string) bool {
-	extensions := []string{".gguf", safetensorsSuffix, ".json", ".bin", ".pt", ".pth"}
+	extensions := []string{".gguf", filenames.SafetensorsSuffix, ".json", ".bin", ".pt", ".pth"}
 	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
 }

@@ -13,16 +13,16 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 )
 
-func compare(path, against string) *checkpoint.Inspection {
+func compare(path, against string) *integrity.Inspection {
 	GinkgoHelper()
-	return inspectWith(path, checkpoint.InspectOptions{Against: against})
+	return inspectWith(path, integrity.InspectOptions{Against: against})
 }
 
 func compareError(path, against string) error {
-	_, err := checkpoint.Inspect(context.Background(), path, checkpoint.InspectOptions{Against: against})
+	_, err := integrity.Inspect(context.Background(), path, integrity.InspectOptions{Against: against})
 	return err
 }
 
@@ -99,7 +99,7 @@ var _ = Describe("Inspect against a folder", func() {
 		Expect(compare(merged(3), split)).To(find("in its metadata", "tensor by tensor"))
 
 		manifest := filepath.Join(GinkgoT().TempDir(), "m.json")
-		inspectWith(split, checkpoint.InspectOptions{Manifest: manifest})
+		inspectWith(split, integrity.InspectOptions{Manifest: manifest})
 		Expect(compare(merged(3), manifest)).To(find("unchecked m.gguf: its metadata was not compared", "tensor by tensor"))
 	})
 
@@ -160,7 +160,7 @@ var _ = Describe("a manifest", func() {
 		expected, err := os.ReadFile(frozen)
 		Expect(err).NotTo(HaveOccurred())
 		for range 2 {
-			inspectWith(folder, checkpoint.InspectOptions{Manifest: path})
+			inspectWith(folder, integrity.InspectOptions{Manifest: path})
 			Expect(os.ReadFile(path)).To(Equal(expected))
 		}
 		Expect(compare(folder, path)).To(And(find(), beVerified()))
@@ -169,7 +169,7 @@ var _ = Describe("a manifest", func() {
 	It("replaces nothing else, and fails before the files are read", func(ctx context.Context) {
 		folder := recorded().folder()
 		for name, cause := range map[string]string{weightsName: "is not a manifest", "config.json": "is not a manifest", "absent/m.json": "no such file"} {
-			Expect(checkpoint.Inspect(ctx, folder, checkpoint.InspectOptions{
+			Expect(integrity.Inspect(ctx, folder, integrity.InspectOptions{
 				Manifest: filepath.Join(folder, name), Progress: func(int64, int64) { defer GinkgoRecover(); Fail("read") },
 			})).Error().To(beBadInput(cause))
 		}
@@ -261,7 +261,7 @@ var _ = Describe("Inspect against the hub", func() {
 
 		It("asks for each file's own", func() {
 			Expect(compare(recorded().folder(), repository)).To(beVerified())
-			Expect(compare(changed().folder(), repository).Has(checkpoint.Damage)).To(BeTrue())
+			Expect(compare(changed().folder(), repository).Has(integrity.Damage)).To(BeTrue())
 		})
 
 		It("says so if there are none, and still compares sizes", func() {
@@ -285,7 +285,7 @@ var _ = Describe("Inspect against the hub", func() {
 
 var _ = DescribeTable("Inspect misses only what a server would need", func(content files, modelOnly bool, texts ...string) {
 	newMockHub(recorded().with("tokenizer.json", []byte("{}")).with("merges.txt", []byte("a b")).with("consolidated.safetensors", safetensorsWith("a")))
-	Expect(inspectWith(content.folder(), checkpoint.InspectOptions{Against: repository, ModelOnly: modelOnly})).To(find(texts...))
+	Expect(inspectWith(content.folder(), integrity.InspectOptions{Against: repository, ModelOnly: modelOnly})).To(find(texts...))
 },
 	Entry("not a second tokenizer", recorded().with("tokenizer.json", []byte("{}")), false, "do not need"),
 	Entry("nothing for Mistral's format", files{"consolidated.safetensors": safetensorsWith("a")}, false, "do not need"),
@@ -315,7 +315,7 @@ var _ = Describe("Inspect in a cache", func() {
 
 		Expect(os.WriteFile(hub.snapshot("config.json"), []byte(`{"edited": true}`), 0o644)).To(Succeed())
 		Expect(inspect(repository)).To(find("unchecked config.json: differs from the cache's hashes"))
-		Expect(compare(snapshot, repository).Has(checkpoint.Damage)).To(BeTrue())
+		Expect(compare(snapshot, repository).Has(integrity.Damage)).To(BeTrue())
 
 		blob := smallModel()[weightsName]
 		blob[500]++

@@ -1,4 +1,5 @@
-package checkpoint
+// Package integrity checks a checkpoint's files for damage, and compares them with an original.
+package integrity
 
 import (
 	"cmp"
@@ -8,12 +9,13 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/internal/system/output"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 )
 
 // InspectOptions adjust Inspect. The zero value is fine.
 type InspectOptions struct {
 	// Against is what the files should equal: a hub id, a folder, a weight file, a manifest or a list of sha256sum.
-	// Without it, files in the caches of Hugging Face and Ollama are held to the hashes that they are named by.
+	// Without it, files in the caches of Hugging Face and Ollama are compared with the hashes that they are named by.
 	Against string
 	// Manifest is the path of a manifest to write.
 	Manifest string
@@ -101,14 +103,14 @@ type Finding struct {
 	Text string
 
 	kind      findingKind
-	clearedBy clearance
+	excusedBy excuse
 }
 
-// clearance is the least that a file must match for a finding to be a mere note.
-type clearance uint8
+// excuse is the least that a file must match for a finding to be a mere note.
+type excuse uint8
 
 const (
-	byNothing clearance = iota
+	byNothing excuse = iota
 	byPublisher
 	byAnyOriginal
 )
@@ -136,12 +138,12 @@ func (i *Inspection) Verified() bool {
 // The path is a folder, a file that stands for its set of shards, a hub id that is in the cache, or a name that was given
 // to Embed. Damage is never an error: errors are for bad arguments, for a context that has ended, and for ErrUnavailable.
 func Inspect(ctx context.Context, path string, options InspectOptions) (*Inspection, error) {
-	s, err := newSurvey(path, options.ModelOnly, options.Against, options.Manifest)
+	s, err := newChecker(path, options.ModelOnly, options.Against, options.Manifest)
 	if err != nil {
 		return nil, err
 	}
-	if options.Against == "" && !slices.ContainsFunc(s.files, func(f *surveyed) bool { return f.Weights || f.isIndex() }) {
-		return nil, inFile(path, errors.New("no safetensors or GGUF weights found"))
+	if options.Against == "" && !slices.ContainsFunc(s.files, func(f *checkedFile) bool { return f.Weights || f.isIndex() }) {
+		return nil, disk.InFile(path, errors.New("no safetensors or GGUF weights found"))
 	}
 	// Whatever can go wrong with the arguments does so before the long part.
 	if err := checkManifestPath(options.Manifest, options.Against); err != nil {
@@ -174,7 +176,7 @@ func Inspect(ctx context.Context, path string, options InspectOptions) (*Inspect
 }
 
 // conclude orders the findings, and describes each file by its gravest.
-func (s *survey) conclude() (files []InspectedFile, findings []Finding) {
+func (s *checker) conclude() (files []InspectedFile, findings []Finding) {
 	order := []Severity{Damage, Unchecked, Note}
 	slices.SortStableFunc(s.findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity)), cmp.Compare(a.File, b.File))

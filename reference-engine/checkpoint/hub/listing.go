@@ -49,7 +49,7 @@ func (c *Client) Lookup(ctx context.Context, repository Repository, revision str
 	}
 	snapshot, err := c.list(ctx, c.newSnapshot(repository, revision, model.Commit), model.Commit)
 	if err != nil && !errors.Is(err, ErrUnavailable) && revision != model.Commit {
-		// Some mirrors list only branches. Downloads are still from the commit, and are held to the listed hashes.
+		// Some mirrors list only branches. Downloads are still from the commit, and are compared with the listed hashes.
 		if snapshot, again := c.list(ctx, c.newSnapshot(repository, revision, model.Commit), revision); again == nil {
 			return snapshot, nil
 		}

@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"bytes"
@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 )
 
 // finish compares the files, now that they have been read.
@@ -24,14 +26,14 @@ func (c *comparison) finish(ctx context.Context) error {
 		}
 	}
 	c.pairByContent()
-	c.unpairRedivided()
+	c.unpairResharded()
 	locator := &locator{ctx: ctx}
-	for _, file := range c.survey.files {
+	for _, file := range c.checker.files {
 		if other := c.pairs[file]; other != nil && file.failure == nil {
 			c.compareFile(file, other, locator)
 		}
 	}
-	c.compareRedivided(locator)
+	c.compareResharded(locator)
 	for _, file := range c.shared {
 		if file.Match == matches || file.Match == sameTensors {
 			file.Match = ownOriginal
@@ -40,16 +42,16 @@ func (c *comparison) finish(ctx context.Context) error {
 	}
 	c.reportExtra()
 	c.reportMissing()
-	if !slices.ContainsFunc(c.survey.files, func(file *surveyed) bool { return file.Weights }) &&
+	if !slices.ContainsFunc(c.checker.files, func(file *checkedFile) bool { return file.Weights }) &&
 		!slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Severity == Damage }) {
 		c.reportf(Unchecked, ofComparison, "", "there are no weights here")
 	}
 	c.reportDamagedOriginal()
-	c.clear()
+	c.excuseMatches()
 	return ctx.Err()
 }
 
-func (c *comparison) compareFile(file *surveyed, other *expected, locator *locator) {
+func (c *comparison) compareFile(file *checkedFile, other *expected, locator *locator) {
 	hash, hashName := file.SHA256, "SHA-256"
 	if hub.IsGitID(other.hash) {
 		hash, hashName = file.gitID(other.hash), "Git id"
@@ -83,14 +85,14 @@ func (c *comparison) compareFile(file *surveyed, other *expected, locator *locat
 	if len(other.tensors) > 0 && file.header != nil {
 		pool := poolOf(other)
 		same := c.compareTensors(file, pool, locator)
-		if file.isSound() && c.reportAbsentTensors(file.Name, other, pool) && same {
+		if file.hasValidHeader() && c.reportAbsentTensors(file.Name, other, pool) && same {
 			c.reportf(Note, ofComparison, file.Name, "every tensor matches, so the difference is in the header or the padding")
 		}
 	}
 }
 
 // reportDifference spares the files that differ for everyday reasons.
-func (c *comparison) reportDifference(file *surveyed, format string, args ...any) {
+func (c *comparison) reportDifference(file *checkedFile, format string, args ...any) {
 	severity := Damage
 	switch {
 	// Publishers go on revising the model card.
@@ -118,7 +120,7 @@ func (c *comparison) reportDamagedOriginal() {
 }
 
 // gitID reads the file again, which is small. It returns "" if that fails.
-func (f *surveyed) gitID(like string) string {
+func (f *checkedFile) gitID(like string) string {
 	handle, err := f.open()
 	if err != nil {
 		return ""
@@ -132,23 +134,23 @@ func (f *surveyed) gitID(like string) string {
 }
 
 // hasOnlyOtherLineEnds reports whether the file is a small one of Git's, with CRLF in place of LF.
-func (f *surveyed) hasOnlyOtherLineEnds(other *expected) bool {
+func (f *checkedFile) hasOnlyOtherLineEnds(other *expected) bool {
 	if f.Weights || !hub.IsGitID(other.hash) || other.size == nil || f.Size <= *other.size || f.Size > 2**other.size {
 		return false
 	}
-	data, err := readSmallFile(f.path)
+	data, err := disk.ReadSmallFile(f.path)
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	digest := hub.NewDigest(other.hash, int64(len(data)))
 	digest.Write(data)
 	return err == nil && hex.EncodeToString(digest.Sum(nil)) == other.hash
 }
 
-// compareRedivided compares, tensor by tensor, weights that are sharded otherwise than the original's.
-func (c *comparison) compareRedivided(locator *locator) {
+// compareResharded compares, tensor by tensor, weights that are sharded otherwise than the original's.
+func (c *comparison) compareResharded(locator *locator) {
 	files, others := c.unpaired()
 	pool := poolOf(others...)
-	files = slices.DeleteFunc(files, func(file *surveyed) bool {
-		return !file.isSound() || file.failure != nil || len(file.header.tensors) > 0 && !pool.hasAny(file)
+	files = slices.DeleteFunc(files, func(file *checkedFile) bool {
+		return !file.hasValidHeader() || file.failure != nil || len(file.header.Tensors) > 0 && !pool.hasAny(file)
 	})
 	// Several models can have tensors of the same names, and then nothing says which is meant.
 	if len(files) == 0 || len(pool.tensors) == 0 || pool.ambiguous {
@@ -163,19 +165,21 @@ func (c *comparison) compareRedivided(locator *locator) {
 		c.taken[other] = true
 		c.reportAbsentTensors("", other, pool)
 	}
-	// The index can only differ, and has been held to the shards.
+	// The index can only differ, and has been compared with the shards.
 	for _, other := range c.original.files {
-		if strings.HasSuffix(other.name, indexSuffix) {
+		if strings.HasSuffix(other.name, filenames.IndexSuffix) {
 			c.taken[other] = true
 		}
 	}
-	c.findings = slices.DeleteFunc(c.findings, func(f Finding) bool { return f.kind == ofComparison && strings.HasSuffix(f.File, indexSuffix) })
+	c.findings = slices.DeleteFunc(c.findings, func(f Finding) bool {
+		return f.kind == ofComparison && strings.HasSuffix(f.File, filenames.IndexSuffix)
+	})
 	c.reportf(Note, ofComparison, "", "the weights are divided into files otherwise than in %s, so they were compared tensor by tensor", c.name)
 	c.compareSettings(files, others)
 }
 
 // compareSettings is for GGUF, whose header holds the configuration and the tokenizer.
-func (c *comparison) compareSettings(files []*surveyed, others []*expected) {
+func (c *comparison) compareSettings(files []*checkedFile, others []*expected) {
 	for _, file := range files {
 		switch {
 		case file.settings == "":
@@ -190,7 +194,7 @@ func (c *comparison) compareSettings(files []*surveyed, others []*expected) {
 
 func (c *comparison) reportExtra() {
 	var others []string
-	for _, file := range c.survey.files {
+	for _, file := range c.checker.files {
 		switch {
 		case file.Match != "" || c.pairs[file] != nil || c.coverage == partial && (!file.Weights || c.unasked):
 		case file.Weights:
@@ -201,7 +205,7 @@ func (c *comparison) reportExtra() {
 		}
 	}
 	if len(others) > 0 {
-		c.reportf(Note, ofComparison, "", "%s extra to %s: %s", counted(len(others), "file"), c.name, quoteList(others))
+		c.reportf(Note, ofComparison, "", "%s extra to %s: %s", counted(len(others), "file"), c.name, filenames.QuoteList(others))
 	}
 }
 
@@ -212,11 +216,11 @@ func (c *comparison) reportMissing() {
 	}
 	var hasWeights, anyPaired bool
 	hasSafetensors, hasAny := map[string]bool{}, map[string]bool{} // by folder
-	for _, file := range c.survey.files {
+	for _, file := range c.checker.files {
 		hasWeights, anyPaired = hasWeights || file.Weights, anyPaired || file.Match != extraFile
 		hasAny[path.Dir(file.Name)] = hasAny[path.Dir(file.Name)] || file.Weights
 		// Mistral's own format does without the files of transformers.
-		if path.Ext(file.Name) == safetensorsSuffix && file.Match != extraFile && !strings.HasPrefix(path.Base(file.Name), "consolidated") {
+		if path.Ext(file.Name) == filenames.SafetensorsSuffix && file.Match != extraFile && !strings.HasPrefix(path.Base(file.Name), "consolidated") {
 			hasSafetensors[path.Dir(file.Name)] = true
 		}
 	}
@@ -229,10 +233,10 @@ func (c *comparison) reportMissing() {
 		name, within := strings.CutPrefix(other.name, c.prefix)
 		isHidden := strings.HasPrefix(name, ".") || strings.Contains(name, "/.")
 		// An index is needed by its shards, and a repository may have another model beside them.
-		needed := isCompanion(name) && hasSafetensors[path.Dir(name)] && (!strings.HasSuffix(name, indexSuffix) || c.hasShardOf(name))
-		needed = needed && (!isOtherTokenizer(name) || c.byName[path.Join(path.Dir(name), "tokenizer.json")] == nil)
+		needed := filenames.IsCompanion(name) && hasSafetensors[path.Dir(name)] && (!strings.HasSuffix(name, filenames.IndexSuffix) || c.hasShardOf(name))
+		needed = needed && (!filenames.IsOtherTokenizer(name) || c.byName[path.Join(path.Dir(name), "tokenizer.json")] == nil)
 		// A configuration with no weights beside it is a part of a pipeline that did not arrive.
-		needed = needed || path.Ext(name) == safetensorsSuffix && !hasAny[path.Dir(name)] && c.byName[path.Join(path.Dir(name), "config.json")] != nil
+		needed = needed || path.Ext(name) == filenames.SafetensorsSuffix && !hasAny[path.Dir(name)] && c.byName[path.Join(path.Dir(name), "config.json")] != nil
 		switch {
 		case c.taken[other] || !within || name == "" || isHidden || reported[name] || slices.Contains(c.excluded, name):
 		case !c.whole && !needed:
@@ -243,25 +247,30 @@ func (c *comparison) reportMissing() {
 		}
 	}
 	if len(unneeded) > 0 {
-		c.reportf(Note, ofComparison, "", "%s of %s missing, which these weights do not need: %s", counted(len(unneeded), "file"), c.name, quoteList(unneeded))
+		c.reportf(Note, ofComparison, "", "%s of %s missing, which these weights do not need: %s", counted(len(unneeded), "file"), c.name, filenames.QuoteList(unneeded))
 	}
 }
 
 func (c *comparison) hasShardOf(index string) bool {
-	return slices.ContainsFunc(c.survey.files, func(file *surveyed) bool { return parseNumbered(file.Name).index() == index })
+	return slices.ContainsFunc(c.checker.files, func(file *checkedFile) bool { return parseNumbered(file.Name).index() == index })
 }
 
-// clear makes notes of the findings that a match explains. No match explains a NaN.
-func (c *comparison) clear() {
+// excuseMatches makes notes of the findings that a match explains. No match explains a NaN.
+func (c *comparison) excuseMatches() {
 	for i := range c.findings {
 		finding := &c.findings[i]
 		file := c.byName[finding.File]
 		switch {
 		case file == nil || file.Match != matches && file.Match != sameTensors || finding.Severity == Note:
-		case finding.clearedBy == byAnyOriginal, finding.clearedBy == byPublisher && c.published:
+		case finding.excusedBy == byAnyOriginal, finding.excusedBy == byPublisher && c.published:
 			finding.Severity, finding.Text = Note, finding.Text+"; but the file matches the original"
 		case finding.kind == ofValues:
 			finding.Text += "; the original has this too"
 		}
 	}
+}
+
+func isDocumentation(name string) bool {
+	name = strings.ToLower(path.Base(name))
+	return strings.HasPrefix(name, "license") || slices.Contains([]string{".md", ".pdf", ".png", ".jpg", ".jpeg", ".gif", ".svg"}, path.Ext(name))
 }

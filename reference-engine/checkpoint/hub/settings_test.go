@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
 )
 
 // Transfers are tested through checkpoint.Resolve, against a mock hub.

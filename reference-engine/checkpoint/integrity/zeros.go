@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/scan"
 )
 
@@ -32,7 +33,7 @@ var offsetPattern = regexp.MustCompile(`bias|zero_point$|zeros$`)
 // zeroShape is what a run of zeros looks like.
 type zeroShape struct {
 	severity  Severity
-	clearedBy clearance
+	excusedBy excuse
 	remark    string
 }
 
@@ -46,16 +47,16 @@ var (
 )
 
 // checkZeros reports the runs of each shape that start in one tensor together.
-func (s *survey) checkZeros(file *surveyed) {
+func (s *checker) checkZeros(file *checkedFile) {
 	type key struct {
-		tensor *Tensor
+		tensor *checkpoint.Tensor
 		shape  zeroShape
 	}
 	type sum struct{ first, bytes, runs, further int64 }
 	var order []key
 	sums := map[key]*sum{}
 	for _, run := range file.result.Zeros {
-		touched := touchedBy(run, file.header.tensors)
+		touched := touchedBy(run, file.header.Tensors)
 		if len(touched) == 0 {
 			continue
 		}
@@ -73,22 +74,22 @@ func (s *survey) checkZeros(file *surveyed) {
 		if sum.runs > 1 {
 			text = fmt.Sprintf("%s has %d zero bytes in %d runs", file.describe(k.tensor), sum.bytes, sum.runs)
 		}
-		if text += ", from " + k.tensor.locate(sum.first); sum.further > 0 {
+		if text += ", from " + position(k.tensor, sum.first); sum.further > 0 {
 			text += " on into " + counted(sum.further, "more tensor")
 		}
 		s.report(Finding{
 			Severity: k.shape.severity, kind: ofValues, File: file.Name, Tensor: k.tensor.Name, Count: sum.bytes, Offset: sum.first,
-			Text: text + ", " + k.shape.remark, clearedBy: k.shape.clearedBy,
+			Text: text + ", " + k.shape.remark, excusedBy: k.shape.excusedBy,
 		})
 	}
 }
 
 // touchedBy returns the tensors in which a run of zeros could be damage. Biases, zero points, masks and tables of
 // indexes are often zero, but a trained norm never is.
-func touchedBy(run scan.Span, tensors []Tensor) (touched []*Tensor) {
-	for i := sort.Search(len(tensors), func(i int) bool { return tensors[i].end() > run.Start }); i < len(tensors) && tensors[i].Offset < run.End; i++ {
+func touchedBy(run scan.Span, tensors []checkpoint.Tensor) (touched []*checkpoint.Tensor) {
+	for i := sort.Search(len(tensors), func(i int) bool { return tensors[i].End() > run.Start }); i < len(tensors) && tensors[i].Offset < run.End; i++ {
 		tensor := &tensors[i]
-		covered, kind := min(run.End, tensor.end())-max(run.Start, tensor.Offset), tensor.Type.String()
+		covered, kind := min(run.End, tensor.End())-max(run.Start, tensor.Offset), tensor.Type.String()
 		if covered > zeroSlack && kind != "BOOL" && kind != "I64" && !strings.Contains(tensor.Name, "mask") &&
 			(covered < tensor.Size || (len(tensor.Shape) > 1 || strings.Contains(tensor.Name, "norm")) && !offsetPattern.MatchString(tensor.Name)) {
 			touched = append(touched, tensor)
@@ -97,17 +98,17 @@ func touchedBy(run scan.Span, tensors []Tensor) (touched []*Tensor) {
 	return touched
 }
 
-func shapeOf(run scan.Span, touched []*Tensor) zeroShape {
+func shapeOf(run scan.Span, touched []*checkpoint.Tensor) zeroShape {
 	first, last := touched[0], touched[len(touched)-1]
 	// Start and end count from the first tensor's start.
-	start, end := max(run.Start, first.Offset)-first.Offset, min(run.End, last.end())-first.Offset
-	switch whole := start == 0 && first.Offset+end == last.end(); {
+	start, end := max(run.Start, first.Offset)-first.Offset, min(run.End, last.End())-first.Offset
+	switch whole := start == 0 && first.Offset+end == last.End(); {
 	case whole && len(touched) <= mostEmptyMatrices:
 		return emptyMatrix
 	case len(touched) > 1:
 		return hole
 	}
-	row, matrix := first.rowAndMatrixBytes()
+	row, matrix := rowAndMatrixBytes(first)
 	// A run can only be longer than the rows that it stands for.
 	startsAt := func(unit int64) bool { return (unit-start%unit)%unit <= zeroSlack }
 	endsAt := func(unit int64) bool { return end%unit <= zeroSlack }
@@ -131,7 +132,7 @@ func shapeOf(run scan.Span, touched []*Tensor) zeroShape {
 }
 
 // rowAndMatrixBytes returns the sizes of the tensor's innermost dimension, and of its two innermost ones.
-func (t Tensor) rowAndMatrixBytes() (row, matrix int64) {
+func rowAndMatrixBytes(t *checkpoint.Tensor) (row, matrix int64) {
 	rank := len(t.Shape)
 	if rank < 2 || t.Len() == 0 {
 		return t.Size, t.Size

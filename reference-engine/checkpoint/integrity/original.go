@@ -1,9 +1,8 @@
-package checkpoint
+package integrity
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -11,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/manifest"
 )
 
@@ -24,10 +26,10 @@ type original struct {
 	published bool
 	// unasked is set if the hashes are those that a cache names its files by.
 	unasked bool
-	// copied is the original's own survey, if it is on disk.
-	copied *survey
+	// copied is the original's own checker, if it is on disk.
+	copied *checker
 	// shared has the weights that are the original's own, through a link.
-	shared []*surveyed
+	shared []*checkedFile
 	// coverage says what follows if the original and the folder do not have the same files.
 	coverage coverage
 	// askForHash fills in a hash that the hub's list lacks.
@@ -53,46 +55,46 @@ type expected struct {
 	hash    string
 	tensors []manifest.Tensor
 	// copy is the file itself, if the original is on disk.
-	copy *surveyed
+	copy *checkedFile
 }
 
 func (e *expected) isWeights() bool {
-	return e.name == "" || hasWeightsExtension(e.name) || len(e.tensors) > 0 || e.copy != nil && e.copy.Weights
+	return e.name == "" || filenames.IsWeights(e.name) || len(e.tensors) > 0 || e.copy != nil && e.copy.Weights
 }
 
-func (s *survey) findOriginal(ctx context.Context, against string) (original, error) {
+func (s *checker) findOriginal(ctx context.Context, against string) (original, error) {
 	if against == "" {
 		return s.blobNames(), nil
 	}
-	info, err := stat(against)
-	_, isEmbedded := findEmbedded(against)
+	info, err := disk.Stat(against)
+	_, isEmbedded := checkpoint.Embedded(against)
 	switch {
 	case isEmbedded:
 	case errors.Is(err, fs.ErrNotExist) && hub.IsHash(strings.ToLower(against)) && !hub.IsGitID(against):
 		return original{name: "the given SHA-256", files: []*expected{{hash: strings.ToLower(against)}}}, nil
 	case errors.Is(err, fs.ErrNotExist):
-		id, err := parseHubID(against, withoutPath(err))
+		id, err := hub.ParseID(against, disk.WithoutPath(err))
 		if err != nil {
 			return original{}, err
 		}
 		return s.hubOriginal(ctx, id)
 	case err != nil:
 		return original{}, err
-	case !info.IsDir() && !isWeightFile(against) && !strings.HasSuffix(against, indexSuffix):
+	case !info.IsDir() && !checkpoint.IsWeightFile(against) && !strings.HasSuffix(against, filenames.IndexSuffix):
 		return listedOriginal(against)
 	}
 	return s.copiedOriginal(against)
 }
 
 func listedOriginal(listPath string) (original, error) {
-	data, err := readSmallFile(listPath)
+	data, err := disk.ReadSmallFile(listPath)
 	if err != nil {
 		return original{}, errors.Unwrap(err)
 	}
 	files, ours, err := manifest.Parse(data)
 	o := original{name: listPath}
 	// A published list of sums often covers every quantization of a model.
-	if !ours && slices.ContainsFunc(files, func(file manifest.File) bool { return hasGGUFExtension(file.Name) }) {
+	if !ours && slices.ContainsFunc(files, func(file manifest.File) bool { return filenames.IsGGUF(file.Name) }) {
 		o.coverage = superset
 	}
 	for _, file := range files {
@@ -101,12 +103,12 @@ func listedOriginal(listPath string) (original, error) {
 	return o, err
 }
 
-func (s *survey) copiedOriginal(against string) (original, error) {
-	other, err := newSurvey(against, false)
+func (s *checker) copiedOriginal(against string) (original, error) {
+	other, err := newChecker(against, false)
 	if err != nil {
 		return original{}, errors.Unwrap(err)
 	}
-	if !slices.ContainsFunc(other.files, func(file *surveyed) bool { return file.Weights }) {
+	if !slices.ContainsFunc(other.files, func(file *checkedFile) bool { return file.Weights }) {
 		return original{}, errors.New("no safetensors or GGUF weights found")
 	}
 	shared, all := s.sharedWith(other)
@@ -124,8 +126,8 @@ func (s *survey) copiedOriginal(against string) (original, error) {
 	return o, nil
 }
 
-// sharedWith returns the weights that are also in another survey, under whatever name, and whether they all are.
-func (s *survey) sharedWith(other *survey) (shared []*surveyed, all bool) {
+// sharedWith returns the weights that are also in another set of files, under whatever name, and whether they all are.
+func (s *checker) sharedWith(other *checker) (shared []*checkedFile, all bool) {
 	bySize := map[int64][]fs.FileInfo{}
 	for _, file := range other.files {
 		if info, err := os.Stat(file.path); err == nil && file.Weights {
@@ -146,41 +148,19 @@ func (s *survey) sharedWith(other *survey) (shared []*surveyed, all bool) {
 	return shared, all && len(shared) > 0
 }
 
-func (s *survey) hubOriginal(ctx context.Context, id hubID) (original, error) {
-	settings, err := hub.SettingsFromEnvironment()
+func (s *checker) hubOriginal(ctx context.Context, id hub.ID) (original, error) {
+	published, err := id.Published(ctx, s.folder)
 	if err != nil {
 		return original{}, err
 	}
-	// The branch may have moved on since the snapshot was made.
-	if commit := id.repository.CommitOf(s.folder); commit != "" && !id.revisionGiven {
-		id.revision = commit
-	}
-	client := hub.NewClient(settings)
-	var snapshot *hub.Snapshot
-	if !settings.Offline {
-		snapshot, err = client.Lookup(ctx, id.repository, id.revision)
-	} else if snapshot, err = client.Cached(id.repository, id.revision); err != nil || !snapshot.Listed {
-		err = hub.Unavailable(errors.New("HF_HUB_OFFLINE is set, and the cache has no list of that revision's files"))
-	}
-	if err != nil {
-		return original{}, err
-	}
-	names := snapshot.Names()
-	if id.file != "" || id.quantization != "" {
-		entry, err := id.choose(names)
-		if err != nil {
-			return original{}, err
-		}
-		names = shardNames(entry)
-	}
-	o := original{name: fmt.Sprintf("%s/%s@%.12s", id.repository.Owner, id.repository.Name, snapshot.Commit), published: true, coverage: superset}
-	for _, name := range names {
-		if file, listed := snapshot.Files[name]; listed {
+	o := original{name: published.Name, published: true, coverage: superset}
+	for _, name := range published.Names {
+		if file, listed := published.Files[name]; listed {
 			o.files = append(o.files, &expected{name: name, size: &file.Size, hash: file.Hash()})
 		}
 	}
 	o.askForHash = func(ctx context.Context, file *expected) (err error) {
-		if file.hash, err = client.Hash(ctx, snapshot, file.name); errors.Is(err, hub.ErrNoHash) {
+		if file.hash, err = published.Hash(ctx, file.name); errors.Is(err, hub.ErrNoHash) {
 			return nil
 		}
 		return err
@@ -189,7 +169,7 @@ func (s *survey) hubOriginal(ctx context.Context, id hubID) (original, error) {
 }
 
 // blobNames makes an original of the hashes that the caches of Hugging Face and Ollama name their files by.
-func (s *survey) blobNames() original {
+func (s *checker) blobNames() original {
 	o := original{coverage: partial, unasked: true}
 	for _, file := range s.files {
 		if hash, published := hashInName(file.path); hash != "" {

@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant/floats"
 )
 
@@ -21,7 +22,7 @@ var scaleEndings = []string{
 
 // packedStem returns the name without its ending, if the tensor could be quantized weights. It also
 // reports whether they are, for sure, of no use without scales: FP8 and integers may be plain values.
-func packedStem(tensor *Tensor) (stem string, packed, sure bool) {
+func packedStem(tensor *checkpoint.Tensor) (stem string, packed, sure bool) {
 	kind := tensor.Type.String()
 	if len(tensor.Shape) < 2 || !strings.HasPrefix(kind, "F8_") && !slices.Contains([]string{"U8", "I8", "I32", "U32", "F4", "F6_E2M3", "F6_E3M2"}, kind) {
 		return "", false, false
@@ -38,23 +39,23 @@ func packedStem(tensor *Tensor) (stem string, packed, sure bool) {
 	return tensor.Name, strings.HasSuffix(tensor.Name, "_proj"), false
 }
 
-func (m model) find(stem string, endings ...string) (placed, bool) {
+func (m model) find(stem string, endings ...string) (tensorInFile, bool) {
 	for _, ending := range endings {
 		if tensor, found := m.byName[stem+ending]; found {
 			return tensor, true
 		}
 	}
-	return placed{}, false
+	return tensorInFile{}, false
 }
 
 // checkScales finds the quantized weights that lack scales, and works out which tensors of integers really hold floats.
-func (s *survey) checkScales(m model) {
-	var bare []placed
+func (s *checker) checkScales(m model) {
+	var bare []tensorInFile
 	scaled := gjson.GetBytes(m.config, "quantization_config").IsObject() || gjson.GetBytes(m.config, "quantization").IsObject()
-	opaque := map[*surveyed][]string{}
+	opaque := map[*checkedFile][]string{}
 	for _, file := range m.files {
-		for i := range file.header.tensors {
-			weights := placed{&file.header.tensors[i], file}
+		for i := range file.header.Tensors {
+			weights := tensorInFile{&file.header.Tensors[i], file}
 			stem, packed, _ := packedStem(weights.Tensor)
 			if !packed {
 				continue
@@ -87,15 +88,15 @@ func (s *survey) checkScales(m model) {
 	}
 }
 
-func (s *survey) reportUnscaled(weights placed, lacking string) {
+func (s *checker) reportUnscaled(weights tensorInFile, lacking string) {
 	s.report(Finding{
-		Severity: Damage, kind: ofStructure, File: weights.file.Name, Tensor: weights.Name, Offset: weights.Offset, clearedBy: byPublisher,
+		Severity: Damage, kind: ofStructure, File: weights.file.Name, Tensor: weights.Name, Offset: weights.Offset, excusedBy: byPublisher,
 		Text: fmt.Sprintf("%s is quantized, but lacks %s", weights.file.describe(weights.Tensor), lacking),
 	})
 }
 
 // bytesPerScale is 16 for MXFP4, 32 for MXFP8 and 8 for NVFP4, and 0 if it is no whole number.
-func bytesPerScale(weights, scales *Tensor) int64 {
+func bytesPerScale(weights, scales *checkpoint.Tensor) int64 {
 	if count := int64(scales.Len()); count > 0 && weights.Size%count == 0 {
 		return weights.Size / count
 	}
@@ -103,7 +104,7 @@ func bytesPerScale(weights, scales *Tensor) int64 {
 }
 
 // secondScales returns the endings of another tensor that the scheme needs, any one of which will do.
-func secondScales(weights, scales *Tensor) []string {
+func secondScales(weights, scales *checkpoint.Tensor) []string {
 	switch packing, scaling := weights.Type.String(), scales.Type.String(); {
 	case packing == "U32" && strings.HasSuffix(scales.Name, ".scales") && scales.Type.Decodable():
 		return []string{".biases"}
@@ -115,7 +116,7 @@ func secondScales(weights, scales *Tensor) []string {
 
 // interpretBytes recognises eight-bit floats that are stored as integers, by the size of their groups. It returns false
 // for such scales in a scheme that it does not know.
-func interpretBytes(weights, scales placed) bool {
+func interpretBytes(weights, scales tensorInFile) bool {
 	// In bitsandbytes they are indexes into a table of floats, which is scanned by itself.
 	if scales.Type.String() != "U8" || strings.HasSuffix(scales.Name, ".absmax") {
 		return true
@@ -135,7 +136,7 @@ func interpretBytes(weights, scales placed) bool {
 	return true
 }
 
-func (p placed) holds(format floats.Float) {
+func (p tensorInFile) holds(format floats.Float) {
 	if p.file.floats == nil {
 		p.file.floats = map[string]floats.Float{}
 	}

@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
@@ -32,14 +33,14 @@ type draftLayers struct {
 func (m model) findDrafts() *draftLayers {
 	drafts := &draftLayers{marked: map[string]bool{}}
 	for _, file := range m.files {
-		for _, tensor := range file.header.tensors {
+		for _, tensor := range file.header.Tensors {
 			// The plain search spares most of 200,000 names the pattern.
 			if name := tensor.Name; (strings.Contains(name, "mtp") || strings.Contains(name, "nextn") || strings.Contains(name, "eh_proj")) && draftPattern.MatchString(name) {
 				drafts.marked[layerPattern.FindString(name)] = true
 			}
 		}
 	}
-	metadata := m.files[0].header.metadata
+	metadata := m.files[0].header.Metadata
 	if architecture, ok := metadata.String("general.architecture"); ok {
 		all, _ := metadata.Int(architecture + ".block_count")
 		drafts.count, _ = metadata.Int(architecture + ".nextn_predict_layers")
@@ -54,7 +55,7 @@ func (m model) findDrafts() *draftLayers {
 }
 
 // layerOf returns words such as "layer 3" or "draft (MTP) layer 61", or "" for a tensor outside the layers.
-func (f *surveyed) layerOf(tensor string) string {
+func (f *checkedFile) layerOf(tensor string) string {
 	draft := draftPattern.MatchString(tensor) || strings.HasPrefix(path.Base(f.Name), "mtp-")
 	match := layerPattern.FindStringSubmatch(tensor)
 	switch {
@@ -76,15 +77,15 @@ func (f *surveyed) layerOf(tensor string) string {
 }
 
 // describe names a tensor with its type and layer.
-func (f *surveyed) describe(tensor *Tensor) string {
+func (f *checkedFile) describe(tensor *checkpoint.Tensor) string {
 	if layer := f.layerOf(tensor.Name); layer != "" {
 		return fmt.Sprintf("tensor %.200q (%s, %s)", tensor.Name, tensor.Type, layer)
 	}
 	return fmt.Sprintf("tensor %.200q (%s)", tensor.Name, tensor.Type)
 }
 
-// locate says where a byte of the tensor lies, in the file and among the values.
-func (t Tensor) locate(offset int64) string {
+// position says where a byte of the tensor lies, in the file and among the values.
+func position(t *checkpoint.Tensor, offset int64) string {
 	if t.Type == quant.Unknown {
 		return fmt.Sprintf("byte %d", offset)
 	}

@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 )
 
 var _ = Describe("Inspect finds values that are not finite", func() {
@@ -172,7 +172,7 @@ var _ = Describe("Inspect tells zeros from padding", func() {
 		rows, hole := modelOf(zeroed(matrix, 10*row, 50*row)), modelOf(zeroed(matrix, 5000, 500_000))
 		Expect(compare(rows.folder(), rows.folder())).To(And(find("note model.safetensors"), beVerified()))
 		Expect(compare(hole.folder(), hole.folder())).To(find("as an interrupted download leaves them; the original has this too"))
-		Expect(compare(hole.folder(), hole.folder()).Has(checkpoint.Damage)).To(BeTrue())
+		Expect(compare(hole.folder(), hole.folder()).Has(integrity.Damage)).To(BeTrue())
 		newMockHub(hole)
 		Expect(compare(hole.folder(), repository)).To(And(find("but the file matches the original"), beVerified()))
 	})

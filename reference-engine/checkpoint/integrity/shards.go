@@ -1,13 +1,15 @@
-package checkpoint
+package integrity
 
 import (
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 )
 
-// numberedPattern is looser than shardPattern, since published models also have names such as model-1-of-61.safetensors,
+// numberedPattern is looser than what Open takes, since published models also have names such as model-1-of-61.safetensors,
 // model-00000-of-00002.safetensors and model.safetensors-00001-of-00094.safetensors.
 var numberedPattern = regexp.MustCompile(`^(.+)-(\d{1,6})(-of-(\d{1,6})\.safetensors)$`)
 
@@ -18,8 +20,8 @@ type numbered struct {
 }
 
 func parseNumbered(name string) numbered {
-	if set, ok := parseShard(name); ok && set.extension != safetensorsSuffix {
-		return numbered{set.stem, "00001", "-of-" + set.countText + set.extension, set.count}
+	if set, ok := filenames.ParseShard(name); ok && set.Extension != filenames.SafetensorsSuffix {
+		return numbered{set.Stem, "00001", "-of-" + set.CountText + set.Extension, set.Count}
 	}
 	match := numberedPattern.FindStringSubmatch(name)
 	if match == nil {
@@ -39,14 +41,14 @@ func (n numbered) sameSet(other numbered) bool {
 
 // index returns the usual name of the set's index, or "" if it would have none.
 func (n numbered) index() string {
-	if !strings.HasSuffix(n.suffix, safetensorsSuffix) {
+	if !strings.HasSuffix(n.suffix, filenames.SafetensorsSuffix) {
 		return ""
 	}
-	return strings.TrimSuffix(n.prefix, safetensorsSuffix) + indexSuffix
+	return strings.TrimSuffix(n.prefix, filenames.SafetensorsSuffix) + filenames.IndexSuffix
 }
 
 // shardName returns the name of one shard of a set, which need not be there.
-func (s *survey) shardName(set numbered, number int) string {
+func (s *checker) shardName(set numbered, number int) string {
 	padded := fmt.Sprintf("%s-%0*d%s", set.prefix, len(set.digits), number, set.suffix)
 	// A name such as 10-of-61 does not tell whether the first is 1 or 01.
 	if s.byName[padded] == nil && set.digits[0] != '0' {
@@ -56,7 +58,7 @@ func (s *survey) shardName(set numbered, number int) string {
 }
 
 // shardsWith returns the names of all the shards in a file's set, and the number of the first.
-func (s *survey) shardsWith(name string, set numbered) (names []string, first int) {
+func (s *checker) shardsWith(name string, set numbered) (names []string, first int) {
 	if set.count == 0 {
 		return []string{name}, 1
 	}

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 )
 
 // entry is a tensor for safetensorsOf.
@@ -59,16 +60,16 @@ func (f files) without(name string) files {
 	return f
 }
 
-func inspectWith(path string, options checkpoint.InspectOptions) *checkpoint.Inspection {
+func inspectWith(path string, options integrity.InspectOptions) *integrity.Inspection {
 	GinkgoHelper()
-	inspection, err := checkpoint.Inspect(context.Background(), path, options)
+	inspection, err := integrity.Inspect(context.Background(), path, options)
 	Expect(err).NotTo(HaveOccurred())
 	return inspection
 }
 
-func inspect(path string) *checkpoint.Inspection {
+func inspect(path string) *integrity.Inspection {
 	GinkgoHelper()
-	return inspectWith(path, checkpoint.InspectOptions{})
+	return inspectWith(path, integrity.InspectOptions{})
 }
 
 // find matches an inspection whose findings hold these texts, one each and in order.
@@ -77,7 +78,7 @@ func find(texts ...string) OmegaMatcher {
 	for _, text := range texts {
 		each = append(each, ContainSubstring(text))
 	}
-	return WithTransform(func(inspection *checkpoint.Inspection) []string {
+	return WithTransform(func(inspection *integrity.Inspection) []string {
 		lines := []string{}
 		for _, finding := range inspection.Findings {
 			lines = append(lines, fmt.Sprint(finding.Severity, " ", finding))
@@ -86,7 +87,7 @@ func find(texts ...string) OmegaMatcher {
 	}, HaveExactElements(each...))
 }
 
-func names(inspection *checkpoint.Inspection) (all []string) {
+func names(inspection *integrity.Inspection) (all []string) {
 	for _, file := range inspection.Files {
 		all = append(all, file.Name)
 	}
@@ -171,7 +172,7 @@ var _ = Describe("Inspect", func() {
 		folder := shardedModel().with("config.json", []byte("{}")).with("README.md", nil).with("q/m.gguf", ggufWith("a", 1)).with(".git/x.gguf", nil).folder()
 		Expect(names(inspect(folder))).To(Equal([]string{"README.md", "config.json", firstShard, secondShard, indexName, "q/m.gguf"}))
 		Expect(names(inspect(filepath.Join(folder, secondShard)))).To(Equal([]string{firstShard, secondShard, indexName}))
-		Expect(names(inspectWith(folder, checkpoint.InspectOptions{ModelOnly: true}))).To(Equal([]string{"config.json", firstShard, secondShard, indexName}))
+		Expect(names(inspectWith(folder, integrity.InspectOptions{ModelOnly: true}))).To(Equal([]string{"config.json", firstShard, secondShard, indexName}))
 	})
 
 	DescribeTable("takes a shard for its set, however it is named", func(first, second string) {
@@ -200,7 +201,7 @@ var _ = Describe("Inspect", func() {
 
 	DescribeTable("refuses what is no checkpoint", func(ctx context.Context, name, cause string) {
 		folder := files{"empty/README.md": nil, "config.json": []byte("{}")}.folder()
-		Expect(checkpoint.Inspect(ctx, filepath.Join(folder, name), checkpoint.InspectOptions{})).Error().To(beBadInput(cause))
+		Expect(integrity.Inspect(ctx, filepath.Join(folder, name), integrity.InspectOptions{})).Error().To(beBadInput(cause))
 	},
 		Entry(nil, "empty", "no safetensors or GGUF weights found"),
 		Entry(nil, "config.json", "neither a safetensors nor a GGUF file"),
@@ -213,7 +214,7 @@ var _ = Describe("Inspect", func() {
 		interrupt := func(ctx context.Context) {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
-			_, err := checkpoint.Inspect(ctx, path, checkpoint.InspectOptions{Progress: func(done, _ int64) {
+			_, err := integrity.Inspect(ctx, path, integrity.InspectOptions{Progress: func(done, _ int64) {
 				if done > size/2 {
 					cancel()
 				}
@@ -229,25 +230,25 @@ var _ = Describe("Inspect", func() {
 		It("resumes once, with what was found before, and unless told to restart", func(ctx context.Context) {
 			interrupt(ctx)
 			var steps []int64
-			resumed := inspectWith(path, checkpoint.InspectOptions{Progress: func(done, _ int64) { steps = append(steps, done) }})
+			resumed := inspectWith(path, integrity.InspectOptions{Progress: func(done, _ int64) { steps = append(steps, done) }})
 			Expect(resumed).To(And(HaveField("Resumed", BeNumerically(">", size/2)), find("has 2 NaN values, the first at byte 1010 (element 5)")))
 			Expect(steps).To(And(HaveEach(BeNumerically(">", size/2)), ContainElement(int64(dataStart+size))))
 			Expect(inspect(path)).To(And(HaveField("Resumed", BeZero()), HaveField("Files", resumed.Files)))
 
 			interrupt(ctx)
-			Expect(inspectWith(path, checkpoint.InspectOptions{Restart: true}).Resumed).To(BeZero())
+			Expect(inspectWith(path, integrity.InspectOptions{Restart: true}).Resumed).To(BeZero())
 		})
 
 		It("drops the old progress even if a restart is interrupted", func(ctx context.Context) {
 			interrupt(ctx)
 			ctx, cancel := context.WithCancel(ctx)
 			cancel()
-			Expect(checkpoint.Inspect(ctx, path, checkpoint.InspectOptions{Restart: true})).Error().To(MatchError(context.Canceled))
+			Expect(integrity.Inspect(ctx, path, integrity.InspectOptions{Restart: true})).Error().To(MatchError(context.Canceled))
 			Expect(inspect(path).Resumed).To(BeZero())
 		})
 
 		It("does not vouch for a file that grows meanwhile", func() {
-			Expect(inspectWith(path, checkpoint.InspectOptions{Progress: func(int64, int64) {
+			Expect(inspectWith(path, integrity.InspectOptions{Progress: func(int64, int64) {
 				Expect(os.Truncate(path, 2*size)).To(Succeed())
 			}})).To(find("unchecked blob: cannot be read: it changed while it was being read"))
 		})

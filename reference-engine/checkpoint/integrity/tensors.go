@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/manifest"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
@@ -19,9 +20,9 @@ const (
 )
 
 // listedTensors returns the tensors that the file holds whole, as a manifest has them.
-func (f *surveyed) listedTensors() (listed []manifest.Tensor) {
+func (f *checkedFile) listedTensors() (listed []manifest.Tensor) {
 	for i, tally := range f.result.Tallies {
-		if tensor := f.header.tensors[i]; tensor.end() <= f.Size {
+		if tensor := f.header.Tensors[i]; tensor.End() <= f.Size {
 			listed = append(listed, manifest.Tensor{Name: tensor.Name, Type: tensor.Type.String(), Shape: tensor.Shape, XXH64: fmt.Sprintf("%016x", tally.Digest)})
 		}
 	}
@@ -51,12 +52,12 @@ func poolOf(files ...*expected) *pool {
 	return p
 }
 
-func (p *pool) hasAny(file *surveyed) bool {
-	return slices.ContainsFunc(file.header.tensors, func(tensor Tensor) bool { return p.tensors[tensor.Name].file != nil })
+func (p *pool) hasAny(file *checkedFile) bool {
+	return slices.ContainsFunc(file.header.Tensors, func(tensor checkpoint.Tensor) bool { return p.tensors[tensor.Name].file != nil })
 }
 
 // compareTensors takes the file's tensors out of the pool, and reports whether all are the same.
-func (c *comparison) compareTensors(file *surveyed, from *pool, locator *locator) bool {
+func (c *comparison) compareTensors(file *checkedFile, from *pool, locator *locator) bool {
 	before := len(c.findings)
 	var extra []string
 	var unnamed int64
@@ -67,7 +68,7 @@ func (c *comparison) compareTensors(file *surveyed, from *pool, locator *locator
 			continue
 		}
 		delete(from.tensors, ours.Name)
-		tensor, theirs := &file.header.tensors[i], partner.file.tensors[partner.index]
+		tensor, theirs := &file.header.Tensors[i], partner.file.tensors[partner.index]
 		finding := Finding{Severity: Damage, kind: ofComparison, File: file.Name, Tensor: ours.Name, Offset: tensor.Offset}
 		switch {
 		case ours.Type == theirs.Type && slices.Equal(ours.Shape, theirs.Shape) && ours.XXH64 == theirs.XXH64:
@@ -121,7 +122,7 @@ type locator struct {
 }
 
 // differences counts the values or blocks that differ, and returns the offset of the first. The count is 0 if it is not known.
-func (l *locator) differences(file *surveyed, tensor *Tensor, partner pooled) (count, first int64) {
+func (l *locator) differences(file *checkedFile, tensor *checkpoint.Tensor, partner pooled) (count, first int64) {
 	other := partner.file.copy
 	if other == nil || l.located == mostLocated || tensor.Type == quant.Unknown {
 		return 0, 0
@@ -130,7 +131,7 @@ func (l *locator) differences(file *surveyed, tensor *Tensor, partner pooled) (c
 	blockBytes := tensor.Type.BlockBytes()
 	var readers [2]io.Reader
 	var chunks [2][]byte
-	for side, place := range []placed{{tensor, file}, {&other.header.tensors[partner.index], other}} {
+	for side, place := range []tensorInFile{{tensor, file}, {&other.header.Tensors[partner.index], other}} {
 		handle, err := place.file.open()
 		if err != nil {
 			return 0, 0

@@ -1,7 +1,6 @@
-package checkpoint
+package integrity
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,17 +10,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/gguf"
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/scan"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant/floats"
 )
 
-const maxSurveyedFiles = 100_000
+const maxFiles = 100_000
 
-// survey is the files under inspection, and what has been found in them.
-type survey struct {
+// checker has the files under inspection, and what has been found in them.
+type checker struct {
 	folder string
 	// whole is set if the files are all that the folder holds, so that others count as missing.
 	whole bool
@@ -29,13 +30,13 @@ type survey struct {
 	withCompanions bool
 	// excluded has the names of the manifest and the list of sums, if they lie among the files.
 	excluded []string
-	files    []*surveyed // sorted by name
-	byName   map[string]*surveyed
+	files    []*checkedFile // sorted by name
+	byName   map[string]*checkedFile
 	findings []Finding
 }
 
-// surveyed is one file.
-type surveyed struct {
+// checkedFile is one file.
+type checkedFile struct {
 	InspectedFile
 	path string
 	// embedded is the file itself, if it is part of the program.
@@ -43,8 +44,8 @@ type surveyed struct {
 	// failure is why the file cannot be read.
 	failure error
 
-	// header is nil unless the file is safetensors or GGUF, and its header could be parsed. Its handle is closed.
-	header *weightFile
+	// header is nil unless the file is safetensors or GGUF, and its header could be parsed.
+	header *checkpoint.Header
 	// floats overrides the layout of tensors whose type does not give their floats away.
 	floats map[string]floats.Float
 	drafts *draftLayers
@@ -54,46 +55,46 @@ type surveyed struct {
 	result scan.Result
 }
 
-func (f *surveyed) isIndex() bool { return strings.HasSuffix(f.Name, indexSuffix) }
+func (f *checkedFile) isIndex() bool { return strings.HasSuffix(f.Name, filenames.IndexSuffix) }
 
-func (f *surveyed) open() (fileHandle, error) {
+func (f *checkedFile) open() (disk.File, error) {
 	if f.embedded != nil {
-		return inMemory{bytes.NewReader(f.embedded)}, nil
+		return disk.InMemory(f.embedded), nil
 	}
-	handle, _, err := openRegular(f.path)
-	return handle, withoutPath(err)
+	handle, _, err := disk.OpenRegular(f.path)
+	return handle, disk.WithoutPath(err)
 }
 
-func (s *survey) report(finding Finding) { s.findings = append(s.findings, finding) }
+func (s *checker) report(finding Finding) { s.findings = append(s.findings, finding) }
 
-func (s *survey) reportf(severity Severity, kind findingKind, file, format string, args ...any) {
+func (s *checker) reportf(severity Severity, kind findingKind, file, format string, args ...any) {
 	s.report(Finding{Severity: severity, kind: kind, File: file, Text: fmt.Sprintf(format, args...)})
 }
 
-// newSurvey lists the files that name stands for, but for those at the excluded paths.
-func newSurvey(name string, modelOnly bool, excluded ...string) (*survey, error) {
-	s := &survey{folder: name, byName: map[string]*surveyed{}}
-	if folder, found := findEmbedded(name); found {
-		file := &surveyed{InspectedFile: InspectedFile{Name: "model" + safetensorsSuffix, Weights: true}}
+// newChecker lists the files that name stands for, but for those at the excluded paths.
+func newChecker(name string, modelOnly bool, excluded ...string) (*checker, error) {
+	s := &checker{folder: name, byName: map[string]*checkedFile{}}
+	if folder, found := checkpoint.Embedded(name); found {
+		file := &checkedFile{InspectedFile: InspectedFile{Name: "model" + filenames.SafetensorsSuffix, Weights: true}}
 		var err error
 		file.embedded, err = fs.ReadFile(folder, file.Name)
-		file.Size, s.files, s.byName[file.Name] = int64(len(file.embedded)), []*surveyed{file}, file
+		file.Size, s.files, s.byName[file.Name] = int64(len(file.embedded)), []*checkedFile{file}, file
 		return s, err
 	}
 	location, isFolder, err := locate(name)
 	if err != nil {
-		return nil, inFile(name, err)
+		return nil, disk.InFile(name, err)
 	}
 	if modelOnly && isFolder {
 		// A folder that has no one model is looked at whole.
-		if entry, err := findEntry(location); err == nil {
+		if entry, err := checkpoint.FindEntry(location); err == nil {
 			location, isFolder = entry, false
 		}
 	}
 	var names []string
 	if s.folder, s.whole = location, isFolder; isFolder {
 		if err := walk(location, "", map[string]bool{}, &names); err != nil {
-			return nil, inFile(name, err)
+			return nil, disk.InFile(name, err)
 		}
 	} else {
 		s.folder = filepath.Dir(location)
@@ -105,7 +106,7 @@ func newSurvey(name string, modelOnly bool, excluded ...string) (*survey, error)
 	if named := s.byName[filepath.Base(location)]; !isFolder && named != nil && !named.Weights && !named.isIndex() {
 		// A blob is told by its content, which may be the very thing that is damaged.
 		if named.Weights = true; path.Ext(named.Name) != "" {
-			return nil, inFile(name, errors.New("neither a safetensors nor a GGUF file"))
+			return nil, disk.InFile(name, errors.New("neither a safetensors nor a GGUF file"))
 		}
 	}
 	return s, nil
@@ -113,18 +114,22 @@ func newSurvey(name string, modelOnly bool, excluded ...string) (*survey, error)
 
 // locate returns the absolute path that a name stands for. It downloads nothing.
 func locate(name string) (location string, isFolder bool, err error) {
-	info, err := stat(name)
+	info, err := disk.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		if name, err = cachedPath(name, withoutPath(err)); err != nil {
+		id, idErr := hub.ParseID(name, disk.WithoutPath(err))
+		if idErr != nil {
+			return "", false, idErr
+		}
+		if name, err = id.CachedPath(); err != nil {
 			return "", false, err
 		}
-		info, err = stat(name)
+		info, err = disk.Stat(name)
 	}
-	if err != nil && !errors.Is(err, errBrokenLink) {
+	if err != nil && !errors.Is(err, disk.ErrBrokenLink) {
 		return "", false, err
 	}
-	if isFolder = err == nil && info.IsDir(); isFolder && exists(filepath.Join(name, "blobs")) && exists(filepath.Join(name, "snapshots")) {
-		snapshots, _ := visibleNames(filepath.Join(name, "snapshots")) // None is reported below.
+	if isFolder = err == nil && info.IsDir(); isFolder && disk.Exists(filepath.Join(name, "blobs")) && disk.Exists(filepath.Join(name, "snapshots")) {
+		snapshots, _ := disk.VisibleNames(filepath.Join(name, "snapshots")) // None is reported below.
 		if len(snapshots) != 1 {
 			return "", false, fmt.Errorf("holds a repository's whole cache, with %s; give its hub id, or a folder in %q",
 				counted(len(snapshots), "snapshot"), filepath.Join(name, "snapshots"))
@@ -135,30 +140,6 @@ func locate(name string) (location string, isFolder bool, err error) {
 	return location, isFolder, err
 }
 
-// cachedPath finds a hub id in the cache, however incomplete its files are.
-func cachedPath(name string, missing error) (string, error) {
-	id, err := parseHubID(name, missing)
-	if err != nil {
-		return "", err
-	}
-	settings, err := hub.SettingsFromEnvironment()
-	if err != nil {
-		return "", err
-	}
-	snapshot, err := hub.NewClient(settings).Cached(id.repository, id.revision)
-	if err != nil {
-		return "", fmt.Errorf("no such local path, and %w", err)
-	}
-	if id.file == "" && id.quantization == "" {
-		return snapshot.Path(""), nil
-	}
-	entry, err := id.choose(snapshot.Names())
-	if err == nil && !exists(snapshot.Path(entry)) {
-		err = fmt.Errorf("%q is not in the cache", entry)
-	}
-	return snapshot.Path(entry), err
-}
-
 // walk adds the names of the visible files below a folder. It follows links, but enters no folder twice.
 func walk(root, folder string, entered map[string]bool, names *[]string) error {
 	resolved, err := filepath.EvalSymlinks(filepath.Join(root, folder))
@@ -166,60 +147,60 @@ func walk(root, folder string, entered map[string]bool, names *[]string) error {
 		return err
 	}
 	entered[resolved] = true
-	entries, err := visibleNames(resolved)
+	entries, err := disk.VisibleNames(resolved)
 	if err != nil && folder != "" {
 		// It is reported as a file that cannot be read.
 		entries, err, *names = nil, nil, append(*names, folder)
 	}
 	for _, entry := range entries {
 		name := path.Join(folder, entry)
-		if info, statErr := os.Stat(filepath.Join(root, name)); statErr != nil || !info.IsDir() || hasWeightsExtension(name) {
+		if info, statErr := os.Stat(filepath.Join(root, name)); statErr != nil || !info.IsDir() || filenames.IsWeights(name) {
 			*names = append(*names, name)
 		} else if err := walk(root, name, entered, names); err != nil {
 			return err
 		}
-		if len(*names) > maxSurveyedFiles {
-			return fmt.Errorf("the file count is over the limit of %d", maxSurveyedFiles)
+		if len(*names) > maxFiles {
+			return fmt.Errorf("the file count is over the limit of %d", maxFiles)
 		}
 	}
 	return err
 }
 
 // setOf returns the files that are there of the checkpoint that the file name belongs to.
-func (s *survey) setOf(name string, withCompanions bool) []string {
+func (s *checker) setOf(name string, withCompanions bool) []string {
 	names := []string{name}
-	neighbours, _ := visibleNames(s.folder) // A folder may allow its files to be opened, but not listed.
+	neighbours, _ := disk.VisibleNames(s.folder) // A folder may allow its files to be opened, but not listed.
 	set := parseNumbered(name)
 	indexName := set.index()
 	switch {
-	case strings.HasSuffix(name, indexSuffix):
+	case strings.HasSuffix(name, filenames.IndexSuffix):
 		indexName = name
-	case indexName == "" && path.Ext(name) == safetensorsSuffix:
+	case indexName == "" && path.Ext(name) == filenames.SafetensorsSuffix:
 		// An index can give its shards any names.
-		indexName = "model" + indexSuffix
+		indexName = "model" + filenames.IndexSuffix
 	}
 	for _, neighbour := range neighbours {
 		if other := parseNumbered(neighbour); set.sameSet(other) || other.index() == name ||
-			withCompanions && isCompanion(neighbour) && !strings.HasSuffix(neighbour, indexSuffix) && !hasGGUFMagic(filepath.Join(s.folder, name)) {
+			withCompanions && filenames.IsCompanion(neighbour) && !strings.HasSuffix(neighbour, filenames.IndexSuffix) && !checkpoint.HasGGUFMagic(filepath.Join(s.folder, name)) {
 			names = append(names, neighbour)
 		}
 	}
 	if indexName != "" {
 		// An index that does not name this shard describes other weights.
-		if index, err := readIndex(filepath.Join(s.folder, indexName)); err == nil && (name == indexName || slices.Contains(index.Shards(), name)) {
+		if index, err := safetensors.ReadIndex(filepath.Join(s.folder, indexName)); err == nil && (name == indexName || slices.Contains(index.Shards(), name)) {
 			names = slices.Concat(names, index.Shards(), []string{indexName})
 		} else if err != nil && indexName == set.index() {
 			names = append(names, indexName)
 		}
 	}
-	return filter(names, func(name string) bool { return exists(filepath.Join(s.folder, name)) })
+	return filenames.Filter(names, func(name string) bool { return disk.Exists(filepath.Join(s.folder, name)) })
 }
 
-func (s *survey) add(name string, excluded []string) {
-	file := &surveyed{path: filepath.Join(s.folder, name)}
-	file.Name, file.Weights = name, isWeightFile(file.path)
-	handle, size, err := openRegular(file.path)
-	if file.Size, file.failure = size, withoutPath(err); err == nil {
+func (s *checker) add(name string, excluded []string) {
+	file := &checkedFile{path: filepath.Join(s.folder, name)}
+	file.Name, file.Weights = name, checkpoint.IsWeightFile(file.path)
+	handle, size, err := disk.OpenRegular(file.path)
+	if file.Size, file.failure = size, disk.WithoutPath(err); err == nil {
 		_ = handle.Close()
 	}
 	if file.Weights || !slices.ContainsFunc(excluded, func(other string) bool { return sameFile(file.path, other) }) {
@@ -227,16 +208,6 @@ func (s *survey) add(name string, excluded []string) {
 	} else {
 		s.excluded = append(s.excluded, name)
 	}
-}
-
-// isWeightFile goes by the name, or else by the content.
-func isWeightFile(path string) bool {
-	if name := filepath.Base(path); hasWeightsExtension(name) || isForeignWeights(name) {
-		return true
-	}
-	start := peek(path)
-	// Safetensors has no magic number, but the upper half of its header's length is zero.
-	return bytes.HasPrefix(start, []byte(gguf.Magic)) || safetensors.Recognize(start) && bytes.Equal(start[4:8], make([]byte, 4))
 }
 
 func isDirectory(path string) bool {

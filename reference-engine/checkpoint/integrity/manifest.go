@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"bytes"
@@ -6,7 +6,8 @@ import (
 	"regexp"
 
 	"github.com/inferdiff/inferdiff/internal/system/output"
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/hub"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/manifest"
 )
 
@@ -24,7 +25,7 @@ func checkManifestPath(path, against string) error {
 }
 
 // writeManifest replaces the file at path whole.
-func (s *survey) writeManifest(path string) error {
+func (s *checker) writeManifest(path string) error {
 	var files []manifest.File
 	for _, file := range s.files {
 		if file.failure == nil {
@@ -37,7 +38,7 @@ func (s *survey) writeManifest(path string) error {
 		err = output.File{Path: path, Kind: manifestKind}.Write(text.Bytes())
 	}
 	if err != nil {
-		return hub.Unavailable(fmt.Errorf("cannot write the manifest %w", inFile(path, err)))
+		return hub.Unavailable(fmt.Errorf("cannot write the manifest %w", disk.InFile(path, err)))
 	}
 	return nil
 }

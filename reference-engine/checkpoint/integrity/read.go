@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"cmp"
@@ -18,10 +18,10 @@ const defaultJobs = 8
 
 // readAll makes the one pass over the files, and returns the bytes that an earlier one spared it.
 // A file that cannot be read keeps its failure, and does not stop the others.
-func readAll(ctx context.Context, files []*surveyed, options InspectOptions) (resumed int64, err error) {
-	files = slices.DeleteFunc(slices.Clone(files), func(file *surveyed) bool { return file.failure != nil })
+func readAll(ctx context.Context, files []*checkedFile, options InspectOptions) (resumed int64, err error) {
+	files = slices.DeleteFunc(slices.Clone(files), func(file *checkedFile) bool { return file.failure != nil })
 	// With the largest first, the readers finish together.
-	slices.SortStableFunc(files, func(a, b *surveyed) int { return cmp.Compare(b.Size, a.Size) })
+	slices.SortStableFunc(files, func(a, b *checkedFile) int { return cmp.Compare(b.Size, a.Size) })
 	passes, stamps := make([]*scan.Pass, len(files)), make([]string, len(files))
 	var total int64
 	for i, file := range files {
@@ -68,7 +68,7 @@ func readAll(ctx context.Context, files []*surveyed, options InspectOptions) (re
 	return resumed, nil
 }
 
-func (f *surveyed) read(ctx context.Context, pass *scan.Pass, stamp string, advance func(n int)) {
+func (f *checkedFile) read(ctx context.Context, pass *scan.Pass, stamp string, advance func(n int)) {
 	handle, err := f.open()
 	if err != nil {
 		f.failure = err
@@ -85,12 +85,12 @@ func (f *surveyed) read(ctx context.Context, pass *scan.Pass, stamp string, adva
 }
 
 // regions returns the tensors as far as the file holds them.
-func (f *surveyed) regions() []scan.Region {
+func (f *checkedFile) regions() []scan.Region {
 	if f.header == nil {
 		return nil
 	}
-	regions := make([]scan.Region, 0, len(f.header.tensors))
-	for _, tensor := range f.header.tensors {
+	regions := make([]scan.Region, 0, len(f.header.Tensors))
+	for _, tensor := range f.header.Tensors {
 		if tensor.Offset > f.Size {
 			break
 		}

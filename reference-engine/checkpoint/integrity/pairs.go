@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"cmp"
@@ -9,35 +9,38 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 )
 
-// comparison pairs the files of a survey with those of an original.
+// comparison pairs the files under inspection with those of an original.
 type comparison struct {
-	*survey
+	*checker
 	original
-	// prefix is the folder of the original that the survey's stands for, with a slash, or "".
+	// prefix is the folder of the original that the checked one stands for, with a slash, or "".
 	prefix string
-	pairs  map[*surveyed]*expected
+	pairs  map[*checkedFile]*expected
 	taken  map[*expected]bool
 }
 
 // prepareComparison does all that needs the network, and pairs the files that can be paired unread.
-func (s *survey) prepareComparison(ctx context.Context, against string) (*comparison, error) {
+func (s *checker) prepareComparison(ctx context.Context, against string) (*comparison, error) {
 	o, err := s.findOriginal(ctx, against)
-	c := &comparison{survey: s, original: o, pairs: map[*surveyed]*expected{}, taken: map[*expected]bool{}}
+	c := &comparison{checker: s, original: o, pairs: map[*checkedFile]*expected{}, taken: map[*expected]bool{}}
 	if err == nil {
 		c.pairByName()
-		c.pairRenamed(func(file *surveyed, other *expected) bool { return other.size != nil && *other.size == file.Size })
+		c.pairRenamed(func(file *checkedFile, other *expected) bool { return other.size != nil && *other.size == file.Size })
 		err = c.askForHashes(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot compare with %q: %w", against, withoutPath(err))
+		return nil, fmt.Errorf("cannot compare with %q: %w", against, disk.WithoutPath(err))
 	}
 	return c, nil
 }
 
 func (c *comparison) askForHashes(ctx context.Context) error {
-	for _, file := range c.survey.files {
+	for _, file := range c.checker.files {
 		if other := c.pairs[file]; other != nil && other.hash == "" && c.askForHash != nil {
 			if err := c.askForHash(ctx, other); err != nil {
 				return err
@@ -47,7 +50,7 @@ func (c *comparison) askForHashes(ctx context.Context) error {
 	return nil
 }
 
-func (c *comparison) pair(file *surveyed, other *expected) {
+func (c *comparison) pair(file *checkedFile, other *expected) {
 	c.pairs[file], c.taken[other] = other, true
 }
 
@@ -83,22 +86,22 @@ func (c *comparison) pairByName() {
 }
 
 // unpaired returns the weights on both sides that have no partner yet.
-func (c *comparison) unpaired() (files []*surveyed, others []*expected) {
-	files = slices.DeleteFunc(slices.Clone(c.survey.files), func(file *surveyed) bool { return !file.Weights || c.pairs[file] != nil })
+func (c *comparison) unpaired() (files []*checkedFile, others []*expected) {
+	files = slices.DeleteFunc(slices.Clone(c.checker.files), func(file *checkedFile) bool { return !file.Weights || c.pairs[file] != nil })
 	others = slices.DeleteFunc(slices.Clone(c.original.files), func(other *expected) bool { return !other.isWeights() || c.taken[other] })
 	return files, others
 }
 
 // pairRenamed pairs a GGUF file or a blob with the only one that fits. Servers find safetensors by their names, so
 // those are paired like this only if one file was asked about.
-func (c *comparison) pairRenamed(fits func(*surveyed, *expected) bool) {
+func (c *comparison) pairRenamed(fits func(*checkedFile, *expected) bool) {
 	files, others := c.unpaired()
 	for _, file := range files {
 		candidates := slices.DeleteFunc(slices.Clone(others), func(other *expected) bool {
 			ours, theirs := path.Ext(file.Name), path.Ext(other.name)
 			return c.taken[other] || ours != "" && theirs != "" && !strings.EqualFold(ours, theirs) || !fits(file, other)
 		})
-		if len(candidates) == 1 && (!c.whole || path.Ext(file.Name) != safetensorsSuffix || candidates[0].name == "") {
+		if len(candidates) == 1 && (!c.whole || path.Ext(file.Name) != filenames.SafetensorsSuffix || candidates[0].name == "") {
 			c.pair(file, candidates[0])
 		}
 	}
@@ -106,24 +109,24 @@ func (c *comparison) pairRenamed(fits func(*surveyed, *expected) bool) {
 
 // pairByContent is for the files that are left once their hashes are known.
 func (c *comparison) pairByContent() {
-	c.pairRenamed(func(file *surveyed, other *expected) bool { return file.SHA256 != "" && file.SHA256 == other.hash })
+	c.pairRenamed(func(file *checkedFile, other *expected) bool { return file.SHA256 != "" && file.SHA256 == other.hash })
 	files, others := c.unpaired()
 	all := slices.DeleteFunc(slices.Clone(c.original.files), func(other *expected) bool { return !other.isWeights() })
 	if len(files) == 1 && len(others) == 1 && len(all) == 1 {
-		c.pairRenamed(func(*surveyed, *expected) bool { return true })
+		c.pairRenamed(func(*checkedFile, *expected) bool { return true })
 	}
 }
 
-// unpairRedivided parts shards that have the original's names and, between them, its tensors, but are cut in other places.
-func (c *comparison) unpairRedivided() {
-	var moved []*surveyed
+// unpairResharded parts shards that have the original's names and, between them, its tensors, but are cut in other places.
+func (c *comparison) unpairResharded() {
+	var moved []*checkedFile
 	var allOurs, allTheirs []string
 	for file, other := range c.pairs {
-		if !file.isSound() || file.failure != nil || file.SHA256 == other.hash {
+		if !file.hasValidHeader() || file.failure != nil || file.SHA256 == other.hash {
 			continue
 		}
 		var ours, theirs []string
-		for _, tensor := range file.header.tensors {
+		for _, tensor := range file.header.Tensors {
 			ours = append(ours, tensor.Name)
 		}
 		for _, tensor := range other.tensors {
@@ -149,7 +152,7 @@ func sameNames(a, b []string) bool {
 }
 
 // originalsToRead returns the files of an original on disk that the comparison will need.
-func (c *comparison) originalsToRead() (copies []*surveyed) {
+func (c *comparison) originalsToRead() (copies []*checkedFile) {
 	files, _ := c.unpaired()
 	for _, other := range c.original.files {
 		if other.copy != nil && (c.taken[other] || len(files) > 0 && other.isWeights()) {

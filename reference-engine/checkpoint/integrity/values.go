@@ -1,10 +1,12 @@
-package checkpoint
+package integrity
 
 import (
 	"fmt"
 	"regexp"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/scan"
 )
 
@@ -12,16 +14,16 @@ import (
 var unboundedPattern = regexp.MustCompile(`(mask|masked_bias|_min|_max)$`)
 
 // checkValues turns what the pass found into findings.
-func (s *survey) checkValues() {
+func (s *checker) checkValues() {
 	for _, file := range s.files {
 		if file.failure != nil {
 			s.reportFailure(file)
 			continue
 		}
-		if zeros := file.result.Zeros; len(zeros) > 0 && isCompanion(file.Name) {
+		if zeros := file.result.Zeros; len(zeros) > 0 && filenames.IsCompanion(file.Name) {
 			length := zeros[0].End - zeros[0].Start
 			s.report(Finding{
-				Severity: Damage, kind: ofValues, File: file.Name, Count: length, Offset: zeros[0].Start, clearedBy: hole.clearedBy,
+				Severity: Damage, kind: ofValues, File: file.Name, Count: length, Offset: zeros[0].Start, excusedBy: hole.excusedBy,
 				Text: fmt.Sprintf("has %d zero bytes in a row, from byte %d, %s", length, zeros[0].Start, hole.remark),
 			})
 		}
@@ -30,14 +32,14 @@ func (s *survey) checkValues() {
 		}
 		for i, tally := range file.result.Tallies {
 			if tally.NaN+tally.Infinite > 0 {
-				s.reportNonFinite(file, &file.header.tensors[i], tally)
+				s.reportNonFinite(file, &file.header.Tensors[i], tally)
 			}
 		}
 		s.checkZeros(file)
 	}
 }
 
-func (s *survey) reportNonFinite(file *surveyed, tensor *Tensor, tally scan.Tally) {
+func (s *checker) reportNonFinite(file *checkedFile, tensor *checkpoint.Tensor, tally scan.Tally) {
 	noun := "value"
 	if tensor.Type.Quantized() {
 		noun = "block scale"
@@ -57,9 +59,9 @@ func (s *survey) reportNonFinite(file *surveyed, tensor *Tensor, tally scan.Tall
 	s.report(finding)
 }
 
-func firstAt(count int64, tensor *Tensor, offset int64) string {
+func firstAt(count int64, tensor *checkpoint.Tensor, offset int64) string {
 	if count == 1 {
-		return "at " + tensor.locate(offset)
+		return "at " + position(tensor, offset)
 	}
-	return "the first at " + tensor.locate(offset)
+	return "the first at " + position(tensor, offset)
 }

@@ -1,4 +1,4 @@
-package checkpoint
+package integrity
 
 import (
 	"bytes"
@@ -10,10 +10,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 )
 
+var errOtherFormat = errors.New("weights in a format other than safetensors and GGUF")
+
 // checkStructure reads every header, and checks each file and then each set of shards.
-func (s *survey) checkStructure() {
+func (s *checker) checkStructure() {
 	for _, file := range s.files {
 		if file.failure == nil {
 			s.checkFile(file)
@@ -26,7 +33,7 @@ func (s *survey) checkStructure() {
 		}
 	}
 	for _, file := range s.files {
-		if !claimed[file.Name] && (file.header != nil || hasWeightsExtension(file.Name)) {
+		if !claimed[file.Name] && (file.header != nil || filenames.IsWeights(file.Name)) {
 			s.checkNumbered(file, claimed)
 		}
 	}
@@ -38,8 +45,8 @@ func (s *survey) checkStructure() {
 	}
 }
 
-func (s *survey) checkFile(file *surveyed) {
-	if file.isIndex() || !file.Weights && !isCompanion(file.Name) {
+func (s *checker) checkFile(file *checkedFile) {
+	if file.isIndex() || !file.Weights && !filenames.IsCompanion(file.Name) {
 		return
 	}
 	handle, err := file.open()
@@ -48,35 +55,35 @@ func (s *survey) checkFile(file *surveyed) {
 		return
 	}
 	defer func() { _ = handle.Close() }()
-	start, _ := readStart(handle) // A failure shows again when the file is read.
-	_, formatErr := detectFormat(start)
-	switch err = failedDownload(start); {
+	start, _ := disk.ReadStart(handle) // A failure shows again when the file is read.
+	_, formatErr := checkpoint.DetectFormat(start)
+	switch err = disk.FailedDownload(start); {
 	case err != nil:
 	case !file.Weights:
 		err = checkEnd(file, handle)
-	case isForeignWeights(file.Name) && formatErr != nil && file.Size > 0:
-		err = unsupported{errors.New("weights in a format other than safetensors and GGUF")}
+	case filenames.IsForeignWeights(file.Name) && formatErr != nil && file.Size > 0:
+		err = errOtherFormat
 	default:
-		header := &weightFile{path: file.path, handle: handle, size: file.Size}
-		if err = header.readHeader(); err == nil {
-			file.settings = digestSettings(header.metadata)
+		var header *checkpoint.Header
+		if header, err = checkpoint.ReadHeader(handle, file.Size); err == nil {
+			file.settings = digestSettings(header.Metadata)
 			// The tokenizer in it can take tens of megabytes.
-			maps.DeleteFunc(header.metadata, func(key string, _ any) bool { return strings.HasPrefix(key, "tokenizer.") })
-			file.header, file.Tensors = header, len(header.tensors)
+			maps.DeleteFunc(header.Metadata, func(key string, _ any) bool { return strings.HasPrefix(key, "tokenizer.") })
+			file.header, file.Tensors = header, len(header.Tensors)
 		}
 	}
 	switch {
 	case err == nil:
-	case isDamage(err):
+	case checkpoint.IsDamage(err) && !errors.Is(err, errOtherFormat):
 		s.reportf(Damage, ofStructure, file.Name, "%v", err)
 	default:
-		s.report(Finding{Severity: Unchecked, kind: ofUnscanned, File: file.Name, Text: fmt.Sprint("unscanned: ", err), clearedBy: byAnyOriginal})
+		s.report(Finding{Severity: Unchecked, kind: ofUnscanned, File: file.Name, Text: fmt.Sprint("unscanned: ", err), excusedBy: byAnyOriginal})
 	}
 }
 
 // digestSettings leaves out what splitting or merging a model changes.
-func digestSettings(metadata Metadata) string {
-	keys := filter(slices.Sorted(maps.Keys(metadata)), func(key string) bool { return !strings.HasPrefix(key, "split.") && key != "general.alignment" })
+func digestSettings(metadata checkpoint.Metadata) string {
+	keys := filenames.Filter(slices.Sorted(maps.Keys(metadata)), func(key string) bool { return !strings.HasPrefix(key, "split.") && key != "general.alignment" })
 	if len(keys) == 0 {
 		return ""
 	}
@@ -88,29 +95,29 @@ func digestSettings(metadata Metadata) string {
 }
 
 // checkEnd notices a JSON file that was cut. It does not parse it, since Python writes numbers such as Infinity.
-func checkEnd(file *surveyed, handle fileHandle) error {
-	end := make([]byte, min(file.Size, sniffBytes))
+func checkEnd(file *checkedFile, handle disk.File) error {
+	end := make([]byte, min(file.Size, disk.SniffBytes))
 	if n, _ := handle.ReadAt(end, file.Size-int64(len(end))); n == len(end) && path.Ext(file.Name) == ".json" && !bytes.HasSuffix(bytes.TrimSpace(end), []byte("}")) {
 		return fmt.Errorf("the file is truncated or corrupt: after %s, its JSON has not ended", counted(file.Size, "byte"))
 	}
 	return nil
 }
 
-func (s *survey) reportFlaws(file *surveyed) {
+func (s *checker) reportFlaws(file *checkedFile) {
 	header := file.header
-	for _, flaw := range header.flaws {
-		text := flaw.Error()
-		if layer := file.layerOf(flaw.tensor); layer != "" {
+	for _, flaw := range header.Flaws {
+		text := flaw.Err.Error()
+		if layer := file.layerOf(flaw.Tensor); layer != "" {
 			text += " (" + layer + ")"
 		}
-		s.report(Finding{Severity: Damage, kind: ofStructure, File: file.Name, Tensor: flaw.tensor, Offset: flaw.offset, Text: text})
+		s.report(Finding{Severity: Damage, kind: ofStructure, File: file.Name, Tensor: flaw.Tensor, Offset: flaw.Offset, Text: text})
 	}
-	if header.format == GGUF && len(header.flaws) == 0 {
+	if header.Format == checkpoint.GGUF && len(header.Flaws) == 0 {
 		s.reportSurplus(file)
 	}
 	byType := map[string][]string{}
-	for _, tensor := range header.unknown {
-		byType[tensor.typeName] = append(byType[tensor.typeName], tensor.name)
+	for _, tensor := range header.Unknown {
+		byType[tensor.TypeName] = append(byType[tensor.TypeName], tensor.Name)
 	}
 	for _, typeName := range slices.Sorted(maps.Keys(byType)) {
 		s.reportUnscanned(file, byType[typeName], "of the unknown "+typeName)
@@ -119,34 +126,34 @@ func (s *survey) reportFlaws(file *surveyed) {
 
 // reportSurplus reports the first bytes of a GGUF file that are neither a tensor nor padding. A changed count, shape or type
 // in the header leaves them, and so does a badly resumed download.
-func (s *survey) reportSurplus(file *surveyed) {
+func (s *checker) reportSurplus(file *checkedFile) {
 	header := file.header
-	finding := Finding{Severity: Damage, kind: ofStructure, File: file.Name, Offset: header.dataStart, clearedBy: byAnyOriginal}
-	for i, tensor := range header.tensors {
-		if finding.Count = tensor.Offset - finding.Offset; finding.Count >= header.alignment {
+	finding := Finding{Severity: Damage, kind: ofStructure, File: file.Name, Offset: header.DataStart, excusedBy: byAnyOriginal}
+	for i, tensor := range header.Tensors {
+		if finding.Count = tensor.Offset - finding.Offset; finding.Count >= header.Alignment {
 			finding.Tensor = tensor.Name
-			finding.Text = fmt.Sprintf("%d bytes from byte %d belong to no tensor, before %s", finding.Count, finding.Offset, file.describe(&header.tensors[i]))
+			finding.Text = fmt.Sprintf("%d bytes from byte %d belong to no tensor, before %s", finding.Count, finding.Offset, file.describe(&header.Tensors[i]))
 			s.report(finding)
 			return
 		}
-		finding.Offset = tensor.end()
+		finding.Offset = tensor.End()
 	}
-	if finding.Count = file.Size - finding.Offset; finding.Count >= header.alignment {
+	if finding.Count = file.Size - finding.Offset; finding.Count >= header.Alignment {
 		finding.Text = fmt.Sprintf("the file is too long: %d bytes follow all that its header describes, from byte %d", finding.Count, finding.Offset)
 		s.report(finding)
 	}
 }
 
-func (s *survey) reportUnscanned(file *surveyed, tensors []string, what string) {
+func (s *checker) reportUnscanned(file *checkedFile, tensors []string, what string) {
 	s.report(Finding{
-		Severity: Unchecked, kind: ofUnscanned, File: file.Name, Tensor: tensors[0], Count: int64(len(tensors)), clearedBy: byAnyOriginal,
+		Severity: Unchecked, kind: ofUnscanned, File: file.Name, Tensor: tensors[0], Count: int64(len(tensors)), excusedBy: byAnyOriginal,
 		Text: fmt.Sprintf("unscanned: %s %s, starting with %.200q", counted(len(tensors), "tensor"), what, tensors[0]),
 	})
 }
 
-// checkIndexed holds shards to their index, and claims them.
-func (s *survey) checkIndexed(indexFile *surveyed, claimed map[string]bool) {
-	index, err := readIndex(indexFile.path)
+// checkIndexed compares shards with their index, and claims them.
+func (s *checker) checkIndexed(indexFile *checkedFile, claimed map[string]bool) {
+	index, err := safetensors.ReadIndex(indexFile.path)
 	if err != nil {
 		s.reportf(Damage, ofStructure, indexFile.Name, "%v", errors.Unwrap(err))
 		return
@@ -158,17 +165,17 @@ func (s *survey) checkIndexed(indexFile *surveyed, claimed map[string]bool) {
 	}
 	names := slices.Sorted(maps.Keys(assigned))
 	// Converters copy the index of the model that they started from.
-	if single := s.byName[strings.TrimSuffix(indexFile.Name, indexSuffix)+safetensorsSuffix]; single != nil &&
+	if single := s.byName[strings.TrimSuffix(indexFile.Name, filenames.IndexSuffix)+filenames.SafetensorsSuffix]; single != nil &&
 		!slices.ContainsFunc(names, func(name string) bool { return s.byName[name] != nil }) {
 		s.reportf(Note, ofStructure, indexFile.Name, "none of its shards is here, so it seems left over, and %q is the model; remove it if a server asks for them", path.Base(single.Name))
 		return
 	}
-	var shards []*surveyed
+	var shards []*checkedFile
 	for _, name := range names {
 		shard := s.byName[name]
 		if shards, claimed[name] = append(shards, shard), true; shard == nil {
 			s.reportf(Damage, ofStructure, name, "missing, though %q puts %s in it", indexName, counted(len(assigned[name]), "tensor"))
-		} else if shard.isSound() {
+		} else if shard.hasValidHeader() {
 			s.checkAssigned(shard, assigned[name], indexName)
 		}
 	}
@@ -176,7 +183,7 @@ func (s *survey) checkIndexed(indexFile *surveyed, claimed map[string]bool) {
 		if match := numberedPattern.FindStringSubmatch(file.Name); match != nil && (numbered{prefix: match[1], suffix: match[3]}).index() == indexFile.Name && assigned[file.Name] == nil {
 			claimed[file.Name] = true
 			s.report(Finding{
-				Severity: Damage, kind: ofStructure, File: file.Name, clearedBy: byPublisher,
+				Severity: Damage, kind: ofStructure, File: file.Name, excusedBy: byPublisher,
 				Text: fmt.Sprintf("a shard that is extra to %q; a server that loads every shard would mix it in", indexName),
 			})
 		}
@@ -184,16 +191,18 @@ func (s *survey) checkIndexed(indexFile *surveyed, claimed map[string]bool) {
 	s.checkModel(shards)
 }
 
-// isSound reports whether the file is there, with all of its header.
-func (f *surveyed) isSound() bool { return f != nil && f.header != nil && len(f.header.flaws) == 0 }
+// hasValidHeader reports whether the file is there, with all of its header.
+func (f *checkedFile) hasValidHeader() bool {
+	return f != nil && f.header != nil && len(f.header.Flaws) == 0
+}
 
 // checkAssigned allows, as transformers does, that a shard holds more than the index lists.
-func (s *survey) checkAssigned(shard *surveyed, assigned []string, indexName string) {
+func (s *checker) checkAssigned(shard *checkedFile, assigned []string, indexName string) {
 	held := map[string]bool{}
-	for _, tensor := range shard.header.tensors {
+	for _, tensor := range shard.header.Tensors {
 		held[tensor.Name] = true
 	}
-	if absent := filter(assigned, func(name string) bool { return !held[name] }); len(absent) > 0 {
+	if absent := filenames.Filter(assigned, func(name string) bool { return !held[name] }); len(absent) > 0 {
 		first := slices.Min(absent)
 		s.report(Finding{
 			Severity: Damage, kind: ofStructure, File: shard.Name, Tensor: first, Count: int64(len(absent)),
@@ -203,84 +212,84 @@ func (s *survey) checkAssigned(shard *surveyed, assigned []string, indexName str
 }
 
 // checkNumbered checks the set that a file belongs to by its name, which may be the file alone, and claims it.
-func (s *survey) checkNumbered(file *surveyed, claimed map[string]bool) {
+func (s *checker) checkNumbered(file *checkedFile, claimed map[string]bool) {
 	set := parseNumbered(file.Name)
-	if set.count > maxShards {
-		s.reportf(Damage, ofStructure, file.Name, "shard count %d is over the limit of %d", set.count, maxShards)
+	if set.count > checkpoint.MaxShards {
+		s.reportf(Damage, ofStructure, file.Name, "shard count %d is over the limit of %d", set.count, checkpoint.MaxShards)
 		return
 	}
-	var shards []*surveyed
-	var headers []*weightFile
+	var shards []*checkedFile
+	var headers []*checkpoint.Header
 	names, first := s.shardsWith(file.Name, set)
 	for i, name := range names {
 		shard := s.byName[name]
 		if shards, claimed[name] = append(shards, shard), true; shard == nil {
 			s.reportf(Damage, ofStructure, name, "missing, though it is shard %d of %d", first+i, set.count)
-		} else if shard.isSound() {
+		} else if shard.hasValidHeader() {
 			headers = append(headers, shard.header)
 		}
 	}
-	if len(headers) == len(shards) && headers[0].format == GGUF {
-		if part, err := checkSplit(headers); err != nil {
-			s.reportf(Damage, ofStructure, shards[slices.Index(headers, part)].Name, "%v", err)
+	if len(headers) == len(shards) && headers[0].Format == checkpoint.GGUF {
+		if part, err := checkpoint.CheckSplit(headers); err != nil {
+			s.reportf(Damage, ofStructure, shards[part].Name, "%v", err)
 		}
 	}
-	if index := set.index(); index != "" && !exists(filepath.Join(s.folder, index)) {
+	if index := set.index(); index != "" && !disk.Exists(filepath.Join(s.folder, index)) {
 		s.reportf(Note, ofStructure, index, "absent, and transformers needs it to load the shards")
 	}
 	s.checkModel(shards)
 }
 
 // checkModel looks at the tensors of one model together. A shard that is missing is nil.
-func (s *survey) checkModel(shards []*surveyed) {
-	m := model{complete: !slices.ContainsFunc(shards, func(shard *surveyed) bool { return !shard.isSound() }), byName: map[string]placed{}}
-	if m.files = slices.DeleteFunc(shards, func(shard *surveyed) bool { return shard == nil || shard.header == nil }); len(m.files) == 0 {
+func (s *checker) checkModel(shards []*checkedFile) {
+	m := model{complete: !slices.ContainsFunc(shards, func(shard *checkedFile) bool { return !shard.hasValidHeader() }), byName: map[string]tensorInFile{}}
+	if m.files = slices.DeleteFunc(shards, func(shard *checkedFile) bool { return shard == nil || shard.header == nil }); len(m.files) == 0 {
 		return
 	}
-	if first := m.files[0]; first.header.format == Safetensors && first.path != "" {
-		m.config, _ = readSmallFile(filepath.Join(filepath.Dir(first.path), "config.json")) // Any fault in it is reported by itself.
+	if first := m.files[0]; first.header.Format == checkpoint.Safetensors && first.path != "" {
+		m.config, _ = disk.ReadSmallFile(filepath.Join(filepath.Dir(first.path), "config.json")) // Any fault in it is reported by itself.
 	}
 	drafts := m.findDrafts()
 	for _, file := range m.files {
 		file.drafts = drafts
-		for i := range file.header.tensors {
-			tensor := &file.header.tensors[i]
+		for i := range file.header.Tensors {
+			tensor := &file.header.Tensors[i]
 			if earlier, seen := m.byName[tensor.Name]; seen {
 				s.report(Finding{
-					Severity: Damage, kind: ofStructure, File: file.Name, Tensor: tensor.Name, Offset: tensor.Offset, clearedBy: byPublisher,
+					Severity: Damage, kind: ofStructure, File: file.Name, Tensor: tensor.Name, Offset: tensor.Offset, excusedBy: byPublisher,
 					Text: fmt.Sprintf("%s appears twice, here and in %q", file.describe(tensor), earlier.file.Name),
 				})
 			}
-			m.byName[tensor.Name] = placed{tensor, file}
+			m.byName[tensor.Name] = tensorInFile{tensor, file}
 		}
 	}
-	if m.files[0].header.format == Safetensors {
+	if m.files[0].header.Format == checkpoint.Safetensors {
 		s.checkScales(m)
 	}
 }
 
 // model is the readable shards of one checkpoint.
 type model struct {
-	files []*surveyed
+	files []*checkedFile
 	// complete is set if no tensor can be hidden in a shard that is missing or broken.
 	complete bool
-	byName   map[string]placed
+	byName   map[string]tensorInFile
 	config   []byte
 }
 
-type placed struct {
-	*Tensor
-	file *surveyed
+type tensorInFile struct {
+	*checkpoint.Tensor
+	file *checkedFile
 }
 
 // reportFailure is for a file that cannot be read.
-func (s *survey) reportFailure(file *surveyed) {
+func (s *checker) reportFailure(file *checkedFile) {
 	switch {
-	case errors.Is(file.failure, errBrokenLink):
+	case errors.Is(file.failure, disk.ErrBrokenLink):
 		s.reportf(Damage, ofStructure, file.Name, "%v", file.failure)
 	case isDirectory(file.path):
 		s.reportf(Unchecked, ofUnscanned, file.Name, "a folder whose files could not be checked")
-	case !file.Weights && !isCompanion(file.Name):
+	case !file.Weights && !filenames.IsCompanion(file.Name):
 		s.reportf(Note, ofUnscanned, file.Name, "cannot be read: %v", file.failure)
 	default:
 		s.reportf(Unchecked, ofUnscanned, file.Name, "cannot be read: %v", file.failure)
