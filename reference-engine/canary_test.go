@@ -13,7 +13,7 @@ import (
 
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 )
 
 var _ = Describe("The embedded canary", func() {
@@ -29,7 +29,7 @@ var _ = Describe("The embedded canary", func() {
 	It("is inspected like a folder on disk", func(ctx context.Context) {
 		weights, err := fs.ReadFile(canary.Model(), "model.safetensors")
 		Expect(err).NotTo(HaveOccurred())
-		Expect(checkpoint.Inspect(ctx, canary.Name, checkpoint.InspectOptions{})).To(And(
+		Expect(integrity.Inspect(ctx, canary.Name, integrity.InspectOptions{})).To(And(
 			HaveField("Findings", BeEmpty()),
 			HaveField("Files", ConsistOf(HaveField("SHA256", fmt.Sprintf("%x", sha256.Sum256(weights))))),
 		))

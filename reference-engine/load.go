@@ -15,6 +15,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/device"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
@@ -176,16 +177,16 @@ func describe(source *checkpoint.Checkpoint, transformer *model.Model) server.In
 		Quantization:  source.Quantization(),
 		VocabSize:     shape.VocabSize,
 		ContextLength: shape.ContextLength,
+		RopeBase:      shape.RopeBase,
 		Backend:       transformer.Backend(),
 	}
-	info.RopeBase, _ = shape.RopeBase()
 	if source.OnDisk() {
 		info.Path = absolute(info.Path)
 	}
 	for _, tensor := range source.Tensors() {
 		info.Parameters += int64(tensor.Len())
 		info.TensorBytes += tensor.Size
-		info.Quantized = info.Quantized || tensor.Type.Quantized()
+		info.Quantized = info.Quantized || tensor.Type.Activations() != quant.Float
 	}
 	return info
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
@@ -76,7 +77,7 @@ func (s *session) inspectFiles(ctx context.Context) (err error) {
 }
 
 func inspect(ctx context.Context, path, against string, progress Progress) (*inspected, error) {
-	found, err := checkpoint.Inspect(ctx, path, checkpoint.InspectOptions{
+	found, err := integrity.Inspect(ctx, path, integrity.InspectOptions{
 		Against: against, ModelOnly: true, Progress: func(done, total int64) { progress.Bytes("checking the weights", done, total) },
 	})
 	switch {
@@ -93,7 +94,7 @@ func inspect(ctx context.Context, path, against string, progress Progress) (*ins
 			record.Files = append(record.Files, history.File{Name: file.Name, Size: file.Size, SHA256: file.SHA256})
 		}
 	}
-	lists := map[checkpoint.Severity]*history.Findings{checkpoint.Damage: &record.Damage, checkpoint.Unchecked: &record.Unchecked}
+	lists := map[integrity.Severity]*history.Findings{integrity.Damage: &record.Damage, integrity.Unchecked: &record.Unchecked}
 	for _, f := range found.Findings {
 		if list := lists[f.Severity]; list != nil {
 			if list.Count++; list.Count <= mostFindings {

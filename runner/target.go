@@ -30,7 +30,7 @@ type Target struct {
 	// ReferenceURL, if set, takes the place of the run's for this target.
 	ReferenceURL string
 	// Files is the path of the weights that the server loaded, for the checks that inspect them. It defaults to the
-	// reference's. Against is what they should equal, as in checkpoint.InspectOptions.
+	// reference's. Against is what they should equal, as in integrity.InspectOptions.
 	Files, Against string
 	// ReferenceRefusal is the error with which a reference refused Files as damaged. The run goes on without one if a
 	// case is there to report the damage.

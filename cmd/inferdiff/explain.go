@@ -14,7 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
-	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 	"github.com/inferdiff/inferdiff/runner"
 )
 
@@ -110,7 +110,7 @@ func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter 
 }
 
 func checkSameWeights(ctx context.Context, path string, recorded []history.File, reporter *progress.Reporter) error {
-	found, err := checkpoint.Inspect(ctx, path, checkpoint.InspectOptions{
+	found, err := integrity.Inspect(ctx, path, integrity.InspectOptions{
 		ModelOnly: true, Progress: func(done, total int64) { reporter.Bytes("checking the weights", done, total) },
 	})
 	if err != nil {

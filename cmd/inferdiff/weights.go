@@ -15,13 +15,14 @@ import (
 	"github.com/inferdiff/inferdiff/internal/text/table"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 	"github.com/inferdiff/inferdiff/reports"
 )
 
 const againstUsage = "the `original` that the files should equal: a hub id, a folder, a weight file, a manifest or a sha256sum list"
 
 func newWeightsCommand() *cobra.Command {
-	var options checkpoint.InspectOptions
+	var options integrity.InspectOptions
 	cmd := &cobra.Command{
 		Use:   "weights PATH",
 		Short: "Check a checkpoint's files for damage",
@@ -47,7 +48,7 @@ Exit codes: 0 no damage, 1 damage, 2 bad usage or input, 3 something could not b
 	return cmd
 }
 
-func checkWeights(cmd *cobra.Command, path string, options checkpoint.InspectOptions) error {
+func checkWeights(cmd *cobra.Command, path string, options integrity.InspectOptions) error {
 	switch flags := cmd.Flags(); {
 	case path == "" || flags.Changed("against") && options.Against == "" || flags.Changed("write-manifest") && options.Manifest == "":
 		return badInput(errors.New("PATH, --against and --write-manifest cannot be empty"))
@@ -59,7 +60,7 @@ func checkWeights(cmd *cobra.Command, path string, options checkpoint.InspectOpt
 	reporter := progress.New(cmd.ErrOrStderr())
 	reporter.Status("reading the headers")
 	options.Progress = func(done, total int64) { reporter.Bytes("checking", done, total) }
-	inspection, err := checkpoint.Inspect(cmd.Context(), path, options)
+	inspection, err := integrity.Inspect(cmd.Context(), path, options)
 	reporter.Close()
 	switch {
 	case err != nil && cmd.Context().Err() != nil:
@@ -81,13 +82,13 @@ func checkWeights(cmd *cobra.Command, path string, options checkpoint.InspectOpt
 	return nil
 }
 
-func concludeInspection(inspection *checkpoint.Inspection) (oracles.Verdict, string) {
+func concludeInspection(inspection *integrity.Inspection) (oracles.Verdict, string) {
 	switch {
-	case inspection.Has(checkpoint.Damage):
+	case inspection.Has(integrity.Damage):
 		return oracles.Fail, "files damaged"
-	case inspection.Has(checkpoint.Unchecked) && inspection.Original == "":
+	case inspection.Has(integrity.Unchecked) && inspection.Original == "":
 		return oracles.Inconclusive, "no damage found, but not everything could be checked; --against would settle it"
-	case inspection.Has(checkpoint.Unchecked):
+	case inspection.Has(integrity.Unchecked):
 		return oracles.Inconclusive, "no damage found, but not everything could be checked"
 	case inspection.Verified():
 		return oracles.Pass, "files verified against " + inspection.Original
@@ -95,7 +96,7 @@ func concludeInspection(inspection *checkpoint.Inspection) (oracles.Verdict, str
 	return oracles.Pass, "no damage found; a value that merely changed would show only with --against"
 }
 
-func writeInspection(w io.Writer, style reports.Style, inspection *checkpoint.Inspection, manifest string, verdict oracles.Verdict, conclusion string) error {
+func writeInspection(w io.Writer, style reports.Style, inspection *integrity.Inspection, manifest string, verdict oracles.Verdict, conclusion string) error {
 	var out strings.Builder
 	linef := func(format string, args ...any) { fmt.Fprintln(&out, printable.Line(fmt.Sprintf(format, args...))) }
 	linef("folder     %s", inspection.Folder)
@@ -131,7 +132,7 @@ func writeInspection(w io.Writer, style reports.Style, inspection *checkpoint.In
 	return err
 }
 
-func fileTable(inspection *checkpoint.Inspection) (header []string, rows [][]string) {
+func fileTable(inspection *integrity.Inspection) (header []string, rows [][]string) {
 	header = []string{"file", "size", "tensors", "content"}
 	if inspection.Original != "" {
 		header = append(header, "original")

@@ -37,7 +37,7 @@ var _ = Describe("Load", func() {
 			done, total = append(done, d), append(total, t)
 		}})
 		Expect(m.Config()).To(MatchFields(IgnoreExtras, Fields{
-			"Architecture": Equal("qwen3"), "VocabSize": Equal(67), "ContextLength": Equal(512), "Layers": Equal(2),
+			"Architecture": Equal("qwen3"), "VocabSize": Equal(67), "ContextLength": Equal(512), "LayerCount": Equal(2),
 			"Heads": Equal(4), "KeyValueHeads": Equal(2), "HeadSize": Equal(48), "TiedOutput": BeTrue(),
 		}))
 		Expect(m.Backend()).To(Equal("cpu (portable, 3 threads)"))
@@ -74,20 +74,20 @@ var _ = Describe("Load", func() {
 		DescribeTable("refuses", func(name, changes, message string) { expectRefusal(withConfig(name, changes), message) },
 			EntryDescription("%[2]s"),
 			Entry(nil, "llama", `{"model_type": "gemma3", "hidden_size": null}`,
-				`config.json: architecture "gemma3" is not supported (supported: llama, qwen2, qwen3)`),
+				`config.json: architecture "gemma3" is not supported (supported: llama, qwen2, qwen3, granite, `),
 			Entry(nil, "llama", `{"model_type": null}`, "model_type is missing"),
 			Entry(nil, "qwen3", `{"architectures": ["Qwen3ForSequenceClassification"]}`, `"Qwen3ForSequenceClassification"`),
 			Entry(nil, "llama", `{"hidden_act": "gelu"}`, `activation "gelu" is not supported`),
-			Entry(nil, "qwen2", `{"rope_scaling": {"type": "yarn", "factor": 4}}`, `RoPE scaling of type "yarn"`),
+			Entry(nil, "qwen2", `{"rope_scaling": {"type": "longrope", "factor": 4}}`, `RoPE scaling of type "longrope"`),
 			Entry(nil, "qwen3", `{"rope_parameters": {"rope_type": "dynamic"}}`, `RoPE scaling of type "dynamic"`),
 			Entry(nil, "qwen2", `{"rope_scaling": {"mrope_section": [1, 2]}}`, `"rope_scaling.mrope_section" is not supported`),
 			Entry(nil, "llama", `{"rope_scaling": {"rope_type": "llama3", "factor": 8}}`, "rope_scaling.low_freq_factor is missing"),
 			Entry(nil, "llama", `{"partial_rotary_factor": 0.5}`, "RoPE on part of a head is not supported"),
-			Entry(nil, "llama", `{"rope_interleaved": true}`, "rope_interleaved is not supported"),
+			Entry(nil, "llama", `{"rope_interleaved": true}`, "rope_interleaved is true, but"),
 			Entry(nil, "llama", `{"rope_theta": 1e-9}`, "the RoPE base and scaling give frequency 1"),
 			Entry(nil, "qwen2", `{"use_sliding_window": true, "max_window_layers": 1}`, "sliding_window is 16, but"),
 			Entry(nil, "llama", `{"sliding_window": 511}`, "a sliding attention window is not supported"),
-			Entry(nil, "qwen3", `{"layer_types": ["full_attention", "sliding_attention"]}`, `layer 1 has type "sliding_attention"`),
+			Entry(nil, "qwen3", `{"layer_types": ["full_attention", "sliding_attention"]}`, `layer 1 the value "sliding_attention"`),
 			Entry(nil, "llama", `{"num_local_experts": 8}`, "num_local_experts is 8, but a mixture of experts"),
 			Entry(nil, "llama", `{"quantization_config": {"quant_method": "awq"}}`, `method "awq" is not supported`),
 			Entry(nil, "llama", `{"hidden_size": null}`, "hidden_size is missing"),
@@ -153,13 +153,13 @@ var _ = Describe("Load", func() {
 			Entry(nil, "llama", "general.architecture", "mamba", `GGUF metadata: architecture "mamba" is not supported`),
 			Entry(nil, "llama", "general.architecture", nil, "general.architecture is missing"),
 			Entry(nil, "llama", "llama.expert_count", uint32(8), "llama.expert_count is 8, but a mixture of experts"),
-			Entry(nil, "qwen3", "qwen3.rope.scaling.type", "yarn", `RoPE scaling of type "yarn" is not supported`),
+			Entry(nil, "qwen3", "qwen3.rope.scaling.type", "longrope", `RoPE scaling of type "longrope" is not supported`),
 			Entry(nil, "llama", "llama.rope.dimension_count", uint32(6), "RoPE on part of a head is not supported"),
 			Entry(nil, "qwen2", "qwen2.attention.sliding_window", uint32(64), "a sliding attention window is not supported"),
 			Entry(nil, "qwen3", "qwen3.attention.value_length", uint32(32), "qwen3.attention.value_length is 32"),
-			Entry(nil, "qwen3", "qwen3.attention.causal", false, `qwen3.attention.causal is "false", but must be true`),
+			Entry(nil, "qwen3", "qwen3.attention.causal", false, "qwen3.attention.causal is false, but"),
 			Entry(nil, "llama", "llama.attention.head_dim", uint32(6), "llama.attention.head_dim is 6"),
-			Entry(nil, "qwen3", "qwen3.rope.mrope_section", []int32{8, 16}, `"qwen3.rope.mrope_section" is not supported`),
+			Entry(nil, "qwen3", "qwen3.rope.mrope_section", []int32{8, 16}, "qwen3.rope.mrope_section is [8,16], but"),
 			Entry(nil, "llama", "llama.logit_scale", float32(8), `setting "llama.logit_scale" is not supported`),
 			Entry(nil, "llama", "llama.rope.freq_base", float32(math.NaN()), `llama.rope.freq_base is "NaN", but must be a number`),
 			Entry(nil, "llama", "llama.block_count", nil, "llama.block_count is missing"),
@@ -168,8 +168,8 @@ var _ = Describe("Load", func() {
 		)
 
 		It("refuses a tensor type by name", func() {
-			expectRefusal(withTensorType("llama-quantized", "blk.0.ffn_gate.weight", 10),
-				`tensor "blk.0.ffn_gate.weight" has type Q2_K, which is not supported`)
+			expectRefusal(withTensorType("llama-quantized", "blk.0.ffn_gate.weight", 16),
+				`tensor "blk.0.ffn_gate.weight" has type IQ2_XXS, which is not supported`)
 		})
 	})
 

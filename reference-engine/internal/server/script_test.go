@@ -143,7 +143,10 @@ type scriptedSequence struct {
 	tokens []int32
 }
 
-func (s *scriptedSequence) Truncate(length int) { s.tokens = s.tokens[:length] }
+func (s *scriptedSequence) Truncate(length int) int {
+	s.tokens = s.tokens[:length]
+	return length
+}
 
 func (s *scriptedSequence) Fork(length int) scheduler.Sequence {
 	return &scriptedSequence{s.script, s.mode, slices.Clone(s.tokens[:length])}
