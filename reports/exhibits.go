@@ -52,7 +52,7 @@ func NewExhibits() *Exhibits {
 	return &Exhibits{map[exchangeKey]*comparison{}, map[checkKey]int{}, map[cellKey]successByLength{}}
 }
 
-// Add takes a case, or a round of a soak, as runner.Review shows it.
+// Add takes a case, or a round of a soak, as judge.Review shows it.
 func (e *Exhibits) Add(c *history.Case, results []oracles.Result) {
 	key := cellKey{c.Target.Name, c.Plan.Name}
 	if e.lengths[key] == nil {

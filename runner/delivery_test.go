@@ -12,9 +12,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 var _ = Describe("a step", func() {
@@ -109,6 +109,6 @@ var _ = Describe("a step", func() {
 			HaveField("Figures", HaveKeyWithValue("failed", BeNumerically("==", served.Load()-20))),
 			HaveField("Notes", ContainElement(ContainSubstring("does not tell its context length"))))))
 		Expect(served.Load()).To(BeNumerically("~", 40, 9))
-		Expect(runner.Judge(outcome.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(outcome.Dir)).To(HaveField("Results", outcome.Results))
 	})
 })

@@ -16,14 +16,14 @@ import (
 )
 
 // derive completes a request from the first reply to the same one. It returns nil if that reply gives too little to go by.
-func (t *trial) derive(ctx context.Context, request []byte, how scenarios.Derivation) ([]byte, error) {
-	samples, essentials := t.history().Samples, history.Essentials(request)
+func (c *caseRun) derive(ctx context.Context, request []byte, how scenarios.Derivation) ([]byte, error) {
+	samples, essentials := c.history().Samples, history.Essentials(request)
 	i := slices.IndexFunc(samples, func(s *history.Sample) bool { return bytes.Equal(history.Essentials(s.Request), essentials) })
 	if i < 0 {
 		return nil, nil
 	}
 	if how == scenarios.BanFirstToken {
-		id, known, err := t.firstToken(ctx, samples[i].Reply)
+		id, known, err := c.firstToken(ctx, samples[i].Reply)
 		if !known {
 			return nil, err
 		}
@@ -35,17 +35,17 @@ func (t *trial) derive(ctx context.Context, request []byte, how scenarios.Deriva
 	return nil, nil
 }
 
-func (t *trial) firstToken(ctx context.Context, reply wire.Reply) (id int32, known bool, err error) {
+func (c *caseRun) firstToken(ctx context.Context, reply wire.Reply) (id int32, known bool, err error) {
 	switch {
 	case len(reply.TokenIDs) > 0:
 		return reply.TokenIDs[0], true, nil
 	// Some servers' entries are not the tokens that they chose.
 	case len(reply.Logprobs) > 0 && reply.Logprobs[0].HasID && strings.HasPrefix(reply.Content, string(reply.Logprobs[0].Bytes)):
 		return reply.Logprobs[0].ID, true, nil
-	case t.target.referee == nil || reply.Reasoning != "" || reply.Content == "":
+	case reply.Reasoning != "" || reply.Content == "":
 		return 0, false, nil
 	}
-	ids, err := t.target.referee.Tokenize(ctx, reply.Content)
+	ids, err := c.target.reference.Tokenize(ctx, reply.Content)
 	if len(ids) == 0 {
 		return 0, false, err
 	}

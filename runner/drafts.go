@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/runner/internal/client"
+	"github.com/inferdiff/inferdiff/internal/harness/endpoint"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
 )
 
 const (
@@ -16,17 +17,17 @@ const (
 // deliverCounting sends a request alone, and takes its drafts from the server's counters. It believes them only
 // when their generated tokens have grown by exactly the reply's: fewer means a lag, and more means other traffic.
 func (t *target) deliverCounting(ctx context.Context, next planned) (client.Response, *history.Drafts) {
-	before, counted := t.client.Counters(ctx)
+	before, counted := t.Client.Counters(ctx)
 	response := t.deliver(ctx, next)
-	reply := recorded(response).Read()
+	reply := endpoint.Recorded(response).Read()
 	if reply.Drafts != nil {
-		t.readsCounters = false // The replies say it at no cost.
+		t.ReadsCounters = false // The replies say it at no cost.
 	}
-	if !counted || !t.readsCounters || response.Failure != nil || reply.Error != nil || reply.Usage == nil {
+	if !counted || !t.ReadsCounters || response.Failure != nil || reply.Error != nil || reply.Usage == nil {
 		return response, nil
 	}
 	for started := time.Now(); time.Since(started) < counterPatience; time.Sleep(counterPause) {
-		after, counted := t.client.Counters(ctx)
+		after, counted := t.Client.Counters(ctx)
 		switch generated := after.Generated - before.Generated; {
 		case !counted || generated > reply.Usage.CompletionTokens:
 			return response, nil
@@ -35,6 +36,6 @@ func (t *target) deliverCounting(ctx context.Context, next planned) (client.Resp
 		}
 	}
 	// Counts that come this late could be taken for those of the next request.
-	t.readsCounters = false
+	t.ReadsCounters = false
 	return response, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
@@ -75,7 +76,7 @@ var _ = Describe("a pass is earned", func() {
 		const request = "request: {messages: [{role: user, content: Sum}], tools: [{type: function, function: {name: add}}]}"
 		outcome := run(ctx, optionsFor(server, "name: s\nchecks: [no-degeneration]\nrounds: 1\nsteps: [{task: fact}, {"+step+", "+request+"}]"))
 		Expect(oracles.Overall(outcome.Results)).To(Equal(verdict))
-		Expect(runner.Judge(outcome.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(outcome.Dir)).To(HaveField("Results", outcome.Results))
 	},
 		Entry(nil, "answer: 5", oracles.Pass), Entry(nil, "answer: 4", oracles.Inconclusive), Entry(nil, "answer: 4, cut: true", oracles.Inconclusive),
 		Entry(nil, "calls: []", oracles.Pass), Entry(nil, "calls: [{name: add, arguments: {}}]", oracles.Inconclusive),

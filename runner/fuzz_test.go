@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferdiff/inferdiff/runner"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 )
 
 // FuzzRunFolder holds that a damaged run is refused or judged, and crashes no check.
@@ -29,7 +29,7 @@ func FuzzRunFolder(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		if outcome, err := runner.Judge(dir); err == nil {
+		if outcome, err := judge.Stored(dir); err == nil {
 			for _, result := range outcome.Results {
 				if strings.Contains(result.Summary, "the check crashed") {
 					t.Fatal(result.Oracle, result.Summary)

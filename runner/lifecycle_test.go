@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
@@ -82,7 +83,7 @@ var _ = Describe("a target that the run starts", func() {
 		Expect(outcome.Run.Targets).To(HaveEach(And(HaveField("Unprobed", false), HaveField("ChatURL", ""))))
 		Expect(outcome.Results[3]).To(And(HaveField("Verdict", oracles.Fail), HaveField("Log", "logs/b.1.log")))
 		Expect(os.ReadFile(filepath.Join(outcome.Dir, "logs/b.1.log"))).To(BeEquivalentTo("loaded\n"))
-		Expect(runner.Judge(outcome.Dir)).To(And(HaveField("Results", outcome.Results), HaveField("Run.Targets", outcome.Run.Targets)))
+		Expect(judge.Stored(outcome.Dir)).To(And(HaveField("Results", outcome.Results), HaveField("Run.Targets", outcome.Run.Targets)))
 	})
 
 	It("is restarted after a case that may poison it, if that did not pass and another follows", func(ctx context.Context) {
@@ -104,7 +105,7 @@ var _ = Describe("a target that the run starts", func() {
 		Expect(outcome.Results[0].Summary).To(HavePrefix("the server's process ended (signal: aborted)"))
 		Expect(outcome.Results[0].Evidence[0].Facts).To(ContainElement(oracles.Fact{Label: "its log ends", Text: "assertion failed"}))
 		Expect(outcome.Results[1].Notes).To(ConsistOf(HaveSuffix("it stopped answering in s/c1")))
-		Expect(runner.Judge(outcome.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(outcome.Dir)).To(HaveField("Results", outcome.Results))
 	})
 
 	It("is not restarted for ever", func(ctx context.Context) {
@@ -147,7 +148,7 @@ var _ = Describe("a target that the run starts", func() {
 		outcome, err := runner.Run(ctx, options)
 		Expect(err).To(MatchError("interrupted"))
 		Expect(journal).To(HaveExactElements("start a", "stop a"))
-		Expect(runner.Judge(outcome.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(outcome.Dir)).To(HaveField("Results", outcome.Results))
 	})
 
 	It("is refused before it starts if its API key is missing", func() {

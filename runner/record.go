@@ -18,20 +18,20 @@ func isWorthRecording(request []byte) bool {
 
 // recordMore sends each request that a baseline can weigh a reply by once more, for its noise, and reports
 // whether the case should go on to another round.
-func (t *trial) recordMore(ctx context.Context) (bool, error) {
-	if !t.Record || !t.scenario.NeedsReference {
+func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
+	if !c.rules.Record || !c.scenario.NeedsReference {
 		return false, nil
 	}
-	worthy := slices.DeleteFunc(slices.Clone(t.history().Samples), func(s *history.Sample) bool { return !isWorthRecording(s.Request) })
+	worthy := slices.DeleteFunc(slices.Clone(c.history().Samples), func(s *history.Sample) bool { return !isWorthRecording(s.Request) })
 	for _, s := range worthy {
-		if s.Again != nil || t.target.gone != "" {
+		if s.Again != nil || c.target.process.Gone != "" {
 			continue
 		}
-		again := recorded(t.target.client.Chat(ctx, s.Request))
-		if t.target.review(ctx, again.Failure); ctx.Err() != nil {
+		again := c.target.Chat(ctx, s.Request)
+		if c.target.review(ctx, again.Failure); ctx.Err() != nil {
 			return false, ctx.Err()
 		}
-		if err := t.record(history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}); err != nil {
+		if err := c.record(history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}); err != nil {
 			return false, err
 		}
 	}
@@ -39,16 +39,14 @@ func (t *trial) recordMore(ctx context.Context) (bool, error) {
 }
 
 // isRecorded is false for a round that is of no use without a reference, if that is a baseline which ended sooner.
-func (t *trial) isRecorded(ctx context.Context, round int) bool {
-	baseline, recorded := t.target.witness.(*Baseline)
-	if !recorded || !t.scenario.NeedsReference || t.Record {
+func (c *caseRun) isRecorded(ctx context.Context, round int) bool {
+	if c.target.reference.Abilities().Live || !c.scenario.NeedsReference || c.rules.Record {
 		return true
 	}
 	// A round that cannot be planned says why when its turn comes.
-	scout := *t
+	scout := *c
 	exchanges, _, _ := scout.plan(ctx, round)
 	return len(exchanges) == 0 || slices.ContainsFunc(exchanges, func(next planned) bool {
-		_, known := baseline.recorded.Answers[requestKey(next.Request)]
-		return known
+		return c.target.reference.Covers(next.Request)
 	})
 }

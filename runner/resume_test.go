@@ -13,6 +13,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/baseline"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
@@ -59,7 +61,7 @@ checks: [no-leak]`
 		GinkgoHelper()
 		outcome, err := runner.Run(ctx, options)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(runner.Judge(options.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(options.Dir)).To(HaveField("Results", outcome.Results))
 		for _, result := range outcome.Results {
 			Expect(result.Unfinished).To(BeFalse())
 			verdicts += string(result.Verdict) + " "
@@ -89,13 +91,13 @@ checks: [no-leak]`
 		leaksOn = "three"
 		Expect(resume(ctx)).To(Equal("pass fail fail "))
 		Expect(asked("one")).To(Equal(3 * 2))
-		Expect(runner.Judge(options.Dir)).To(HaveField("Results", ContainElement(HaveField("Notes", ConsistOf(HavePrefix("an earlier attempt"))))))
+		Expect(judge.Stored(options.Dir)).To(HaveField("Results", ContainElement(HaveField("Notes", ConsistOf(HavePrefix("an earlier attempt"))))))
 	})
 
 	It("leaves no old pass if it is interrupted while it tests the server again", func(ctx context.Context) {
 		Expect(resume(ctx)).To(Equal("pass pass pass "))
 		interrupt(ctx, 1)
-		Expect(runner.Judge(options.Dir)).To(HaveField("Results", HaveEach(HaveField("Verdict", Not(Equal(oracles.Pass))))))
+		Expect(judge.Stored(options.Dir)).To(HaveField("Results", HaveEach(HaveField("Verdict", Not(Equal(oracles.Pass))))))
 	})
 
 	It("keeps no pass once the server answers any kept case differently", func(ctx context.Context) {
@@ -138,9 +140,9 @@ checks: [no-leak]`
 		fine = "Well."
 		Expect(resume(ctx)).To(Equal("pass pass pass "))
 		path := filepath.Join(options.Dir, "baseline.jsonl")
-		baseline, err := runner.OpenBaseline(options.Dir)
+		recorded, err := baseline.Open(options.Dir)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(baseline.Save(path, oracles.Pass)).To(Succeed())
+		Expect(recorded.Save(path, oracles.Pass)).To(Succeed())
 		Expect(os.ReadFile(path)).To(And(ContainSubstring("Well."), Not(ContainSubstring("Fine."))))
 	})
 
@@ -170,7 +172,7 @@ checks: [no-leak]`
 
 		It("shows the failure in its cut round, and goes on to its budget", func(ctx context.Context) {
 			interrupt(ctx, 5, func(sent int) { leaksOn = map[int]string{4: "one"}[sent] })
-			Expect(runner.Judge(options.Dir)).To(HaveField("Results", ContainElement(HaveField("Verdict", oracles.Fail))))
+			Expect(judge.Stored(options.Dir)).To(HaveField("Results", ContainElement(HaveField("Verdict", oracles.Fail))))
 			Expect(resume(ctx)).To(Equal("fail "))
 			Expect(asked("one") + asked("two")).To(Equal(11 + 2*askedAgain))
 		})
@@ -189,12 +191,12 @@ checks: [no-leak]`
 				return runner.Server{URL: server.URL, Stop: func() error { return nil }}, nil
 			}}
 		}
-		options.Targets, options.Peer = []runner.Target{launched("a"), launched("b")}, new(launched("trusted"))
+		options.Targets, options.ReferenceServer = []runner.Target{launched("a"), launched("b")}, new(launched("trusted"))
 		interrupt(ctx, 3)
 		interrupt(ctx, 7)
 		Expect(resume(ctx)).To(Equal(strings.Repeat("pass ", 6)))
 		Expect(asked("one")).To(Equal(3*2 + (2+3)*askedAgain))
-		options.Peer.Name = "another"
+		options.ReferenceServer.Name = "another"
 		Expect(runner.Run(ctx, options)).Error().To(MatchError(ContainSubstring("another reference")))
 	})
 

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
@@ -231,7 +232,7 @@ checks: [known-answer]`))
 			HaveKeyWithValue("s/n=one", HavePrefix("pass")),
 			HaveKeyWithValue("s/n=three", "error: the run stopped before this case ended"),
 		))
-		Expect(runner.Judge(options.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(options.Dir)).To(HaveField("Results", outcome.Results))
 	})
 
 	It("judges several targets apart, and judge reaches the same results offline", func(ctx context.Context) {
@@ -248,7 +249,7 @@ checks: [known-answer]`))
 		))
 		sound.Close()
 		stale.Close()
-		Expect(runner.Judge(options.Dir)).To(HaveField("Results", outcome.Results))
+		Expect(judge.Stored(options.Dir)).To(HaveField("Results", outcome.Results))
 	})
 
 	It("sends the API key from the environment, and records only the variable's name", func(ctx context.Context) {

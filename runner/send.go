@@ -6,23 +6,24 @@ import (
 	"sync"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/runner/internal/client"
+	"github.com/inferdiff/inferdiff/internal/harness/endpoint"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // sendRound sends a round's requests, up to the first that gets no whole reply: the next would most likely wait as long for nothing.
-func (t *trial) sendRound(ctx context.Context, round int, exchanges []planned) error {
+func (c *caseRun) sendRound(ctx context.Context, round int, exchanges []planned) error {
 	for sent := 0; sent < len(exchanges); {
-		if size := t.scenario.Traffic(); size > 0 {
-			t.Progress.Status(fmt.Sprintf("%s: request %d of at most %d", t.label, round+1, size))
+		if size := c.scenario.Traffic(); size > 0 {
+			c.progress.Status(fmt.Sprintf("%s: request %d of at most %d", c.label, round+1, size))
 		} else {
-			t.Progress.Status(fmt.Sprintf("%s: round %d, request %d of %d", t.label, round+1, sent+1, len(exchanges)))
+			c.progress.Status(fmt.Sprintf("%s: round %d, request %d of %d", c.label, round+1, sent+1, len(exchanges)))
 		}
 		width := 1
 		for exchanges[sent].concurrent && sent+width < len(exchanges) && exchanges[sent+width].concurrent {
 			width++
 		}
-		if answered, err := t.send(ctx, exchanges[sent:sent+width]...); err != nil || !answered {
+		if answered, err := c.send(ctx, exchanges[sent:sent+width]...); err != nil || !answered {
 			return err
 		}
 		sent += width
@@ -31,11 +32,11 @@ func (t *trial) sendRound(ctx context.Context, round int, exchanges []planned) e
 }
 
 // send makes exchanges all at once, records them in order, and reports whether each got what it waited for.
-func (t *trial) send(ctx context.Context, wanted ...planned) (answered bool, err error) {
+func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, err error) {
 	var batch []planned
 	for _, next := range wanted {
 		if next.fromReply != "" {
-			if next.Request, err = t.derive(ctx, next.Request, next.fromReply); err != nil {
+			if next.Request, err = c.derive(ctx, next.Request, next.fromReply); err != nil {
 				return false, err
 			}
 		}
@@ -43,22 +44,22 @@ func (t *trial) send(ctx context.Context, wanted ...planned) (answered bool, err
 			batch = append(batch, next)
 		}
 	}
-	t.target.flushFor(ctx, batch)
+	c.target.flushFor(ctx, batch)
 	responses := make([]client.Response, len(batch))
 	var flying sync.WaitGroup
 	for i, next := range batch {
-		if len(batch) == 1 && t.target.readsCounters {
-			responses[i], batch[i].Drafts = t.target.deliverCounting(ctx, next)
+		if len(batch) == 1 && c.target.ReadsCounters {
+			responses[i], batch[i].Drafts = c.target.deliverCounting(ctx, next)
 		} else {
-			flying.Go(func() { responses[i] = t.target.deliver(ctx, next) })
+			flying.Go(func() { responses[i] = c.target.deliver(ctx, next) })
 		}
 	}
 	flying.Wait()
 
 	answered = true
 	for i, next := range batch {
-		t.sent++
-		next.Number, next.Response = t.sent, recorded(responses[i])
+		c.sent++
+		next.Number, next.Response = c.sent, endpoint.Recorded(responses[i])
 		if len(batch) > 1 {
 			next.Concurrent = len(batch)
 			next.Response.FirstToken, next.Response.LastToken = responses[i].FirstToken, responses[i].LastToken
@@ -66,15 +67,15 @@ func (t *trial) send(ctx context.Context, wanted ...planned) (answered bool, err
 		if failure := next.Response.Failure; failure != nil && next.hangUp != "" && client.FailureKind(failure.Kind) == client.Canceled {
 			next.Abandoned, next.Response.Failure = true, nil
 		}
-		t.target.review(ctx, next.Response.Failure)
+		c.target.review(ctx, next.Response.Failure)
 		if err := ctx.Err(); err != nil {
 			return false, err
 		}
-		t.indexes, answered = append(t.indexes, next.index), answered && next.Response.Failure == nil
-		if err := t.recount(ctx, &next.Exchange); err != nil {
+		c.indexes, answered = append(c.indexes, next.index), answered && next.Response.Failure == nil
+		if err := c.target.reference.Recount(ctx, &next.Exchange); err != nil {
 			return false, err
 		}
-		if err := t.record(history.Event{Exchange: &next.Exchange}); err != nil {
+		if err := c.record(history.Event{Exchange: &next.Exchange}); err != nil {
 			return false, err
 		}
 	}
@@ -82,17 +83,17 @@ func (t *trial) send(ctx context.Context, wanted ...planned) (answered bool, err
 }
 
 // rescore has the target score the tokens of one of its own replies.
-func (t *trial) rescore(ctx context.Context, number int) error {
-	t.Progress.Status(fmt.Sprintf("%s: the server scores reply %d", t.label, number))
-	response := history.Response{Failure: &history.Failure{Kind: string(client.Unreachable), Message: "the server " + t.target.gone}}
-	if t.target.gone == "" {
-		response = recorded(t.target.client.Score(ctx, t.target.Model, t.history().Sample(number).Tokens(), 1))
-		t.target.review(ctx, response.Failure)
+func (c *caseRun) rescore(ctx context.Context, number int) error {
+	c.progress.Status(fmt.Sprintf("%s: the server scores reply %d", c.label, number))
+	response := history.Response{Failure: &history.Failure{Kind: string(client.Unreachable), Message: "the server " + c.target.process.Gone}}
+	if c.target.process.Gone == "" {
+		response = endpoint.Recorded(c.target.Client.Score(ctx, c.target.Model, c.history().Sample(number).Tokens(), 1))
+		c.target.review(ctx, response.Failure)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return t.record(history.Event{Rescore: &history.Rescore{Exchange: number, Response: response}})
+	return c.record(history.Event{Rescore: &history.Rescore{Exchange: number, Response: response}})
 }
 
 func (t *target) deliver(ctx context.Context, next planned) client.Response {
@@ -100,11 +101,11 @@ func (t *target) deliver(ctx context.Context, next planned) client.Response {
 	const midway = 4
 	switch next.hangUp {
 	case scenarios.HangUpEarly:
-		return t.client.Abandon(ctx, next.Request, 0)
+		return t.Client.Abandon(ctx, next.Request, 0)
 	case scenarios.HangUpMidway:
-		return t.client.Abandon(ctx, next.Request, midway)
+		return t.Client.Abandon(ctx, next.Request, midway)
 	}
-	return t.client.Chat(ctx, next.Request)
+	return t.Client.Chat(ctx, next.Request)
 }
 
 // review notes when a failure leaves the server past asking again.
@@ -114,16 +115,16 @@ func (t *target) review(ctx context.Context, failure *history.Failure) {
 	}
 	// One request can hang or break by itself, so a trivial one decides.
 	kind := client.FailureKind(failure.Kind)
-	if t.gone == "" && kind != client.Unreachable && kind != client.Busy {
-		trivial := t.ask(ctx, question("Hi", 1, "")).Failure
+	if t.process.Gone == "" && kind != client.Unreachable && kind != client.Busy {
+		trivial := t.Ask(ctx, endpoint.Question("Hi", 1, "")).Failure
 		if trivial == nil {
 			return
 		}
-		failure.Stuck = kind == client.Timeout && trivial.Kind == client.Timeout
+		failure.Stuck = kind == client.Timeout && client.FailureKind(trivial.Kind) == client.Timeout
 	}
 	// A server of ours that is out of reach because it has ended is no fault of the network's.
-	if how := t.ended(exitPatience); how != "" {
+	if how := t.process.Exit(); how != "" {
 		failure.Message, failure.ByServer = fmt.Sprintf("the server's process ended (%s): %s", how, failure.Message), true
 	}
-	t.gone = "stopped answering earlier: " + failure.Message
+	t.process.Gone = "stopped answering earlier: " + failure.Message
 }

@@ -23,52 +23,51 @@ func (b Budget) spent(started time.Time, requests int) bool {
 }
 
 // finished reports whether a soak has no need of this round.
-func (t *trial) finished(started time.Time, round int) bool {
-	budget, size := t.Budget, t.scenario.Traffic()
+func (c *caseRun) finished(started time.Time, round int) bool {
+	budget, size := c.rules.Budget, c.scenario.Traffic()
 	if size == 0 && budget.Duration == 0 && budget.Requests == 0 {
 		budget.Duration = defaultSoak
 	}
-	soak := t.book.soaks[caseKey{t.target.Name, t.scenario.Name}]
+	soak := c.state().Soak
 	// A baseline must hold whatever a later run may ask.
-	mayStop := size > 0 && !budget.EveryRequest && !t.Record
-	return budget.spent(started, t.sent) || size > 0 && round == size || mayStop && soak != nil && soak.Settled()
+	mayStop := size > 0 && !budget.EveryRequest && !c.rules.Record
+	return budget.spent(started, c.sent) || size > 0 && round == size || mayStop && soak != nil && soak.Settled()
 }
 
 // soak runs rounds until the budget is spent. Each is judged by itself and then forgotten, so memory stays constant.
-func (t *trial) soak(ctx context.Context) (history.End, error) {
+func (c *caseRun) soak(ctx context.Context) (history.End, error) {
 	// A scenario whose every request is left out, or left to chance, must not spin.
 	const mostIdleRounds = 1000
 	idle, unsent := 0, history.End{}
-	begun := t.book.rounds[caseKey{t.target.Name, t.scenario.Name}]
-	for round, started := begun, time.Now(); !t.finished(started, round); round++ {
-		if t.target.gone != "" {
-			return history.End{Reason: "the server " + t.target.gone}, nil
+	begun := c.state().Rounds
+	for round, started := begun, time.Now(); !c.finished(started, round); round++ {
+		if c.target.process.Gone != "" {
+			return history.End{Reason: "the server " + c.target.process.Gone}, nil
 		}
-		exchanges, end, err := t.plan(ctx, round)
+		exchanges, end, err := c.plan(ctx, round)
 		if err != nil {
 			return end, err
 		}
 		if len(exchanges) == 0 {
-			if idle, unsent = idle+1, end; idle == mostIdleRounds && t.scenario.Traffic() == 0 {
+			if idle, unsent = idle+1, end; idle == mostIdleRounds && c.scenario.Traffic() == 0 {
 				return end, nil
 			}
 			continue
 		}
 		idle = 0
-		if err := t.playRound(ctx, round, exchanges); err != nil {
+		if err := c.playRound(ctx, round, exchanges); err != nil {
 			return end, err
 		}
-		if _, err := t.satisfyOracles(ctx); err != nil {
+		if _, err := c.satisfyOracles(ctx); err != nil {
 			return end, err
 		}
-		if err := t.record(history.Event{RoundEnd: true}); err != nil {
+		if err := c.record(history.Event{RoundEnd: true}); err != nil {
 			return end, err
 		}
-		if t.indexes = nil; t.target.witness != nil {
-			t.target.witness.trim()
-		}
+		c.indexes = nil
+		c.target.reference.Trim()
 	}
-	if t.sent == 0 {
+	if c.sent == 0 {
 		return unsent, nil
 	}
 	return history.End{}, nil

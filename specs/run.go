@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"
@@ -69,7 +70,7 @@ func (s *suite) judge(ctx context.Context, c scenarios.Case) (report *reports.Re
 		MaxPromptTokens: s.MaxPromptTokens, Required: s.Require, KnownFailing: s.known, Flags: s.flags(),
 	}
 	if s.Reference != nil {
-		options.Peer = &runner.Target{URL: s.Reference(), KeyVariable: s.ReferenceKeyVariable}
+		options.ReferenceServer = &runner.Target{URL: s.Reference(), KeyVariable: s.ReferenceKeyVariable}
 	}
 	if s.Weights != "" {
 		options.ReferenceURL, err = engineFor(ctx, s.Weights)
@@ -95,7 +96,7 @@ func (s *suite) judge(ctx context.Context, c scenarios.Case) (report *reports.Re
 func (s *suite) flags() []string {
 	pairs := [][]string{{"--suite", s.Suite}, {"--model", s.Model}, {"--weights", s.Weights}}
 	if s.Reference != nil {
-		url, _ := runner.PublicURL(s.Reference()) // The run reports a bad one.
+		url, _ := client.PublicURL(s.Reference()) // The run reports a bad one.
 		pairs = append(pairs, []string{"--reference", url})
 	}
 	if s.MaxPromptTokens > 0 {

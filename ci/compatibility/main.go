@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -41,7 +42,7 @@ func run(arguments []string) error {
 	}
 	var runs []*runner.Outcome
 	for _, dir := range arguments[2:] {
-		outcome, err := runner.Judge(dir)
+		outcome, err := judge.Stored(dir)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/inferdiff/inferdiff/internal/commands/bisect"
-	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/system/launch"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/runner"

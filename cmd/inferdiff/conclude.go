@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
@@ -36,7 +37,7 @@ func conclude(cmd *cobra.Command, outcome *runner.Outcome, trouble error, files 
 	trouble = errors.Join(trouble, report.WriteTerminal(out, styleOf(cmd, out)))
 	if files.wantsHTML() {
 		exhibits := reports.NewExhibits()
-		_, err := runner.Review(outcome.Dir, exhibits.Add)
+		_, err := judge.Review(outcome.Dir, exhibits.Add)
 		report.Illustrate(exhibits)
 		trouble = errors.Join(trouble, err)
 	}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/explain"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 type explainFlags struct {
@@ -52,7 +52,7 @@ Exit codes: 0 every failure has a stage, or there is none; 2 bad usage or input;
 }
 
 func (f *explainFlags) run(cmd *cobra.Command, args []string) (err error) {
-	stored, err := runner.Judge(args[0])
+	stored, err := judge.Stored(args[0])
 	if err != nil {
 		return badInput(err)
 	}

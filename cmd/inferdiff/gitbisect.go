@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
 )
@@ -14,7 +15,7 @@ import (
 // gap, but here any case may be the one that fails at the bad end.
 func checkExercised(outcome *runner.Outcome) error {
 	var gap string
-	if _, err := runner.Review(outcome.Dir, func(c *history.Case, results []oracles.Result) {
+	if _, err := judge.Review(outcome.Dir, func(c *history.Case, results []oracles.Result) {
 		if found := gapIn(outcome.Run, c, results); gap == "" && found != "" {
 			gap = c.Plan.Name + ": " + found
 		}

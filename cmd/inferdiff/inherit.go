@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/commands/config"
 )
 
 // inherited are the flags of run that say how to reach the target and its reference.
@@ -56,8 +56,8 @@ func (f *runFlags) inherit(flags *pflag.FlagSet, run *history.Run, dir, storedTa
 	if err := f.addReference(flags); err != nil {
 		return err
 	}
-	if f.options.Peer != nil {
-		f.options.Peer.Indirect = !given["reference"]
+	if f.options.ReferenceServer != nil {
+		f.options.ReferenceServer.Indirect = !given["reference"]
 	}
 	return nil
 }

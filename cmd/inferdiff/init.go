@@ -11,7 +11,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 )

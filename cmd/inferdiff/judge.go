@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/runner"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 )
 
 func newJudgeCommand() *cobra.Command {
@@ -17,7 +17,7 @@ writes results.json anew, and exits as run does.`,
 		Example: "  inferdiff judge inferdiff-runs/latest",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			outcome, err := runner.Judge(args[0])
+			outcome, err := judge.Stored(args[0])
 			return conclude(cmd, outcome, err, nil)
 		},
 	}

@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/inferdiff/inferdiff/internal/harness/baseline"
+	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/internal/system/output"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 // inputFlags name what a run reads.
@@ -25,7 +26,7 @@ type flaggedFile struct {
 func (f *runFlags) checkOutputs(flags *pflag.FlagSet) error {
 	files := f.reports.wanted(flags)
 	if f.options.Record {
-		files = append(files, flaggedFile{"save-baseline", output.File{Path: f.baselineFile, Kind: runner.BaselineKind}})
+		files = append(files, flaggedFile{"save-baseline", output.File{Path: f.baselineFile, Kind: baseline.Kind}})
 	}
 	for _, file := range files {
 		if err := f.checkApartFromRun(file); err != nil {
@@ -35,7 +36,7 @@ func (f *runFlags) checkOutputs(flags *pflag.FlagSet) error {
 	if err := checkFiles(flags, files); err != nil || !f.options.Record {
 		return err
 	}
-	return f.options.CheckReplacesBaseline(f.baselineFile)
+	return baseline.CheckReplaces(f.baselineFile, f.options.Cases)
 }
 
 // checkApartFromRun lets a file lie in the run folder, but not in the place of one that the run writes.
@@ -48,7 +49,7 @@ func (f *runFlags) checkApartFromRun(file flaggedFile) error {
 		return fmt.Errorf("--%s must name a file, and %s is a folder for --out", file.flag, file.Path)
 	}
 	// The JSON report is results.json.
-	if name, within := output.Within(dir, file.Path); within && runner.IsRunFile(name) && (file.flag != "json" || name != "results.json") {
+	if name, within := output.Within(dir, file.Path); within && store.IsRunFile(name) && (file.flag != "json" || name != "results.json") {
 		return fmt.Errorf("--%s names %s, which the run itself writes", file.flag, file.Path)
 	}
 	return nil

@@ -13,10 +13,11 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/reduce"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 type reduceFlags struct {
@@ -86,7 +87,7 @@ func (f *reduceFlags) command() string {
 	if target := f.options.Targets[0]; target.Indirect && target.Start == nil {
 		withheld = append(withheld, secret.TargetKey)
 	}
-	if peer := f.options.Peer; peer != nil && peer.Indirect && peer.Start == nil {
+	if server := f.options.ReferenceServer; server != nil && server.Indirect && server.Start == nil {
 		withheld = append(withheld, secret.ReferenceKey)
 	}
 	return shellescape.QuoteCommand(slices.Concat(
@@ -98,7 +99,7 @@ func (f *reduceFlags) targetWord() string {
 	if target.Name != "" {
 		return target.Name
 	}
-	url, _ := runner.PublicURL(target.URL) // The trials have used it.
+	url, _ := client.PublicURL(target.URL) // The trials have used it.
 	return url
 }
 
@@ -127,7 +128,7 @@ func (f *reduceFlags) complete(flags *pflag.FlagSet, args []string) error {
 }
 
 func (f *reduceFlags) findFailure(dir string) (*history.Run, error) {
-	stored, err := runner.Judge(dir)
+	stored, err := judge.Stored(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +137,7 @@ func (f *reduceFlags) findFailure(dir string) (*history.Run, error) {
 		return nil, err
 	}
 	failure := &f.reduction.Failure
-	if _, err := runner.Review(dir, func(c *history.Case, results []oracles.Result) {
+	if _, err := judge.Review(dir, func(c *history.Case, results []oracles.Result) {
 		for _, result := range results {
 			// The verdict on the files is about the other checks' failures.
 			chosen := result.Oracle == f.oracle || f.oracle == "" && !oracles.NeedsInspection(result.Oracle)

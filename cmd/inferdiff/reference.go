@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/commands/config"
+	"github.com/inferdiff/inferdiff/internal/harness/baseline"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
@@ -26,8 +27,8 @@ func (f *runFlags) addReference(flags *pflag.FlagSet) (err error) {
 	case word == config.Engine:
 		return errors.New("to have the bundled engine as the reference, pass --weights")
 	case isRecording(word):
-		if f.options.Baseline, err = runner.OpenBaseline(word); err == nil && !flags.Changed("seed") {
-			f.options.Seed = f.options.Baseline.Seed()
+		if f.options.Baseline, err = baseline.Open(word); err == nil && !flags.Changed("seed") {
+			f.options.Seed = f.options.Baseline.Seed
 		}
 		return err
 	case f.weights != "":
@@ -37,7 +38,7 @@ func (f *runFlags) addReference(flags *pflag.FlagSet) (err error) {
 	if err := other.addTargets(flags, []string{f.reference}); err != nil {
 		return fmt.Errorf("--reference: %w", err)
 	}
-	f.options.Peer = &other.options.Targets[0]
+	f.options.ReferenceServer = &other.options.Targets[0]
 	// The server takes the place of the weights that targets name for themselves.
 	clear(f.weightsOf)
 	return nil
@@ -56,9 +57,9 @@ func isRecording(word string) bool {
 // saveBaseline writes --save-baseline, if the run got to its end and is fit to be one.
 func (f *runFlags) saveBaseline(outcome *runner.Outcome, reporter *progress.Reporter) error {
 	verdict := reports.New(outcome.Run, outcome.Results, outcome.Dir, nil).Verdict
-	baseline, err := runner.OpenBaseline(outcome.Dir)
+	recorded, err := baseline.Open(outcome.Dir)
 	if err == nil {
-		err = baseline.Save(f.baselineFile, verdict)
+		err = recorded.Save(f.baselineFile, verdict)
 	}
 	if err != nil && verdict == oracles.Inconclusive {
 		reporter.Println("no baseline is saved: " + err.Error()) // As an error, it would take the place of that exit code.
@@ -66,7 +67,7 @@ func (f *runFlags) saveBaseline(outcome *runner.Outcome, reporter *progress.Repo
 	} else if err != nil {
 		return errors.New("no baseline is saved: " + err.Error())
 	}
-	if names := baseline.WithoutReplies(); names != nil {
+	if names := recorded.WithoutReplies(); names != nil {
 		reporter.Println("the baseline keeps only the verdicts of these cases, as their replies are wrong: " + strings.Join(names, ", "))
 	}
 	return nil

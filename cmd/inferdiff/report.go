@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/reports"
@@ -126,9 +127,9 @@ func (r *reportReader) read(dir string) (_ *reports.Report, _ *history.Run, err 
 	var outcome *runner.Outcome
 	exhibits := reports.NewExhibits()
 	if r.illustrated {
-		outcome, err = runner.Review(dir, exhibits.Add)
+		outcome, err = judge.Review(dir, exhibits.Add)
 	} else {
-		outcome, err = runner.Judge(dir)
+		outcome, err = judge.Stored(dir)
 	}
 	if err != nil {
 		return nil, nil, err

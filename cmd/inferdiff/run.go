@@ -15,10 +15,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
@@ -256,7 +257,7 @@ func flagsToRepeat(flags *pflag.FlagSet, wanted func(name string) bool) []string
 		for _, value := range values {
 			// The words are stored and printed, so a password in a server's URL must not be among them.
 			if flag.Name == "reference" && strings.ContainsAny(value, "@?") && !isRecording(value) {
-				value, _ = runner.PublicURL(value) // A bad URL is refused before anything is stored.
+				value, _ = client.PublicURL(value) // A bad URL is refused before anything is stored.
 			}
 			words = append(words, "--"+flag.Name, value)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/config"
+	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/scenarios"

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 // exercise is what a trial put one case through. A check can pass on the rest of a case while the server refuses, or
@@ -29,7 +29,7 @@ func wasTakenOn(s *history.Sample) bool {
 func (t *trial) review(dir string, rules []string) error {
 	t.Exercised = map[string]exercise{}
 	looked := map[Finding]bool{}
-	_, err := runner.Review(dir, func(c *history.Case, results []oracles.Result) {
+	_, err := judge.Review(dir, func(c *history.Case, results []oracles.Result) {
 		done := t.Exercised[c.Plan.Name]
 		for _, s := range c.Samples {
 			if wasTakenOn(s) && !slices.Contains(done.Steps, stepOf(s)) {

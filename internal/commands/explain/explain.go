@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/reference"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
+	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 	"github.com/inferdiff/inferdiff/oracles"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 // Stage is a part of a server.
@@ -90,7 +90,7 @@ func (f failure) exhibits() (samples []*history.Sample) {
 func Run(ctx context.Context, o Options) (causes []Cause, _ error) {
 	var failures []failure
 	sound := map[string]bool{}
-	if _, err := runner.Review(o.Dir, func(c *history.Case, results []oracles.Result) {
+	if _, err := judge.Review(o.Dir, func(c *history.Case, results []oracles.Result) {
 		sound[c.Target.Name] = sound[c.Target.Name] || oracles.Overall(results) == oracles.Pass
 		results = slices.DeleteFunc(slices.Clone(results), func(r oracles.Result) bool { return !o.Wanted(r) })
 		seen := slices.ContainsFunc(failures, func(f failure) bool { return f.Plan.Name == c.Plan.Name && f.Target.Name == c.Target.Name })
@@ -116,7 +116,7 @@ func Run(ctx context.Context, o Options) (causes []Cause, _ error) {
 			if f.Reference != nil {
 				control = f.Reference.Control
 			}
-			engine, err := reference.Connect(ctx, url, control)
+			engine, err := engineapi.Connect(ctx, url, control)
 			if err != nil {
 				return causes, err
 			}

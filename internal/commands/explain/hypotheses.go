@@ -11,16 +11,16 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/reference"
+	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 )
 
 func isRefusal(err error) bool {
-	_, refused := errors.AsType[*reference.Refusal](err)
+	_, refused := errors.AsType[*engineapi.Refusal](err)
 	return refused
 }
 
 func ropeBase(base float64) hypothesis {
-	return hypothesis{name: fmt.Sprintf("at RoPE base %.0f", base), stage: ForwardPass, variation: reference.Variation{RopeBase: base}}
+	return hypothesis{name: fmt.Sprintf("at RoPE base %.0f", base), stage: ForwardPass, variation: engineapi.Variation{RopeBase: base}}
 }
 
 // modelHypotheses are about the arithmetic. longest is the most tokens that a reply's last position sees.
@@ -32,14 +32,14 @@ func (l *lab) modelHypotheses(longest int) (all []hypothesis) {
 		}
 	}
 	for _, scale := range []float64{0.125, 0.25, 0.5, 2} {
-		all = append(all, hypothesis{name: fmt.Sprintf("with RoPE positions scaled by %g", scale), stage: ForwardPass, variation: reference.Variation{RopeScale: scale}})
+		all = append(all, hypothesis{name: fmt.Sprintf("with RoPE positions scaled by %g", scale), stage: ForwardPass, variation: engineapi.Variation{RopeScale: scale}})
 	}
 	for _, size := range sizesBelow(longest) {
-		all = append(all, hypothesis{name: fmt.Sprintf("with an attention window of %d tokens", size), stage: ForwardPass, variation: reference.Variation{Window: size}})
+		all = append(all, hypothesis{name: fmt.Sprintf("with an attention window of %d tokens", size), stage: ForwardPass, variation: engineapi.Variation{Window: size}})
 	}
 	for _, kind := range []string{"q8_0", "q4_0"} {
 		if kind != l.declared.KVCache {
-			all = append(all, hypothesis{name: "with a " + kind + " KV cache", stage: Cache, variation: reference.Variation{KV: kind}})
+			all = append(all, hypothesis{name: "with a " + kind + " KV cache", stage: Cache, variation: engineapi.Variation{KV: kind}})
 		}
 	}
 	return all
@@ -57,12 +57,12 @@ func sizesBelow(length int) (sizes []int) {
 // promptHypotheses are about what the model was shown, mildest first, since the first of equals wins. s is the sample that they are first tried on.
 func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample) []hypothesis {
 	onTokens := func(stage Stage, name string, edit func(own []int32) []int32) hypothesis {
-		return hypothesis{name: name, stage: stage, prompt: func(_ context.Context, _ *history.Sample, own reference.Prompt) ([]int32, error) {
+		return hypothesis{name: name, stage: stage, prompt: func(_ context.Context, _ *history.Sample, own engineapi.Prompt) ([]int32, error) {
 			return edit(own.Tokens), nil
 		}}
 	}
 	onRequest := func(name string, edit func(request []byte) ([]byte, error)) hypothesis {
-		return hypothesis{name: name, stage: Template, prompt: func(ctx context.Context, s *history.Sample, _ reference.Prompt) ([]int32, error) {
+		return hypothesis{name: name, stage: Template, prompt: func(ctx context.Context, s *history.Sample, _ engineapi.Prompt) ([]int32, error) {
 			request, _ := edit(slices.Clone(s.Request)) // The paths are valid.
 			prompt, err := l.Render(ctx, request)
 			return prompt.Tokens, err
@@ -102,7 +102,7 @@ func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample) []hypothe
 // ownPrompt is the prompt whose ids the server gave, which needs no guess.
 func (l *lab) ownPrompt(ctx context.Context, s *history.Sample) hypothesis {
 	h := hypothesis{name: "on the prompt that the server says it read, which is not the model's own", stage: Template}
-	h.prompt = func(_ context.Context, s *history.Sample, _ reference.Prompt) ([]int32, error) {
+	h.prompt = func(_ context.Context, s *history.Sample, _ engineapi.Prompt) ([]int32, error) {
 		return s.Reply.PromptTokenIDs, nil
 	}
 	if own, err := l.Render(ctx, s.Request); err == nil {
@@ -124,7 +124,7 @@ func withoutSystemMessages(request []byte) ([]byte, error) {
 }
 
 // withoutSystem cuts the rendered prompt, since a template may put in a system prompt of its own.
-func (l *lab) withoutSystem(ctx context.Context, s *history.Sample, own reference.Prompt) ([]int32, error) {
+func (l *lab) withoutSystem(ctx context.Context, s *history.Sample, own engineapi.Prompt) ([]int32, error) {
 	first := slices.IndexFunc(s.Asked.Messages, func(m history.Message) bool { return m.Role == "user" })
 	if first < 0 {
 		return nil, nil

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/reference"
+	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
 // lab replays one target's replies.
 type lab struct {
-	*reference.Engine
+	*engineapi.Engine
 	declared history.Declared
 	status   func(text string)
 	// proven is the last hypothesis to be confirmed. A server mostly has one fault, so it is tried first.
@@ -24,9 +24,9 @@ type hypothesis struct {
 	// name follows "the replies match the reference".
 	name      string
 	stage     Stage
-	variation reference.Variation
+	variation engineapi.Variation
 	// prompt, if set, makes the prompt that the server would have had, or nil if that would be no different.
-	prompt func(ctx context.Context, s *history.Sample, own reference.Prompt) ([]int32, error)
+	prompt func(ctx context.Context, s *history.Sample, own engineapi.Prompt) ([]int32, error)
 }
 
 // replayAll leaves out the samples that cannot be replayed.
@@ -40,7 +40,7 @@ func (l *lab) replayAll(ctx context.Context, samples []*history.Sample, h hypoth
 		v.ControlKV, v.ControlWeights = cmp.Or(v.ControlKV, v.KV, l.declared.KVCache), l.declared.Quantization
 		if s.Replay != nil { // Each hypothesis starts from the prompt of the server's date.
 			s = new(*s)
-			s.Request = reference.WithClock(s.Request, s.Replay.Clock)
+			s.Request = engineapi.WithClock(s.Request, s.Replay.Clock)
 		}
 		if h.prompt != nil {
 			own, err := l.Render(ctx, s.Request)

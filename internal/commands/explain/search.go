@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/reference"
+	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 )
 
 // trial is a hypothesis with the replies as they look under it.
@@ -155,7 +155,7 @@ func (l *lab) matchLoosely(ctx context.Context, found *findings) error {
 			continue
 		}
 		found.tried++
-		h := hypothesis{name: "within the noise of a " + kind + " KV cache", stage: Cache, variation: reference.Variation{ControlKV: kind}}
+		h := hypothesis{name: "within the noise of a " + kind + " KV cache", stage: Cache, variation: engineapi.Variation{ControlKV: kind}}
 		l.status("testing: " + h.name)
 		replayed, err := l.replayAll(ctx, samplesOf(found.strays), h)
 		if err != nil || allWithinNoise(replayed) {

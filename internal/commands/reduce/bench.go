@@ -37,8 +37,7 @@ type seen struct {
 
 func (b *bench) onTarget(ctx context.Context, s script) (seen, error) {
 	options := b.options
-	takesTurns := options.Peer != nil && options.Peer.Start != nil && !options.Together
-	if target := options.Targets[0]; target.Start != nil && b.keeps && !takesTurns {
+	if target := options.Targets[0]; target.Start != nil && b.keeps && !options.TakesTurns() {
 		target.Start = b.keeping(target.Start)
 		options.Targets = []runner.Target{target}
 	} else if err := b.release(); err != nil {
@@ -55,8 +54,8 @@ func (b *bench) onReference(ctx context.Context, s script) (seen, error) {
 		options.Targets = []runner.Target{{Name: "reference", ReferenceURL: url, Start: func(context.Context, io.Writer) (runner.Server, error) {
 			return runner.Server{URL: url, Stop: func() error { return nil }}, nil
 		}}}
-	case options.Peer != nil && options.Peer.Start == nil:
-		options = options.OnPeer()
+	case options.ReferenceServer != nil && options.ReferenceServer.Start == nil:
+		options = options.OnReference()
 	default:
 		return seen{}, nil
 	}

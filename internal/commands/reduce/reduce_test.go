@@ -16,6 +16,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/reduce"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/oracles"
@@ -65,7 +66,7 @@ func run(ctx context.Context, target runner.Target, cases []scenarios.Case) (opt
 	GinkgoHelper()
 	options = runner.Options{Targets: []runner.Target{target}, Cases: cases, Seed: 1, Dir: filepath.Join(GinkgoT().TempDir(), "run"), Progress: progress.New(GinkgoWriter)}
 	Expect(runner.Run(ctx, options)).NotTo(BeNil())
-	Expect(runner.Review(options.Dir, func(c *history.Case, results []oracles.Result) {
+	Expect(judge.Review(options.Dir, func(c *history.Case, results []oracles.Result) {
 		for _, result := range results {
 			if failure.Case == nil && result.Verdict == oracles.Fail {
 				failure = reduce.Failure{Case: c, Result: result}

@@ -35,7 +35,7 @@ var _ = Describe("a crash", func() {
 		options, failure := run(ctx, runner.Target{URL: answering(target[0], target[1])}, written(`name: crash
 steps: [{request: {messages: [{role: system, content: Be brief.}, {role: user, content: One. The trigger. Two.}], temperature: 0}}]
 checks: [no-leak]`))
-		options.Peer = &runner.Target{URL: answering(reference[0], reference[1])}
+		options.ReferenceServer = &runner.Target{URL: answering(reference[0], reference[1])}
 		r, err := reduce.Run(ctx, reduce.Options{Failure: failure, Run: options, Patience: 3, Trials: 100})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(r.After.Messages).To(Equal(messages))

@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
@@ -54,7 +55,7 @@ func run(ctx context.Context, url, reference string, filters ...string) outcome 
 	}
 	live, err := runner.Run(ctx, options)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(runner.Judge(live.Dir)).To(HaveField("Results", live.Results))
+	Expect(judge.Stored(live.Dir)).To(HaveField("Results", live.Results))
 	for _, result := range live.Results {
 		key := result.Case + " " + result.Oracle
 		if o.results[key] = result; result.Verdict.Outranks(oracles.Pass) {

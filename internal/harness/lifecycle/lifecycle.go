@@ -1,0 +1,209 @@
+// Package lifecycle looks after a server that a run launches: its start, its log, its restarts and its end.
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/store"
+	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/progress"
+)
+
+const (
+	// maxCrashRestarts keeps a server that dies on everything from being loaded once for each case.
+	maxCrashRestarts = 5
+	// exitPatience covers the moment between a process closing its sockets and its exit.
+	exitPatience = time.Second
+	tailLines    = 12
+)
+
+// Starter starts a server and returns once it is ready. The context bounds only that wait.
+// What is written to log, until Stop returns, is kept in the run folder.
+type Starter func(ctx context.Context, log io.Writer) (Server, error)
+
+// Server is a server that a Starter has started.
+type Server struct {
+	URL  string
+	Stop func() error
+	// Digest, if set, changes with the server's program and flags, so that a resumed run can tell.
+	Digest string
+	// Ended, if set, says how the server's process ended, or "" if it still runs after patience.
+	Ended func(patience time.Duration) string
+}
+
+// StartError says that a server which the run was to start did not start, or did not answer once it had.
+type StartError struct{ error }
+
+// Supervisor starts, restarts and stops one server. Without a Starter it only keeps Gone.
+type Supervisor struct {
+	Name    string
+	Starter Starter
+	// Folder makes the run folder, if it is not there yet, and returns its path.
+	Folder func() (string, error)
+	// Started is told of each new server.
+	Started  func(Server) error
+	Progress progress.Sink
+
+	// Gone is why the server is no longer worth asking, as words to follow "the server", or "".
+	Gone string
+	// Troubles are the errors that the run went on after.
+	Troubles []error
+
+	dir    string
+	server *Server // nil unless it runs
+	log    *os.File
+	// logName is the latest start's log within the run folder, or "" once that is known to be empty.
+	logName string
+	crashes int
+	// restartFor is why the next case needs a new server, or "".
+	restartFor string
+}
+
+// Start starts the server. After an error the caller must still stop it.
+func (s *Supervisor) Start(ctx context.Context) (err error) {
+	if s.dir, err = s.Folder(); err != nil {
+		return err
+	}
+	if s.log, s.logName, err = store.CreateLog(s.dir, s.Name); err != nil {
+		return err
+	}
+	s.Progress.Status(fmt.Sprintf("starting %s; its log is %s", s.Name, s.log.Name()))
+	server, err := s.Starter(ctx, s.log)
+	if err != nil {
+		return err
+	}
+	s.server, s.Gone = &server, ""
+	return s.Started(server)
+}
+
+// Stop stops the server, if it runs, and closes its log.
+func (s *Supervisor) Stop() {
+	var err error
+	if s.server != nil {
+		s.Progress.Status("stopping " + s.Name)
+		err, s.server = s.server.Stop(), nil
+	}
+	if s.log != nil {
+		if s.writtenLog() == "" {
+			s.logName = ""
+			// The folder of logs goes too, if this was the only one.
+			_, _ = os.Remove(s.log.Name()), syscall.Rmdir(filepath.Dir(s.log.Name()))
+		}
+		err, s.log = errors.Join(err, s.log.Close()), nil
+	}
+	if err != nil {
+		s.Troubles = append(s.Troubles, fmt.Errorf("stopping %s: %w", s.Name, err))
+	}
+}
+
+// writtenLog names the latest start's log, if anything is in it.
+func (s *Supervisor) writtenLog() string {
+	if s.log != nil {
+		if info, err := s.log.Stat(); err == nil && info.Size() == 0 {
+			return ""
+		}
+	}
+	return s.logName
+}
+
+// GiveUp stops a server that could not be brought up. Its remaining cases are errors.
+func (s *Supervisor) GiveUp(what string, cause error) {
+	s.Stop()
+	s.Gone = fmt.Sprintf("%s: %v", what, cause)
+	s.Troubles = append(s.Troubles, StartError{s.WithLogTail(fmt.Errorf("%s %s: %w", s.Name, what, cause))})
+}
+
+// WithLogTail adds the end of the server's log to an error.
+func (s *Supervisor) WithLogTail(trouble error) error {
+	if tail := s.logTail(); len(tail) > 0 {
+		for i, line := range tail {
+			tail[i] = printable.Line(line)
+		}
+		trouble = fmt.Errorf("%w\nits log, %s, ends:\n    %s", trouble, filepath.Join(s.dir, s.logName), strings.Join(tail, "\n    "))
+	}
+	return trouble
+}
+
+func (s *Supervisor) logTail() []string {
+	const longestLine = 300
+	if s.logName == "" {
+		return nil
+	}
+	tail := launch.Tail(filepath.Join(s.dir, s.logName), tailLines)
+	for i, line := range tail {
+		tail[i] = printable.Shorten(strings.ToValidUTF8(line, "\uFFFD"), longestLine)
+	}
+	return tail
+}
+
+// ended says how the server's process ended, or "" if it runs or is not ours.
+func (s *Supervisor) ended(patience time.Duration) string {
+	if s.server == nil || s.server.Ended == nil {
+		return ""
+	}
+	return s.server.Ended(patience)
+}
+
+// stopCrashed stops a server that has died or hangs, and has the next case start another, up to a limit.
+func (s *Supervisor) stopCrashed(restartFor string) {
+	s.Stop()
+	if s.crashes++; s.crashes <= maxCrashRestarts {
+		s.restartFor = restartFor
+	} else {
+		s.Gone = fmt.Sprintf("stopped answering %d times, and is not restarted again", s.crashes)
+	}
+}
+
+// RestartIfNeeded gives the next case a new server if it needs one, and returns why it did.
+func (s *Supervisor) RestartIfNeeded(ctx context.Context) string {
+	if how := s.ended(0); how != "" {
+		reason := fmt.Sprintf("it ended after its last reply (%s)", how)
+		if log := s.writtenLog(); log != "" {
+			reason += "; see " + log + " in the run folder"
+		}
+		s.stopCrashed(reason)
+	}
+	reason := s.restartFor
+	if reason == "" {
+		return ""
+	}
+	s.restartFor = ""
+	s.Stop()
+	s.Progress.Println(fmt.Sprintf("restarting %s, as %s", s.Name, reason))
+	if err := s.Start(ctx); err != nil {
+		if ctx.Err() == nil {
+			s.GiveUp("did not start again", err)
+		}
+		return ""
+	}
+	return reason
+}
+
+// EndCase adds what became of a started server to the end of a case.
+func (s *Supervisor) EndCase(name string, end *history.End) {
+	if s.server != nil && s.Gone != "" {
+		s.stopCrashed("it stopped answering in " + name)
+		end.LogTail = s.logTail()
+	}
+	end.Log = s.writtenLog()
+}
+
+// Exit says how the process of a server that has stopped answering ended, or "" if it runs or is not ours.
+func (s *Supervisor) Exit() string { return s.ended(exitPatience) }
+
+// RestartLater has the next case start a new server, if this one is ours.
+func (s *Supervisor) RestartLater(reason string) {
+	if s.server != nil {
+		s.restartFor = reason
+	}
+}

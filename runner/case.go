@@ -1,0 +1,212 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
+	"github.com/inferdiff/inferdiff/internal/harness/runerr"
+	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+// rules are the options by which a case is planned and judged.
+type rules struct {
+	Seed            uint64
+	MaxPromptTokens int
+	Budget          Budget
+	Required        []history.Feature
+	Record          bool
+}
+
+// caseRun is one case being run on one target.
+type caseRun struct {
+	rules    rules
+	recorder *judge.Recorder
+	progress Progress
+	target   *target
+	scenario scenarios.Case
+	label    string
+	// unstreamed counts the requests left out because the target does not stream.
+	unstreamed int
+	// leftOut has the reasons for which the case went on without some of its requests.
+	leftOut []history.End
+	sent    int
+	// indexes has, for each exchange that the history holds, the index of its request in its round.
+	indexes []int
+	// counts become the Counts of the case's end. counted has the keys of all that the run's history holds.
+	counts  map[string]int
+	counted map[string]bool
+}
+
+// resume readies a case that the history may have some of, and reports whether it is left to run.
+func (c *caseRun) resume(ctx context.Context) (bool, error) {
+	past := c.history()
+	switch {
+	case past != nil && c.scenario.Soak:
+		if c.sent = past.Forgotten + len(past.Samples); len(past.Samples) == 0 {
+			return true, nil
+		}
+		if _, err := c.satisfyOracles(ctx); err != nil {
+			return false, err
+		}
+		return true, c.record(history.Event{RoundEnd: true})
+	case past != nil && len(past.Samples) == 0:
+		return true, nil
+	case past != nil || c.verdict() == oracles.Error:
+		return true, c.record(history.Event{Anew: true})
+	}
+	return false, nil
+}
+
+// run repeats the case's steps while an oracle asks for more. Its error ends the whole run.
+func (c *caseRun) run(ctx context.Context) error {
+	restarted := c.target.process.RestartIfNeeded(ctx)
+	end, err := c.rounds(ctx)
+	if ctx.Err() != nil {
+		return runerr.ErrInterrupted
+	}
+	if err != nil {
+		return err
+	}
+	end.Unstreamed, end.Restarted, end.Counts = c.unstreamed, restarted, c.counts
+	for _, why := range c.leftOut {
+		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))
+	}
+	c.target.process.EndCase(c.scenario.Name, &end)
+	if err := c.record(history.Event{End: &end}); err != nil {
+		return err
+	}
+	if verdict := c.verdict(); c.scenario.MayPoison && c.sent > 0 && verdict != oracles.Pass && verdict != oracles.Skipped {
+		c.target.process.RestartLater(c.scenario.Name + " did not pass and may have damaged it")
+	}
+	return nil
+}
+
+func (c *caseRun) verdict() oracles.Verdict {
+	return oracles.Overall(c.recorder.ResultsOf(c.target.Name, c.scenario.Name))
+}
+
+func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
+	if reason := c.whyNoReference(ctx); reason != "" {
+		return history.End{Lacks: history.FeatureReference, Reason: reason}, nil
+	}
+	if c.target.files != nil && needsInspection(c.scenario) {
+		if err := c.record(history.Event{Inspection: c.target.files.Of(c.target.Target)}); err != nil {
+			return history.End{}, err
+		}
+	}
+	c.scenario = c.scenario.Within(c.target.Window())
+	if c.scenario.Soak {
+		return c.soak(ctx)
+	}
+	for round := range c.scenario.Rounds {
+		if c.target.process.Gone != "" {
+			return history.End{Reason: "not run, as the server " + c.target.process.Gone}, nil
+		}
+		exchanges, end, err := c.plan(ctx, round)
+		if err != nil || end.Reason != "" {
+			return end, err
+		}
+		if err := c.playRound(ctx, round, exchanges); err != nil {
+			return end, err
+		}
+		wanted, err := c.satisfyOracles(ctx)
+		if err != nil {
+			return end, err
+		}
+		if more, err := c.recordMore(ctx); err != nil || !more && !wanted || !c.isRecorded(ctx, round+1) {
+			return end, err
+		}
+	}
+	return history.End{}, nil
+}
+
+// playRound sends a round. After a refusal it repeats a probe, to tell a server that refuses this from one that now refuses everything.
+func (c *caseRun) playRound(ctx context.Context, round int, exchanges []planned) error {
+	if err := c.sendRound(ctx, round, exchanges); err != nil {
+		return err
+	}
+	refused := slices.ContainsFunc(c.history().Samples, func(s *history.Sample) bool { return s.Round == round && s.Response.Refused() && !s.Invalid })
+	i := slices.IndexFunc(c.target.Probes, func(p history.Probe) bool { return c.history().Served.Has(p.Request) })
+	if !refused || i < 0 || c.target.process.Gone != "" {
+		return nil
+	}
+	probe := c.target.Probes[i]
+	if probe.Response = c.target.Chat(ctx, probe.Request); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return c.record(history.Event{Probe: &probe})
+}
+
+// whyNoReference is "" unless the case needs a reference and has none.
+func (c *caseRun) whyNoReference(ctx context.Context) string {
+	switch {
+	case !c.scenario.NeedsReference || c.rules.Record:
+	case c.target.reference.Describe() == nil:
+		return cmp.Or(c.target.ReferenceRefusal, "there is no reference to compare with; pass --weights")
+	case c.history().Reference.Peer != nil && !c.history().Reference.Peer.Logprobs:
+		return "the reference gives no logprobs, so a difference from it cannot be told from a near tie"
+	case !c.isRecorded(ctx, 0):
+		return "the baseline has no replies for this case; it has them if made with --save-baseline, on a server that does not fail it"
+	}
+	return ""
+}
+
+// satisfyOracles fetches the evidence that the oracles want, and reports whether they want another round.
+func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
+	for {
+		_, needs := oracles.Judge(c.history(), c.rules.Required)
+		// Requests from before the run was resumed have no indexes.
+		if resize := needs.Resize; resize != nil && c.target.process.Gone == "" && c.indexes != nil {
+			c.progress.Status(fmt.Sprintf("%s: looking for where the failure starts, at %d tokens", c.label, resize.Tokens))
+			next, err := c.planResized(ctx, resize.Exchange, resize.Tokens)
+			if err == nil {
+				_, err = c.send(ctx, next)
+			}
+			if err != nil {
+				return false, err
+			}
+		} else if !needs.FromReference() && len(needs.Rescores) == 0 {
+			return needs.Round, nil
+		}
+		for _, number := range needs.Rescores {
+			if err := c.rescore(ctx, number); err != nil {
+				return false, err
+			}
+		}
+		for _, number := range needs.Replays {
+			c.progress.Status(fmt.Sprintf("%s: the reference replays reply %d", c.label, number))
+			replay, err := c.target.reference.Replay(ctx, c.history().Sample(number), c.target.Declared)
+			if err == nil {
+				err = c.record(history.Event{Replay: replay})
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+		for _, number := range needs.ReferenceReplies {
+			c.progress.Status(fmt.Sprintf("%s: the reference answers request %d", c.label, number))
+			response, err := c.target.reference.AnswerSample(ctx, c.history().Sample(number), c.target.Declared)
+			if err == nil {
+				err = c.record(history.Event{ReferenceReply: &history.ReferenceReply{Exchange: number, Response: response}})
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+	}
+}
+
+func (c *caseRun) state() judge.State { return c.recorder.State(c.target.Name, c.scenario.Name) }
+
+func (c *caseRun) history() *history.Case { return c.state().History }
+
+// record stores an event of the case.
+func (c *caseRun) record(event history.Event) error {
+	event.Target, event.Case = c.target.Name, c.scenario.Name
+	return c.recorder.Record(event)
+}
