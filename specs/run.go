@@ -5,14 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
-	"strconv"
 
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
+	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -65,15 +64,15 @@ func (e entry) String() string {
 // judge runs a case in a new folder. The report has no results if it did not begin.
 func (s *suite) judge(ctx context.Context, c scenarios.Case) (report *reports.Report, dir string, err error) {
 	report = new(reports.Report)
-	options := runner.Options{
-		Targets: []runner.Target{{URL: s.Target(), KeyVariable: s.KeyVariable, Declared: s.Declared}}, Model: s.Model, Cases: []scenarios.Case{c}, Seed: s.Seed,
-		MaxPromptTokens: s.MaxPromptTokens, Required: s.Require, KnownFailing: s.known, Flags: s.flags(),
-	}
+	run, given := *s.base, s.setup()
+	options := &run.Options
 	if s.Reference != nil {
 		options.ReferenceServer = &runner.Target{URL: s.Reference(), KeyVariable: s.ReferenceKeyVariable}
+		given.Reference, _ = client.PublicURL(options.ReferenceServer.URL) // The run reports a bad one.
 	}
-	if s.Weights != "" {
-		options.ReferenceURL, err = engineFor(ctx, s.Weights)
+	options.Cases, options.Flags = []scenarios.Case{c}, append(given.Flags(), s.Declared.Flags()...)
+	if err = run.Add(runner.Target{URL: s.Target(), KeyVariable: s.KeyVariable, Declared: s.Declared}); err == nil {
+		err = run.StartEngines(func(options engine.Options) (string, error) { return engineFor(ctx, options) })
 	}
 	if err == nil && s.Out != "" {
 		err = os.MkdirAll(s.Out, 0o777)
@@ -84,29 +83,10 @@ func (s *suite) judge(ctx context.Context, c scenarios.Case) (report *reports.Re
 	if err != nil {
 		return report, "", err
 	}
-	outcome, err := runner.Run(ctx, options)
+	outcome, err := runner.Run(ctx, *options)
 	if outcome != nil {
 		report = reports.New(outcome.Run, outcome.Results, outcome.Dir, []string{"inferdiff"})
 		err = cmp.Or(err, report.Save())
 	}
 	return report, options.Dir, err
-}
-
-// flags are those with which the command repeats a case.
-func (s *suite) flags() []string {
-	pairs := [][]string{{"--suite", s.Suite}, {"--model", s.Model}, {"--weights", s.Weights}}
-	if s.Reference != nil {
-		url, _ := client.PublicURL(s.Reference()) // The run reports a bad one.
-		pairs = append(pairs, []string{"--reference", url})
-	}
-	if s.MaxPromptTokens > 0 {
-		pairs = append(pairs, []string{"--max-prompt-tokens", strconv.Itoa(s.MaxPromptTokens)})
-	}
-	for _, path := range s.Scenarios {
-		pairs = append(pairs, []string{"--scenarios", path})
-	}
-	for _, feature := range s.Require {
-		pairs = append(pairs, []string{"--require", string(feature)})
-	}
-	return append(slices.Concat(slices.DeleteFunc(pairs, func(pair []string) bool { return pair[1] == "" })...), s.Declared.Flags()...)
 }

@@ -11,12 +11,19 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/internal/commands/setup"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 const label = "inferdiff"
+
+type (
+	// Declared holds a server to more than a probe can find out.
+	Declared = history.Declared
+	// Feature is something that a check needs, such as "tools" or "logprobs".
+	Feature = history.Feature
+)
 
 // Options says what to run, and on what. Most are the flags of "inferdiff run" with the same names.
 type Options struct {
@@ -24,7 +31,7 @@ type Options struct {
 	Target func() string
 	Model  string
 	// Declared holds the server to more than a probe can find out.
-	Declared history.Declared
+	Declared Declared
 
 	// Weights is what the bundled engine loads to be the reference: a path, a hub id or "canary".
 	Weights string
@@ -41,7 +48,7 @@ type Options struct {
 	// Seed is 1 if it is 0.
 	Seed            uint64
 	MaxPromptTokens int
-	Require         []history.Feature
+	Require         []Feature
 	// Out is where the run folders of specs that do not pass are kept. The default is the temporary folder.
 	Out string
 }
@@ -65,7 +72,7 @@ func Describe(text string, options Options, decorators ...any) bool {
 		if err != nil {
 			ginkgo.Fail("inferdiff: " + err.Error())
 		}
-		for _, c := range scenarios.InRunOrder(s.cases) {
+		for _, c := range scenarios.InRunOrder(s.base.Options.Cases) {
 			marks := []any{ginkgo.Label(s.suiteOf[c.Scenario], c.Scenario)}
 			// These could spoil the specs that run beside them, or be spoilt by them.
 			if c.MayPoison || c.Flushes() || c.Soak || slices.ContainsFunc(c.Checks, func(check scenarios.Check) bool { return check.Name == "steady-drafts" }) {
@@ -78,9 +85,9 @@ func Describe(text string, options Options, decorators ...any) bool {
 
 type suite struct {
 	Options
-	cases   []scenarios.Case
+	// base has the cases, and no target yet.
+	base    *setup.Run
 	suiteOf map[string]string
-	known   []scenarios.KnownFailure
 }
 
 func newSuite(o Options) (*suite, error) {
@@ -89,40 +96,40 @@ func newSuite(o Options) (*suite, error) {
 		return nil, errors.New("the options need a Target")
 	case o.Weights != "" && o.Reference != nil:
 		return nil, errors.New("the options have two references, Weights and Reference")
-	case len(o.Scenarios) == 0:
-		o.Suite = cmp.Or(o.Suite, "core")
 	}
-	for _, feature := range o.Require {
-		if !slices.Contains(history.Features(), feature) {
-			return nil, errors.New("the options require an unknown feature, " + string(feature))
-		}
-	}
-	o.Seed = cmp.Or(o.Seed, 1)
-	s := &suite{Options: o, suiteOf: map[string]string{}}
-	loaded, err := scenarios.Load(o.Suite, o.Scenarios, oracles.Checks())
+	base, err := o.setup().Begin()
 	if err != nil {
 		return nil, err
 	}
-	for _, scenario := range loaded {
+	s := &suite{Options: o, base: base, suiteOf: map[string]string{}}
+	for _, scenario := range base.Scenarios {
 		s.suiteOf[scenario.Name] = cmp.Or(scenario.Suite, "custom")
 	}
-	if s.cases, err = scenarios.Select(loaded, o.Filter, o.Skip); err == nil && o.KnownFailing != "" {
-		s.known, err = scenarios.LoadKnownFailing(o.KnownFailing, s.cases, oracles.Checks())
+	return s, nil
+}
+
+func (o Options) setup() setup.Setup {
+	s := setup.Setup{
+		Selection: setup.Selection{Suite: o.Suite, Scenarios: o.Scenarios, Filter: o.Filter, Skip: o.Skip},
+		Weights:   o.Weights, Model: o.Model, KnownFailing: o.KnownFailing, Seed: cmp.Or(o.Seed, 1), MaxPromptTokens: o.MaxPromptTokens,
 	}
-	return s, err
+	for _, feature := range o.Require {
+		s.Require = append(s.Require, string(feature))
+	}
+	return s
 }
 
 // engines are the process's references by their weights. They serve until it ends, since a suite has only one AfterSuite.
 var engines sync.Map
 
-func engineFor(ctx context.Context, weights string) (string, error) {
-	if url, running := engines.Load(weights); running {
+func engineFor(ctx context.Context, options engine.Options) (string, error) {
+	if url, running := engines.Load(options.Weights); running {
 		return url.(string), nil
 	}
-	server, err := engine.Start(ctx, engine.Options{Weights: weights})
+	server, err := engine.Start(ctx, options)
 	if err != nil {
 		return "", err
 	}
-	engines.Store(weights, server.URL())
+	engines.Store(options.Weights, server.URL())
 	return server.URL(), nil
 }

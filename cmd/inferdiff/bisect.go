@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/inferdiff/inferdiff/internal/commands/bisect"
-	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/system/launch"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/runner"
@@ -25,12 +24,10 @@ type bisectFlags struct {
 	repo, good, bad string
 	versions        []string
 	firstParent     bool
-	// own has the flags that run lacks.
-	own *pflag.FlagSet
 }
 
 func newBisectCommand() *cobra.Command {
-	f := bisectFlags{own: pflag.NewFlagSet("bisect", pflag.ContinueOnError)}
+	var f bisectFlags
 	cmd := &cobra.Command{
 		Use:   "bisect --good REVISION --bad REVISION --serve COMMAND",
 		Short: "Find the commit or version that brought a failure, or its fix",
@@ -49,22 +46,22 @@ Exit codes: 0 found, 2 bad usage or input, 3 not narrowed to one or the ends are
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
-	f.own.StringVar(&f.repo, "repo", ".", "the git repository's `folder`, which is only read")
-	f.own.StringVar(&f.good, "good", "", "a `revision` without the failure")
-	f.own.StringVar(&f.bad, "bad", "", "a `revision` with the failure")
-	f.own.StringSliceVar(&f.versions, "versions", nil, "a `list` of versions or image tags, oldest first, in place of --repo")
-	f.own.BoolVar(&f.firstParent, "first-parent", false, "take a merged branch as one commit")
-	f.own.StringVar(&f.search.Build, "build", "", "the shell `command` that builds or installs a revision, whose name is "+bisect.Version)
-	f.own.StringVar(&f.search.Serve, "serve", "", "the shell `command` that serves it on "+launch.Port)
-	f.own.StringVar(&f.search.ReadyPath, "ready", "", "a `path` that answers with success once the server is ready (default any answer from /v1/models)")
-	f.own.DurationVar(&f.search.BuildTimeout, "build-timeout", 2*time.Hour, "skip a revision whose build takes longer")
-	f.own.DurationVar(&f.search.ReadyTimeout, "ready-timeout", launch.DefaultTimeout, "skip a revision that takes longer to start")
-	f.own.Float64Var(&f.search.Limits.Confidence, "confidence", 0.99, "stop when the answer has this `chance` of being right")
-	f.own.IntVar(&f.search.Limits.Patience, "patience", 15, "give up if the bad end does not fail in `N` trials")
-	f.own.IntVar(&f.search.Limits.Trials, "max-trials", 400, "stop after `N` trials, however unsure")
-	cmd.Flags().AddFlagSet(f.own)
-	f.register(cmd.Flags())
-	cmd.Flags().Lookup("out").Usage = "the `folder` for each trial's logs (default one in inferdiff-runs)"
+	flags := cmd.Flags()
+	flags.StringVar(&f.repo, "repo", ".", "the git repository's `folder`, which is only read")
+	flags.StringVar(&f.good, "good", "", "a `revision` without the failure")
+	flags.StringVar(&f.bad, "bad", "", "a `revision` with the failure")
+	flags.StringSliceVar(&f.versions, "versions", nil, "a `list` of versions or image tags, oldest first, in place of --repo")
+	flags.BoolVar(&f.firstParent, "first-parent", false, "take a merged branch as one commit")
+	flags.StringVar(&f.search.Build, "build", "", "the shell `command` that builds or installs a revision, whose name is "+bisect.Version)
+	flags.StringVar(&f.search.Serve, "serve", "", "the shell `command` that serves it on "+launch.Port)
+	flags.StringVar(&f.search.ReadyPath, "ready", "", "a `path` that answers with success once the server is ready (default any answer from /v1/models)")
+	flags.DurationVar(&f.search.BuildTimeout, "build-timeout", 2*time.Hour, "skip a revision whose build takes longer")
+	flags.DurationVar(&f.search.ReadyTimeout, "ready-timeout", launch.DefaultTimeout, "skip a revision that takes longer to start")
+	flags.Float64Var(&f.search.Limits.Confidence, "confidence", 0.99, "stop when the answer has this `chance` of being right")
+	flags.IntVar(&f.search.Limits.Patience, "patience", 15, "give up if the bad end does not fail in `N` trials")
+	flags.IntVar(&f.search.Limits.Trials, "max-trials", 400, "stop after `N` trials, however unsure")
+	f.register(flags)
+	flags.Lookup("out").Usage = "the `folder` for each trial's logs (default one in inferdiff-runs)"
 	return cmd
 }
 
@@ -74,8 +71,8 @@ func (f *bisectFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	reporter := progress.New(cmd.ErrOrStderr())
 	var conclusion *bisect.Conclusion
-	err := f.withReferences(cmd.Context(), reporter, func() (err error) {
-		f.search.Run = f.options
+	err := withEngines(cmd.Context(), f.assembled, reporter, func() (err error) {
+		f.search.Run = f.assembled.Options
 		conclusion, err = bisect.Run(cmd.Context(), f.search)
 		return err
 	})
@@ -120,16 +117,8 @@ func (f *bisectFlags) complete(ctx context.Context, flags *pflag.FlagSet) (err e
 	if err != nil {
 		return err
 	}
-	var target runner.Target
-	for _, word := range f.declared {
-		if target.Declared, err = config.Declare(target.Declared, word); err != nil {
-			return err
-		}
-	}
-	f.add(target, f.weights)
-	if err := f.completeCases(flags); err != nil {
+	if err := f.begin(flags); err != nil {
 		return err
 	}
-	f.options.Flags = flagsToRepeat(flags, func(name string) bool { return f.own.Lookup(name) == nil })
-	return cmp.Or(f.addReference(flags), f.checkAgainst(), bisect.CheckFolder(f.options.Dir))
+	return cmp.Or(f.assembled.Add(runner.Target{}), f.addReference(flags), bisect.CheckFolder(f.Out))
 }

@@ -3,21 +3,16 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 
+	"github.com/inferdiff/inferdiff/internal/commands/setup"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
-	"github.com/inferdiff/inferdiff/reference-engine/canary"
-	"github.com/inferdiff/inferdiff/runner"
 )
-
-const movedToCPU = "the engine carries on on the CPU, whose results are the same, as the GPU failed it: "
 
 // startEngine starts the bundled engine, showing the progress of downloading and loading, and says where it computes.
 func startEngine(ctx context.Context, options engine.Options, reporter *progress.Reporter) (*engine.Server, error) {
 	options.Progress = reporter.Bytes
-	options.MovedToCPU = func(cause error) { reporter.Println(movedToCPU + cause.Error()) }
+	options.MovedToCPU = func(cause error) { reporter.Println(setup.MovedToCPU + cause.Error()) }
 	server, err := engine.Start(ctx, options)
 	if errors.Is(err, engine.ErrBadWeights) {
 		return nil, badInput(err)
@@ -33,23 +28,22 @@ func startEngine(ctx context.Context, options engine.Options, reporter *progress
 	return server, nil
 }
 
-// engineStarter runs the bundled engine as a target. That is a second copy, which shares no state with its judge.
-func engineStarter(options engine.Options) runner.Starter {
-	return func(ctx context.Context, log io.Writer) (runner.Server, error) {
-		options.MovedToCPU = func(cause error) { _, _ = fmt.Fprintln(log, movedToCPU+cause.Error()) }
-		server, err := engine.Start(ctx, options)
+// withEngines has the engines that are a run's references serve for as long as use takes.
+func withEngines(ctx context.Context, run *setup.Run, reporter *progress.Reporter, use func() error) (err error) {
+	var servers []*engine.Server
+	err = run.StartEngines(func(options engine.Options) (string, error) {
+		server, err := startEngine(ctx, options, reporter)
 		if err != nil {
-			return runner.Server{}, err
+			return "", err
 		}
-		return runner.Server{URL: server.URL(), Stop: server.Close}, nil
+		servers = append(servers, server)
+		return server.URL(), nil
+	})
+	if run.Options.Progress = reporter; err == nil {
+		err = use()
 	}
-}
-
-// optimized turns on what makes the engine faster and must change no reply.
-func optimized(options engine.Options) engine.Options {
-	options.NGram = true
-	if options.Weights == canary.Name {
-		options.Draft = canary.Name
+	for _, server := range servers {
+		err = errors.Join(err, server.Close())
 	}
-	return options
+	return err
 }

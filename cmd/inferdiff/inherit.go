@@ -12,6 +12,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/config"
+	"github.com/inferdiff/inferdiff/internal/commands/setup"
 )
 
 // inherited are the flags of run that say how to reach the target and its reference.
@@ -22,7 +23,7 @@ var inherited = []string{"weights", "reference", "together", "model", "config", 
 func (f *runFlags) inherit(flags *pflag.FlagSet, run *history.Run, dir, storedTarget string, givenTarget []string) error {
 	given := map[string]bool{}
 	flags.Visit(func(flag *pflag.Flag) { given[flag.Name] = true })
-	target, declared := append(givenTarget, storedTarget)[0], slices.Clone(f.declared)
+	target, declared := append(givenTarget, storedTarget)[0], slices.Clone(f.Declare)
 	var storedConfig string
 	for name, value := range recordedFlags(run) {
 		switch {
@@ -30,7 +31,7 @@ func (f *runFlags) inherit(flags *pflag.FlagSet, run *history.Run, dir, storedTa
 		// The run's reference would clash with one of another kind that is given now.
 		case (name == "weights" || name == "reference") && (given["weights"] || given["reference"]):
 		// A baseline has no replies to the requests that are about to be made up.
-		case name == "reference" && run.Baseline != nil && isRecording(value):
+		case name == "reference" && run.Baseline != nil && setup.IsRecording(value):
 		case name == "declare" && declaresDedicated(value):
 		case name == "config":
 			storedConfig = value
@@ -40,24 +41,25 @@ func (f *runFlags) inherit(flags *pflag.FlagSet, run *history.Run, dir, storedTa
 			}
 		}
 	}
-	f.declared = slices.Concat(f.declared[len(declared):], declared) // The last word on a property holds.
-	if !given["config"] && slices.ContainsFunc([]string{target, f.reference}, func(word string) bool { return word != config.Engine && config.CouldBeName(word) }) {
+	f.Declare = slices.Concat(f.Declare[len(declared):], declared) // The last word on a property holds.
+	if !given["config"] && slices.ContainsFunc([]string{target, f.Reference}, func(word string) bool { return word != config.Engine && config.CouldBeName(word) }) {
 		if err := inheritConfig(flags, storedConfig, dir); err != nil {
 			return err
 		}
 	}
-	if err := checkDevice(f.device); err != nil {
+	if err := cmp.Or(checkDevice(f.Device), checkNotEmpty(flags, "config", "reference")); err != nil {
 		return err
 	}
-	if err := f.addTargets(flags, []string{target}); err != nil {
+	f.assembled = f.given(flags).WithoutCases()
+	if err := f.assembled.AddTargets([]string{target}); err != nil {
 		return err
 	}
-	f.options.Targets[0].Indirect = len(givenTarget) == 0
+	f.assembled.Options.Targets[0].Indirect = len(givenTarget) == 0
 	if err := f.addReference(flags); err != nil {
 		return err
 	}
-	if f.options.ReferenceServer != nil {
-		f.options.ReferenceServer.Indirect = !given["reference"]
+	if f.assembled.Options.ReferenceServer != nil {
+		f.assembled.Options.ReferenceServer.Indirect = !given["reference"]
 	}
 	return nil
 }

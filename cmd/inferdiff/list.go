@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/inferdiff/inferdiff/internal/commands/setup"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/text/table"
 	"github.com/inferdiff/inferdiff/oracles"
@@ -15,7 +16,7 @@ import (
 )
 
 func newListCommand() *cobra.Command {
-	var chosen selection
+	var chosen setup.Selection
 	var configPath string
 	var shard scenarios.Shard
 	cmd := &cobra.Command{
@@ -29,11 +30,11 @@ With --scenarios, it also checks the files without running them.
 		ValidArgs: []string{"scenarios", "oracles", "tasks", "faults", "devices", "cases", "targets"},
 		Args:      cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, topics []string) error {
-			loaded, err := chosen.load(cmd.Flags())
+			loaded, err := givenSelection(cmd.Flags(), chosen).Load()
 			if err != nil {
 				return badInput(err)
 			}
-			cases, err := scenarios.Select(loaded, chosen.filters, chosen.skips)
+			cases, err := scenarios.Select(loaded, chosen.Filter, chosen.Skip)
 			if err != nil {
 				return badInput(err)
 			}
@@ -53,7 +54,7 @@ With --scenarios, it also checks the files without running them.
 			return nil
 		},
 	}
-	chosen.register(cmd.Flags())
+	registerSelection(cmd.Flags(), &chosen)
 	registerShard(cmd.Flags(), &shard)
 	registerConfig(cmd.Flags(), &configPath)
 	return cmd

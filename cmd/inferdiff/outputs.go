@@ -25,7 +25,7 @@ type flaggedFile struct {
 // checkOutputs finds a path that cannot work, or that would cost a file, before a run has spent hours.
 func (f *runFlags) checkOutputs(flags *pflag.FlagSet) error {
 	files := f.reports.wanted(flags)
-	if f.options.Record {
+	if f.assembled.Options.Record {
 		files = append(files, flaggedFile{"save-baseline", output.File{Path: f.baselineFile, Kind: baseline.Kind}})
 	}
 	for _, file := range files {
@@ -33,15 +33,15 @@ func (f *runFlags) checkOutputs(flags *pflag.FlagSet) error {
 			return err
 		}
 	}
-	if err := checkFiles(flags, files); err != nil || !f.options.Record {
+	if err := checkFiles(flags, files); err != nil || !f.assembled.Options.Record {
 		return err
 	}
-	return baseline.CheckReplaces(f.baselineFile, f.options.Cases)
+	return baseline.CheckReplaces(f.baselineFile, f.assembled.Options.Cases)
 }
 
 // checkApartFromRun lets a file lie in the run folder, but not in the place of one that the run writes.
 func (f *runFlags) checkApartFromRun(file flaggedFile) error {
-	dir := f.options.Dir
+	dir := f.assembled.Options.Dir
 	if dir == "" || file.Path == "" {
 		return nil
 	}

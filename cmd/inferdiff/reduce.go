@@ -66,8 +66,8 @@ func (f *reduceFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	reporter := progress.New(cmd.ErrOrStderr())
 	var reduction *reduce.Reduction
-	err := f.withReferences(cmd.Context(), reporter, func() (err error) {
-		f.reduction.Run = f.options
+	err := withEngines(cmd.Context(), f.assembled, reporter, func() (err error) {
+		f.reduction.Run = f.assembled.Options
 		reduction, err = reduce.Run(cmd.Context(), f.reduction)
 		return err
 	})
@@ -84,18 +84,18 @@ func (f *reduceFlags) run(cmd *cobra.Command, args []string) error {
 // command runs the reduced scenario, with no key for a server that only the stored run named.
 func (f *reduceFlags) command() string {
 	var withheld []string
-	if target := f.options.Targets[0]; target.Indirect && target.Start == nil {
+	if target := f.assembled.Options.Targets[0]; target.Indirect && target.Start == nil {
 		withheld = append(withheld, secret.TargetKey)
 	}
-	if server := f.options.ReferenceServer; server != nil && server.Indirect && server.Start == nil {
+	if server := f.assembled.Options.ReferenceServer; server != nil && server.Indirect && server.Start == nil {
 		withheld = append(withheld, secret.ReferenceKey)
 	}
 	return shellescape.QuoteCommand(slices.Concat(
-		secret.Withhold(withheld...), programWords(), []string{"run", f.targetWord(), "--scenarios", f.out}, f.options.Flags))
+		secret.Withhold(withheld...), programWords(), []string{"run", f.targetWord(), "--scenarios", f.out}, f.assembled.Options.Flags))
 }
 
 func (f *reduceFlags) targetWord() string {
-	target := f.options.Targets[0]
+	target := f.assembled.Options.Targets[0]
 	if target.Name != "" {
 		return target.Name
 	}
@@ -119,11 +119,10 @@ func (f *reduceFlags) complete(flags *pflag.FlagSet, args []string) error {
 	if err := f.inherit(flags, run, args[0], f.reduction.Failure.Result.Target, args[1:]); err != nil {
 		return err
 	}
-	if f.options.Baseline != nil {
+	if f.assembled.Options.Baseline != nil {
 		return errors.New("a baseline cannot judge the smaller requests; give --weights, or a server as --reference")
 	}
-	f.options.Version, f.options.KnownFailing = version(), nil
-	f.options.Flags = flagsToRepeat(flags, func(name string) bool { return slices.Contains(inherited, name) })
+	f.assembled.Options.Version, f.assembled.Options.KnownFailing = version(), nil
 	return nil
 }
 
