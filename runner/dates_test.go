@@ -29,7 +29,7 @@ func serve(ctx context.Context, options engine.Options) string {
 	return server.URL()
 }
 
-func refereedOptions(ctx context.Context, target, weights, scenario string) runner.Options {
+func optionsWithEngine(ctx context.Context, target, weights, scenario string) runner.Options {
 	options := optionsFor(&mockserver.Server{Server: &httptest.Server{URL: target}}, scenario)
 	options.ReferenceURL = serve(ctx, engine.Options{Weights: weights})
 	return options
@@ -73,7 +73,7 @@ checks: [fidelity, same-prompt]`
 			}
 			return sjson.SetBytes(request, "chat_template_kwargs.today", date())
 		})
-		return refereedOptions(ctx, proxy, weights, text)
+		return optionsWithEngine(ctx, proxy, weights, text)
 	}
 	var requests atomic.Int32
 	atMidnight := func() string {

@@ -18,7 +18,7 @@ import (
 var _ = Describe("A failure of fidelity", func() {
 	fidelityOf := func(ctx context.Context, target string, logprobs bool, declared history.Declared) oracles.Result {
 		scenario := fmt.Sprintf("name: s\nrounds: 64\nchecks: [fidelity]\nsteps: [{task: prose, logprobs: %t, request: {temperature: 0, max_tokens: 40}}]", logprobs)
-		options := refereedOptions(ctx, target, canary.Name, scenario)
+		options := optionsWithEngine(ctx, target, canary.Name, scenario)
 		options.Targets[0].Declared = declared
 		return run(ctx, options).Results[0]
 	}

@@ -41,7 +41,7 @@ var _ = Describe("the canary", func() {
 			Program: testassets.Need("ollama/bin/ollama"), Modelfile: filepath.Join(folder, "Modelfile"), Parameters: parameters,
 		}.Start(ctx)).URL()
 	}
-	refereed := func(ctx context.Context, url string, flags ...string) outcome {
+	withWeights := func(ctx context.Context, url string, flags ...string) outcome {
 		return run(ctx, url, slices.Concat(atAnyLength, []string{"--weights", "canary"}, flags)...)
 	}
 
@@ -59,7 +59,7 @@ var _ = Describe("the canary", func() {
 		server, err := engine.Start(ctx, engine.Options{Weights: "canary", Fault: "poison-after-long-prompt"})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(server.Close)
-		o := refereed(ctx, server.URL(), "--filter", "eos-overrun/efforts-6500/plain", "--filter", "degeneration/plain/tokens=6500", "--filter", "tool-leakage/short")
+		o := withWeights(ctx, server.URL(), "--filter", "eos-overrun/efforts-6500/plain", "--filter", "degeneration/plain/tokens=6500", "--filter", "tool-leakage/short")
 		Expect(o.Results).To(ContainElement(HaveField("Summary", ContainSubstring("the damage lasts"))))
 		Expect(o.cases("pass")).To(ContainElement("tool-leakage/short"))
 	})
@@ -96,12 +96,12 @@ var _ = Describe("the canary", func() {
 		Expect(err).NotTo(HaveOccurred())
 		template := filepath.Join(folder, "no-tools.jinja")
 		Expect(os.WriteFile(template, []byte(strings.Replace(gjson.GetBytes(settings, "chat_template").Str, "(tool | tojson) + ", "", 1)), 0o600)).To(Succeed())
-		o := refereed(ctx, onLlama(ctx, "--chat-template-file", template), "--filter", "tool-loss/tokens=400")
+		o := withWeights(ctx, onLlama(ctx, "--chat-template-file", template), "--filter", "tool-loss/tokens=400")
 		o.expectFailure("tool-calls", "it fails without the padding too")
 	})
 
 	It("fails tool-loss on Ollama with a 2,048-token window, and only beyond that", func(ctx context.Context) {
-		o := refereed(ctx, onOllama(ctx, map[string]string{"num_ctx": "2048"}), "--filter", "tool-loss/tokens=400/tools=2", "--filter", "tool-loss/tokens=6500/tools=2")
+		o := withWeights(ctx, onOllama(ctx, map[string]string{"num_ctx": "2048"}), "--filter", "tool-loss/tokens=400/tools=2", "--filter", "tool-loss/tokens=6500/tools=2")
 		o.expectFailure("whole-prompt", "silently cut")
 		Expect(o.cases("pass")).To(ConsistOf("tool-loss/tokens=400/tools=2"))
 	})

@@ -36,7 +36,7 @@ var _ = It("reads the frozen sample of format 1", func() {
 })
 
 var _ = It("reads the launch recipes", func() {
-	file, err := config.Load("../../examples/inferdiff.yaml")
+	file, err := config.Load("../../../examples/inferdiff.yaml")
 	Expect(err).NotTo(HaveOccurred())
 	Expect(file.Targets).To(HaveLen(5))
 	Expect(file.Targets).To(HaveEach(HaveField("Launch.Words", ContainElement(And(ContainSubstring("{port}"), Not(ContainSubstring("\n")))))))
