@@ -72,7 +72,7 @@ var _ = DescribeTable("a schema takes the project's own files, and not a mistype
 },
 	Entry(nil, "scenario", "scenarios/*/*.yaml", "request"),
 	Entry(nil, "config", "examples/*.yaml", "launch"),
-	Entry(nil, "config", "internal/config/testdata/*.yaml", "launch"),
+	Entry(nil, "config", "internal/commands/config/testdata/*.yaml", "launch"),
 	Entry(nil, "known-failing", "ci/e2e/servers/[l-z]*.yaml", "reason"),
 )
 
