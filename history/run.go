@@ -190,24 +190,24 @@ type Target struct {
 	ReferenceRefusal string `json:"reference_refusal,omitempty"`
 }
 
-// Peer is a reference that is another server.
-type Peer struct {
-	// Server is its name and version, as far as known.
-	Server   string `json:"server,omitempty"`
+// ReferenceServer is a reference that is another server.
+type ReferenceServer struct {
+	// Name has its version too, as far as known.
+	Name     string `json:"server,omitempty"`
 	Recorded bool   `json:"recorded,omitempty"`
 	Logprobs bool   `json:"logprobs"`
 }
 
-// Reference is the bundled engine and the model that it loaded, unless Peer is set. Path then names the server or the baseline.
+// Reference is the bundled engine and the model that it loaded, unless Server is set. Path then names the server or the baseline.
 type Reference struct {
-	Peer          *Peer     `json:"peer,omitempty"`
-	Path          string    `json:"path"`
-	Files         []File    `json:"files"`
-	Architecture  string    `json:"architecture"`
-	Precision     Precision `json:"precision"`
-	Backend       string    `json:"backend"`
-	VocabSize     int       `json:"vocab_size"`
-	ContextLength int       `json:"context_length"`
+	Server        *ReferenceServer `json:"peer,omitempty"`
+	Path          string           `json:"path"`
+	Files         []File           `json:"files"`
+	Architecture  string           `json:"architecture"`
+	Precision     Precision        `json:"precision"`
+	Backend       string           `json:"backend"`
+	VocabSize     int              `json:"vocab_size"`
+	ContextLength int              `json:"context_length"`
 	// Control is the rounding that a healthy server is allowed: int8 or bf16.
 	Control    string  `json:"control"`
 	StopTokens []Token `json:"stop_tokens"`

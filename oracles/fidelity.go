@@ -45,7 +45,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 	if v.Reference == nil {
 		return verdicts.Skip(history.FeatureReference, "there is no reference to compare with; pass --weights")
 	}
-	if peer := v.Reference.Peer; peer != nil && !peer.Logprobs {
+	if server := v.Reference.Server; server != nil && !server.Logprobs {
 		return verdicts.Skip(history.FeatureReference, "the reference gives no logprobs, so a difference from it cannot be told from a near tie")
 	}
 	trials, lost, unusable := gatherTrials(v)

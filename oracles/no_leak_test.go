@@ -131,7 +131,7 @@ var _ = Describe("no-leak", func() {
 
 	It("takes no other server's word for an end of turn", func() {
 		s := alone(turn{content: "4<|eot_id|>", reference: "4<|eot_id|>"})
-		s.reference = &history.Reference{Peer: &history.Peer{}}
+		s.reference = &history.Reference{Server: &history.ReferenceServer{}}
 		Expect(s.result("no-leak").Verdict).To(Equal(oracles.Fail))
 	})
 })

@@ -27,9 +27,9 @@ var _ = DescribeTable("a refusal of a prompt as too long",
 var _ = Describe("A refusal", func() {
 	sound := turn{content: "Four."}
 	several := turn{prompt: "And 3+1?", request: object{"n": 3}, response: refusal("'n' must be 1")}
-	peer := func(turns ...turn) story {
+	server := func(turns ...turn) story {
 		s := alone(turns...)
-		s.reference = &history.Reference{Peer: &history.Peer{}}
+		s.reference = &history.Reference{Server: &history.ReferenceServer{}}
 		return s
 	}
 	broken := func(message string) *history.Response {
@@ -51,15 +51,15 @@ var _ = Describe("A refusal", func() {
 		Entry("its value is declared", alone(sound, several).on(declaring("n=3")), oracles.Skipped, "n=3 is declared unsupported"),
 		Entry("another value is declared", alone(sound, several).on(declaring("n=2")), oracles.Inconclusive, "nothing explains"),
 		Entry("the engine serves it", compared(sound, several), oracles.Fail, "that the reference serves"),
-		Entry("a trusted server serves it", peer(sound, several), oracles.Fail, "that the reference serves"),
-		Entry("a trusted server refuses it too", peer(sound, several.but(func(t *turn) { t.referenceTurn = &turn{reply: object{"error": "no"}} })), oracles.Skipped, "so does the reference"),
+		Entry("a trusted server serves it", server(sound, several), oracles.Fail, "that the reference serves"),
+		Entry("a trusted server refuses it too", server(sound, several.but(func(t *turn) { t.referenceTurn = &turn{reply: object{"error": "no"}} })), oracles.Skipped, "so does the reference"),
 		Entry("it is optional", compared(several.but(optional)), oracles.Skipped, "optional step"),
 		Entry("it is optional, and a 500 says so", alone(several.but(optional).getting(broken("Only one completion choice is allowed"))), oracles.Skipped, "optional step"),
 		Entry("it is optional, and the server broke", alone(several.but(optional).getting(broken("CUDA out of memory"))), oracles.Fail, "out of memory"),
 		Entry("the context has shrunk", alone(turn{content: "4", usage: counts(2000, 1)}, several.getting(refusal("maximum context length is 256 tokens"))), oracles.Fail, "served a prompt of 2000"),
 		Entry("a prompt that nearly fills the context breaks the server", full(850), oracles.Fail, "out of memory"),
 		Entry("one that cannot fit gets an error", full(1400), oracles.Pass, ""),
-		Entry("it is optional, but a trusted server has it", peer(several.but(optional)), oracles.Fail, "that the reference serves"),
+		Entry("it is optional, but a trusted server has it", server(several.but(optional)), oracles.Fail, "that the reference serves"),
 	)
 
 	DescribeTable("for length is held to the stated context",

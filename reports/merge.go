@@ -90,7 +90,7 @@ func howRunsDiffer(a, b *history.Run) string {
 			return fmt.Sprintf("servers (%q and %q)", joinKnown(" ", ours.Server, ours.Version), joinKnown(" ", theirs.Server, theirs.Version))
 		case ours.Model != theirs.Model:
 			return fmt.Sprintf("models (%q and %q)", ours.Model, theirs.Model)
-		case (one == nil) != (other == nil) || one != nil && !reflect.DeepEqual(one.Peer, other.Peer):
+		case (one == nil) != (other == nil) || one != nil && !reflect.DeepEqual(one.Server, other.Server):
 			return "references"
 		case one != nil && !slices.EqualFunc(one.Files, other.Files, func(x, y history.File) bool { return x.SHA256 == y.SHA256 }):
 			return "weights"

@@ -24,7 +24,7 @@ func doubtUncovered(run *history.Run, results []oracles.Result) []oracles.Result
 		if r.Verdict != oracles.Skipped || r.Lacks != history.FeatureReference || !isUncovered(run, r.Case) {
 			continue
 		}
-		if reference := run.ReferenceOf(run.Targets[targetIndex(run, r.Target)]); reference != nil && reference.Peer != nil && reference.Peer.Recorded {
+		if reference := run.ReferenceOf(run.Targets[targetIndex(run, r.Target)]); reference != nil && reference.Server != nil && reference.Server.Recorded {
 			r.Verdict, r.Lacks = oracles.Inconclusive, ""
 			r.Summary = "the baseline lacks this case, or has other requests in it, and it needs a reference; record the baseline anew"
 		}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/explain"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
-	"github.com/inferdiff/inferdiff/runner"
 )
 
 type explainFlags struct {
@@ -52,7 +52,7 @@ Exit codes: 0 every failure has a stage, or there is none; 2 bad usage or input;
 }
 
 func (f *explainFlags) run(cmd *cobra.Command, args []string) (err error) {
-	stored, err := runner.Judge(args[0])
+	stored, err := judge.Stored(args[0])
 	if err != nil {
 		return badInput(err)
 	}
@@ -85,7 +85,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) (err error) {
 
 // engineFor starts the engine on a case's weights, if it has any.
 func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter *progress.Reporter) (string, error) {
-	options, recorded := f.engine, c.Reference != nil && c.Reference.Peer == nil
+	options, recorded := f.engine, c.Reference != nil && c.Reference.Server == nil
 	if options.Weights == "" && recorded {
 		if options.Weights = c.Reference.Path; options.Weights != canary.Name && !exists(options.Weights) {
 			return "", badInput(fmt.Errorf("the run's weights, %s, are not here; pass their path as --weights", options.Weights))

@@ -76,7 +76,7 @@ func MeasureNoise(c *history.Case) *NoiseFloor {
 		}
 		for _, position := range s.Replay.Positions {
 			// A server's second reply says nothing from where it leaves the first.
-			if c.Reference.Peer != nil && marginNoise(position) == 0 {
+			if c.Reference.Server != nil && marginNoise(position) == 0 {
 				continue
 			}
 			margins = append(margins, marginNoise(position))
@@ -85,7 +85,7 @@ func MeasureNoise(c *history.Case) *NoiseFloor {
 			}
 		}
 	}
-	if c.Reference.Peer != nil && !c.Target.Declared.BitDeterministic {
+	if c.Reference.Server != nil && !c.Target.Declared.BitDeterministic {
 		return &NoiseFloor{max(stats.Median(margins), leastPeerNoise), max(stats.Median(variations), leastPeerVariation)}
 	}
 	return &NoiseFloor{max(stats.Median(margins), leastNoise), max(stats.Median(variations), leastVariation)}

@@ -64,12 +64,12 @@ func Weigh(v *view.Case, s *history.Sample) verdicts.Result {
 	}
 	// That the bundled engine has an optional feature does not oblige a server. A baseline's reply may be an unstreamed one.
 	optional := isOptionalFromStart(v, s, parts)
-	if v.HasEngine() && !optional || v.Reference != nil && !v.HasEngine() && !(v.Reference.Peer.Recorded && s.Asked.Stream) {
+	if v.HasEngine() && !optional || v.Reference != nil && !v.HasEngine() && !(v.Reference.Server.Recorded && s.Asked.Stream) {
 		switch {
 		case s.ReferenceReply == nil && (v.End != nil || v.Needs.FromReference()):
 		case v.ReferenceReply(s) != nil:
 			return verdicts.Fail.Because("the server refuses a request that the reference serves (%s); if that is by design, pass %s", said, setting)
-		case s.ReferenceReply != nil && !v.HasEngine() && !v.Reference.Peer.Recorded:
+		case s.ReferenceReply != nil && !v.HasEngine() && !v.Reference.Server.Recorded:
 			return verdicts.Skip(history.FeatureRequest, "the server refuses the request, and so does the reference (%s)", said)
 		}
 	}

@@ -50,7 +50,7 @@ func (v *Case) SameWeights() bool {
 }
 
 // HasEngine reports whether the reference is the bundled engine, which alone knows the model's tokenizer and template.
-func (v *Case) HasEngine() bool { return v.Reference != nil && v.Reference.Peer == nil }
+func (v *Case) HasEngine() bool { return v.Reference != nil && v.Reference.Server == nil }
 
 // ReferenceCount is the length of a prompt as the reference has it, or 0.
 func (v *Case) ReferenceCount(s *history.Sample) int {
