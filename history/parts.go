@@ -87,6 +87,11 @@ func PartsOf(body []byte) (parts []Part) {
 // String is how a declaration names the part.
 func (p Part) String() string { return strings.TrimSuffix(p.Name+"="+p.Value, "=") }
 
+// isNeutral reports whether a field has the value that turns it off, which a server may take though it lacks the feature.
+func (p Part) isNeutral() bool {
+	return slices.Contains([]string{"min_p=0", "top_k=0", "top_k=-1", "frequency_penalty=0", "presence_penalty=0", "repetition_penalty=1", "logprobs=false"}, p.String())
+}
+
 // Lacks reports whether a feature or a field is declared unsupported, whatever its value.
 func (d Declared) Lacks(name string) bool {
 	return slices.Contains(d.Unsupported, name) || name == string(FeatureStreaming) && slices.Contains(d.Unsupported, "stream")

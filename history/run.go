@@ -188,6 +188,8 @@ type Target struct {
 	Reference *Reference `json:"reference,omitempty"`
 	// ReferenceRefusal says why the target has no reference, though it has weights.
 	ReferenceRefusal string `json:"reference_refusal,omitempty"`
+	// FilesGiven is set if the model's files were named by --files, or by --weights that were refused as damaged.
+	FilesGiven bool `json:"files_given,omitempty"`
 }
 
 // ReferenceServer is a reference that is another server.

@@ -61,10 +61,10 @@ func (v *Served) Longest(parts ...Part) (longest int) {
 	return longest
 }
 
-// HasAny reports whether a request was answered that had a part of this name, with whatever value.
+// HasAny reports whether a request was answered that had a part of this name, with any value that asks for something.
 func (v *Served) HasAny(name string) bool {
 	for _, known := range v.shapes {
-		if slices.ContainsFunc(known.parts, func(p Part) bool { return p.Name == name }) {
+		if slices.ContainsFunc(known.parts, func(p Part) bool { return p.Name == name && !p.isNeutral() }) {
 			return true
 		}
 	}

@@ -70,8 +70,8 @@ func compareRepeats(v *view.Case, groups [][]*history.Sample) Result {
 		return Fail.Because("%d of %s lost the right answer on a repeat", lostAnswers.Bad, requests).Showing(found[Inconclusive]...)
 	case len(found[Inconclusive]) > 0:
 		v.Needs.Round = lostAnswers.Bad > 0
-		return Inconclusive.Because("%s changed on a repeat, and the text cannot tell a near tie from damage; --weights or logprobs would",
-			words.Replies(len(found[Inconclusive]))).Showing(found[Inconclusive]...)
+		return Inconclusive.Because("%s changed on a repeat, and the text cannot tell a near tie from damage; %s or logprobs would",
+			words.Replies(len(found[Inconclusive])), v.BetterReference()).Showing(found[Inconclusive]...)
 	case len(found[Pass]) > 0:
 		return Pass.Because("%s, but for %s", repeatsThat("agrees", "agree"), words.Plural(len(found[Pass]), "harmless flip", "harmless flips")).
 			Noting(true, "healthy servers flip near ties between cold and warm")
@@ -179,8 +179,8 @@ func findStaleReplies(v *view.Case) (Result, bool) {
 		return Fail.Because("%d different requests get one reply, though they have %d different answers", len(questions), len(answers)).Showing(unsettled...), true
 	}
 	v.Needs.Round = true
-	return Inconclusive.Because("%d different requests get one reply, as from a stale cache; --weights, or an answer for each step, would tell",
-		len(questions)).Showing(unsettled...), true
+	return Inconclusive.Because("%d different requests get one reply, as from a stale cache; %s, or an answer for each step, would tell",
+		len(questions), v.BetterReference()).Showing(unsettled...), true
 }
 
 // saysTheSame allows for token limits that cut one reply at different places.

@@ -43,7 +43,7 @@ func (t trial) badLogprobs() bool { return t.ratio > grading.SuspectVariation }
 
 func (*fidelity) Judge(v *view.Case) Result {
 	if v.Reference == nil {
-		return verdicts.Skip(history.FeatureReference, "there is no reference to compare with; pass --weights")
+		return verdicts.Skip(history.FeatureReference, "there is no reference to compare with; pass %s", v.BetterReference())
 	}
 	if server := v.Reference.Server; server != nil && !server.Logprobs {
 		return verdicts.Skip(history.FeatureReference, "the reference gives no logprobs, so a difference from it cannot be told from a near tie")

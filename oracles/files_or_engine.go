@@ -23,11 +23,17 @@ type filesOrEngine struct{}
 func (*filesOrEngine) Judge(v *view.Case) Result {
 	server, failed := probeOutcome(v)
 	files := v.Inspection
+	advice := "pass --weights or --files"
+	if v.Target.FilesGiven {
+		advice = "the given files have no weights, so add those"
+	} else if v.Reference != nil {
+		advice = "pass --files"
+	}
 	switch {
 	case files == nil && len(failed) == 0:
-		return verdicts.Skip(history.FeatureFiles, "files not checked; pass --weights or --files")
+		return verdicts.Skip(history.FeatureFiles, "files not checked; %s", advice)
 	case files == nil:
-		return Fail.Because("files not checked: %s; pass --weights or --files to tell damaged files from a broken engine", server.Summary)
+		return Fail.Because("files not checked: %s; %s to tell damaged files from a broken engine", server.Summary, advice)
 	}
 	shown := Evidence{Facts: inspectionFacts(v)}
 	if len(failed) > 0 {

@@ -106,7 +106,7 @@ func (t rankTest) choices() float64 { return 12 * t.variance }
 
 func (*fitsDistribution) Judge(v *view.Case) Result {
 	if !v.HasEngine() {
-		return verdicts.Skip(history.FeatureReference, "it takes the bundled engine on the same weights; pass --weights")
+		return verdicts.Skip(history.FeatureReference, "it takes the bundled engine on the same weights%s", v.EngineAdvice())
 	}
 	if !v.SameWeights() {
 		return Inconclusive.Because("the server has other weights (%s) than the reference (%s); %s", v.Target.Precision, v.Reference.Precision, view.OtherWeightsRemedy)

@@ -63,7 +63,7 @@ func (*samePrompt) Judge(v *view.Case) Result {
 	case v.Reference != nil:
 		return Inconclusive.Because("no count can be held to the reference's, as servers write tools and efforts in their own ways; add a request that is another with more text")
 	}
-	return verdicts.Skip(history.FeatureReference, "there is no tokenizer to count these prompts with; pass --weights")
+	return verdicts.Skip(history.FeatureReference, "there is no tokenizer to count these prompts with; pass %s", v.BetterReference())
 }
 
 // weighOffset is for counts that are all off alike. Either the server counts in its own way or it has another prompt,

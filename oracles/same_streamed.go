@@ -54,8 +54,8 @@ func (*sameStreamed) Judge(v *view.Case) Result {
 	case found.Any():
 		return found.Failure(samples.Using(pairs))
 	case len(unsettled) > 0:
-		return Inconclusive.Because("%s from the unstreamed reply, and the text cannot tell a near tie from damage; --weights or logprobs would",
-			words.Plural(len(unsettled), "stream parts", "streams part")).Showing(unsettled...)
+		return Inconclusive.Because("%s from the unstreamed reply, and the text cannot tell a near tie from damage; %s or logprobs would",
+			words.Plural(len(unsettled), "stream parts", "streams part"), v.BetterReference()).Showing(unsettled...)
 	case equal == 0 && !v.Target.Streaming:
 		return verdicts.Skip(history.FeatureStreaming, "the server does not stream")
 	case equal == 0:

@@ -78,7 +78,7 @@ func (*samplerSettings) Judge(v *view.Case) Result {
 	case slices.ContainsFunc(v.Answered, samples.IsHard):
 		return Inconclusive.Because("no request has a setting to test, after the same request without it")
 	default:
-		return verdicts.Skip(history.FeatureReference, "no request has a setting to test; a ban needs the id of a reply's first token, from the server or from --weights")
+		return verdicts.Skip(history.FeatureReference, "no request has a setting to test; a ban needs the id of a reply's first token, from the server or from the bundled engine")
 	}
 	worst := results[0]
 	for _, result := range results[1:] {

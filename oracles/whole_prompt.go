@@ -52,7 +52,7 @@ func (*wholePrompt) Judge(v *view.Case) Result {
 	case counted == 0 && !v.Target.Usage:
 		return verdicts.Skip(history.FeatureUsage, "the server gives no token counts")
 	case !anyCounted && len(v.Answered) > 0:
-		return verdicts.Skip(history.FeatureReference, "there is no tokenizer to count these prompts with; pass --weights")
+		return verdicts.Skip(history.FeatureReference, "there is no tokenizer to count these prompts with%s", v.EngineAdvice())
 	case counted == 0:
 		return Inconclusive.Because("no reply counted its prompt; a stream needs stream_options for that")
 	}

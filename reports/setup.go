@@ -21,6 +21,8 @@ func setUp(run *history.Run) (lines []string) {
 		reference := describeReference(run.ReferenceOf(t))
 		if t.ReferenceRefusal != "" {
 			reference = "none; " + t.ReferenceRefusal
+		} else if t.FilesGiven && run.ReferenceOf(t) == nil {
+			reference = "none; pass --reference to compare with a trusted server or a baseline"
 		}
 		if served[reference] == nil {
 			references = append(references, reference)

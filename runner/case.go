@@ -147,7 +147,7 @@ func (c *caseRun) whyNoReference(ctx context.Context) string {
 	switch {
 	case !c.scenario.NeedsReference || c.rules.Record:
 	case c.target.reference.Describe() == nil:
-		return cmp.Or(c.target.ReferenceRefusal, "there is no reference to compare with; pass --weights")
+		return cmp.Or(c.target.ReferenceRefusal, "there is no reference to compare with; pass "+c.target.ReferenceFlag())
 	case c.history().Reference.Server != nil && !c.history().Reference.Server.Logprobs:
 		return "the reference gives no logprobs, so a difference from it cannot be told from a near tie"
 	case !c.isRecorded(ctx, 0):

@@ -63,7 +63,7 @@ type target struct {
 // newTarget checks what was given. It contacts nothing.
 func (o Options) newTarget(given Target) (*target, error) {
 	t := &target{given: given, reference: reference.None}
-	t.Target = history.Target{Name: given.Name, Declared: given.Declared, Unprobed: true}
+	t.Target = history.Target{Name: given.Name, Declared: given.Declared, FilesGiven: given.Files != "", Unprobed: true}
 	if given.ReferenceRefusal != nil {
 		if !slices.ContainsFunc(o.Cases, needsInspection) {
 			return nil, given.ReferenceRefusal

@@ -72,7 +72,7 @@ func (s *suite) judge(ctx context.Context, c scenarios.Case) (report *reports.Re
 	}
 	options.Cases, options.Flags = []scenarios.Case{c}, append(given.Flags(), s.Declared.Flags()...)
 	if err = run.Add(runner.Target{URL: s.Target(), KeyVariable: s.KeyVariable, Declared: s.Declared}); err == nil {
-		err = run.StartEngines(func(options engine.Options) (string, error) { return engineFor(ctx, options) })
+		err = run.StartEngines(ctx, func(options engine.Options) (string, error) { return engineFor(ctx, options) })
 	}
 	if err == nil && s.Out != "" {
 		err = os.MkdirAll(s.Out, 0o777)

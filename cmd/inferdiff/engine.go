@@ -31,7 +31,7 @@ func startEngine(ctx context.Context, options engine.Options, reporter *progress
 // withEngines has the engines that are a run's references serve for as long as use takes.
 func withEngines(ctx context.Context, run *setup.Run, reporter *progress.Reporter, use func() error) (err error) {
 	var servers []*engine.Server
-	err = run.StartEngines(func(options engine.Options) (string, error) {
+	err = run.StartEngines(ctx, func(options engine.Options) (string, error) {
 		server, err := startEngine(ctx, options, reporter)
 		if err != nil {
 			return "", err

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -58,7 +59,7 @@ func (r *Run) CheckAgainst() error {
 }
 
 // StartEngines has start begin one reference for each set of weights. Stopping them is left to the caller.
-func (r *Run) StartEngines(start func(engine.Options) (url string, _ error)) error {
+func (r *Run) StartEngines(ctx context.Context, start func(engine.Options) (url string, _ error)) error {
 	urls := map[string]string{"": ""}
 	for i, weights := range r.weightsOf {
 		target := &r.Options.Targets[i]
@@ -71,8 +72,8 @@ func (r *Run) StartEngines(start func(engine.Options) (url string, _ error)) err
 			case errors.Is(startErr, checkpoint.ErrDamaged) && target.Name != config.Engine && (r.setup.Files == "" || r.setup.Files == weights):
 				target.Files, target.ReferenceRefusal = weights, startErr
 				continue
-			case errors.Is(startErr, engine.ErrBadWeights) && !errors.Is(startErr, checkpoint.ErrDamaged) && exists(weights):
-				return fmt.Errorf("%w; --files in place of --weights checks them for damage, with no reference", startErr)
+			case errors.Is(startErr, engine.ErrBadWeights) && !errors.Is(startErr, checkpoint.ErrDamaged) && isModel(ctx, weights):
+				return fmt.Errorf("%w; %s", startErr, r.waysWithoutEngine())
 			default:
 				return startErr
 			}
@@ -84,6 +85,24 @@ func (r *Run) StartEngines(start func(engine.Options) (url string, _ error)) err
 		r.Options.ReferenceURL = urls[r.weightsOf[0]]
 	}
 	return nil
+}
+
+// isModel tells a path or a hub id that the engine cannot run from one that is mistyped.
+func isModel(ctx context.Context, name string) bool {
+	_, err := checkpoint.OpenText(ctx, name)
+	return err == nil
+}
+
+// waysWithoutEngine follows a refusal of --weights, and leaves out the flags that were given.
+func (r *Run) waysWithoutEngine() string {
+	ways := "in place of --weights, --reference compares with a trusted server, or with a baseline from --save-baseline"
+	if r.Options.Baseline != nil {
+		ways = "without --weights, the baseline is the reference"
+	}
+	if r.setup.Files == "" {
+		ways += ", and --files reads the model's chat format and checks its files for damage"
+	}
+	return ways
 }
 
 func exists(path string) bool {

@@ -130,8 +130,10 @@ func (p *prober) whyNoTools(ctx context.Context) string {
 		return noPlace
 	case p.Template != "" || ours.Refusal != "" && !p.blamesModel(ours.Refusal):
 		p.miss(history.FeatureTools, "")
+	case ours.Dropped && p.FilesGiven:
+		return ours.String() + ", as for a model that cannot call them; the given files do not tell if this one can"
 	case ours.Dropped:
-		return ours.String() + ", as for a model that cannot call them; --files or --weights would tell if this one can"
+		return ours.String() + ", as for a model that cannot call them; --files would tell if this one can"
 	}
 	return ours.String()
 }
