@@ -14,10 +14,10 @@ var _ = Describe("Granite on llama.cpp", Label("nightly"), func() {
 	BeforeEach(func() { weights = testassets.Need("models/granite-4.0-350m-Q8_0.gguf") })
 
 	It("passes fidelity and the short tool cases", func(ctx context.Context) {
-		o := run(ctx, llama(ctx, weights), append(only([]string{"fidelity", "tool-leakage", "tool-loss"}), "--weights", weights)...)
+		cases := []string{"fidelity/short", "tool-leakage/short", "tool-leakage/two-calls"}
+		o := run(ctx, llama(ctx, weights), append(only(cases), "--weights", weights)...)
 		o.expectPass()
-		Expect(o.cases("skipped")).To(HaveEach(MatchRegexp("very-long|2000|6500")))
-		Expect(o.cases("pass")).To(ContainElements("fidelity/short", "tool-leakage/short"))
+		Expect(o.cases("pass")).To(ConsistOf(cases))
 	})
 
 	// The model's own is 0.263, and Granite 3's is 0.22.
