@@ -130,7 +130,9 @@ var _ = Describe("The engine, on a tiny model,", func() {
 		Expect(clientOf(server).ListModels(ctx)).To(HaveField("Models", ConsistOf(HaveField("ID", "tiny"))))
 		described := ask(server, "/inferdiff/model", nil).Value()
 		Expect(described).To(HaveKeyWithValue("backend", ContainSubstring("2 threads")))
+		Expect(described).To(HaveKeyWithValue("chat_format", HaveKeyWithValue("end_of_turn", ConsistOf("<|over|>"))))
 		delete(described.(object), "backend")
+		delete(described.(object), "chat_format")
 		Expect(toJSON(described)).To(MatchJSON(toJSON(object{
 			"path": folder, "format": "safetensors", "architecture": "llama", "quantization": "F32", "quantized": false,
 			"parameters": 27232, "tensor_bytes": 4 * 27232, "vocab_size": tinyVocabSize, "context_length": 1 << 16, "rope_base": 10000,
