@@ -1,4 +1,4 @@
-// Command compatibility prints the table of servers by scenarios in docs/compatibility.md, from one run folder for each server.
+// Command compatibility prints the table of servers by scenarios in docs/results.md, from one run folder for each server.
 //
 //	compatibility PAGE LISTS RUN...
 //

@@ -12,6 +12,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/inferdiff/inferdiff/internal/testing/testassets"
+	"github.com/inferdiff/inferdiff/oracles"
 )
 
 // blocksOf returns a page's code blocks in the languages that match a pattern.
@@ -22,6 +25,12 @@ func blocksOf(page, language string) (blocks []string) {
 	return blocks
 }
 
+// follow runs a page's sh blocks in an empty folder. Commands that need the reader's own server are in console blocks.
+func follow(ctx context.Context, page string) string {
+	GinkgoT().Setenv("PATH", filepath.Dir(program)+":"+os.Getenv("PATH"))
+	return shell(ctx, GinkgoT().TempDir(), strings.Join(blocksOf(page, "sh"), "\n"))
+}
+
 func pages() []string {
 	names, err := fs.Glob(os.DirFS(checkout), "docs/*.md")
 	Expect(names, err).NotTo(BeEmpty())
@@ -30,12 +39,25 @@ func pages() []string {
 
 var _ = Describe("The docs", func() {
 	DescribeTable("have a guide that runs as it is written:", func(ctx context.Context, page, output string) {
-		GinkgoT().Setenv("PATH", filepath.Dir(program)+":"+os.Getenv("PATH"))
-		Expect(shell(ctx, GinkgoT().TempDir(), strings.Join(blocksOf(page, "sh"), "\n"))).To(MatchRegexp("(?s)" + output))
+		Expect(follow(ctx, page)).To(MatchRegexp("(?s)" + output))
 	},
-		Entry(nil, "docs/guide-bisect.md", `first bad token.*exit code 1.*with a repetition penalty of 1\.1.*bug\.md.*Serve with: --fault hidden-penalty\n\nfirst bad commit`),
-		Entry(nil, "docs/guide-nightly.md", `\npass: [^\n]*known to fail.*exit code 1.*first bad run[^\n]*nights/20270102.*exit code 1`),
+		Entry(nil, "docs/debugging.md", `first bad token.*exit code 1.*with a repetition penalty of 1\.1.*bug\.md.*Serve with: --fault hidden-penalty\n\nfirst bad commit`),
+		Entry(nil, "docs/ci.md", `\npass: [^\n]*known to fail.*exit code 1.*first bad run[^\n]*nights/20270102.*exit code 1`),
 	)
+
+	It("start with a walk that passes, fails and is explained on llama.cpp", func(ctx context.Context) {
+		GinkgoT().Setenv("PATH", filepath.Dir(testassets.Need("llama/bin/llama-server"))+":"+os.Getenv("PATH"))
+		GinkgoT().Setenv("OMP_NUM_THREADS", "1")
+		Expect(follow(ctx, "docs/getting-started.md")).To(MatchRegexp(
+			`(?s)\npass: 2 passed.*first bad token.*exit code 1.*forward pass \(confirmed\).*at RoPE base 10000\n`))
+	})
+
+	It("describe every check", func() {
+		page := read(checkout, "docs/checks.md")
+		for _, check := range oracles.List() {
+			Expect(page).To(ContainSubstring("`%s`", check.Name))
+		}
+	})
 
 	It("have only commands and flags that exist", func(ctx context.Context) {
 		command := regexp.MustCompile(`(?m)^(?:\$ )?(?:inferdiff|go run \./cmd/inferdiff) ((?:'[^']*'|\\\n|[^\n#>|'])*)`)
@@ -51,8 +73,8 @@ var _ = Describe("The docs", func() {
 	})
 
 	It("have targets that load", func(ctx context.Context) {
-		for _, block := range blocksOf("docs/targets.md", "yaml") {
-			config := write(GinkgoT().TempDir(), "inferdiff.yaml", regexp.MustCompile(`^  `).ReplaceAllString(block, "targets:\n  "))
+		for _, block := range blocksOf("docs/servers.md", "yaml") {
+			config := write(GinkgoT().TempDir(), "inferdiff.yaml", block)
 			execute(ctx, program, "list", "targets", "--config", config).expectPass()
 		}
 	})
