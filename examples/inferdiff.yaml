@@ -1,5 +1,5 @@
 # Launch recipes for servers that need a GPU, a Mac or a build of their own. They come from the servers'
-# source and documentation, and NONE HAS BEEN RUN. docs/recipes.md explains the flags.
+# source and documentation, and NONE HAS BEEN RUN. docs/servers.md explains the flags.
 format: 1
 targets:
   vllm:

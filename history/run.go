@@ -1,5 +1,5 @@
 // Package history is what a run observed, as plain data: the stored form of a run folder and the
-// only thing that oracles see. It does no I/O. docs/run-folder.md describes the files.
+// only thing that oracles see. It does no I/O. docs/formats.md describes the files.
 package history
 
 import (

@@ -15,7 +15,7 @@ import (
 )
 
 // fidelity has the reference replay the target's greedy tokens, flags each prompt that strays beyond
-// rounding noise, and decides over prompts with a sequential test. See docs/fidelity.md.
+// rounding noise, and decides over prompts with a sequential test. See docs/checks.md.
 type fidelity struct{}
 
 // trial is one prompt's part in the test.

@@ -16,7 +16,7 @@ const (
 	faultDraftTree     = 16
 )
 
-// Fault is a bug of real servers that the engine can reproduce. See docs/faults.md.
+// Fault is a bug of real servers that the engine can reproduce. See docs/engine.md.
 type Fault struct {
 	Name        string
 	Description string // one line

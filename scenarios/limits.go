@@ -2,7 +2,7 @@ package scenarios
 
 import "github.com/inferdiff/inferdiff/internal/text/strictyaml"
 
-// limit is a bound on one run's scenarios, far above real use. docs/limits.md lists them.
+// limit is a bound on one run's scenarios, far above real use. docs/formats.md lists them.
 type limit struct {
 	most int
 	unit string

@@ -179,7 +179,7 @@ var _ = Describe("docs/scenarios.md", func() {
 	It("has a row for every task and built-in scenario", func() {
 		loaded, err := scenarios.Load("all", nil, oracles.Checks())
 		Expect(err).NotTo(HaveOccurred())
-		contract, err := os.ReadFile("../docs/contract.md")
+		contract, err := os.ReadFile("../docs/checks.md")
 		Expect(err).NotTo(HaveOccurred())
 		for _, scenario := range loaded {
 			Expect(page + string(contract)).To(ContainSubstring("| `%s` |", scenario.Name))

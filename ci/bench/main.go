@@ -1,5 +1,5 @@
 // Command bench measures the reference engine beside Ollama, PyTorch and the machine's limits, in one run.
-// It runs from the root of the checkout. docs/benchmarks.md gives the method.
+// It runs from the root of the checkout. ci/bench/README.md gives the method.
 //
 // It exits with 1 if the engine misses a target, and with 2 if it could not measure.
 package main

@@ -30,7 +30,7 @@ var _ = Describe("With its clone gone, the last commit runs in an empty folder,"
 	It("from an archive", func(ctx context.Context) {
 		shell(ctx, dir+"/clone", `"$1" release --snapshot --clean`, testassets.Need("goreleaser/bin/goreleaser"))
 		Expect(filepath.Glob(dir + "/clone/bin/dist/*.tar.gz")).To(HaveLen(4))
-		shell(ctx, dir, `tar xf clone/bin/dist/*_"$1".tar.gz; bash -n completions/inferdiff.bash; test -e docs/running.md`, runtime.GOOS+"_"+runtime.GOARCH)
+		shell(ctx, dir, `tar xf clone/bin/dist/*_"$1".tar.gz; bash -n completions/inferdiff.bash; test -e docs/commands.md`, runtime.GOOS+"_"+runtime.GOARCH)
 		expectRun(ctx)
 	})
 })

@@ -34,7 +34,7 @@ func newBisectCommand() *cobra.Command {
 		Long: `Find the commit or version that brought a failure, or its fix.
 
 It confirms both ends, and then builds, starts, tests and stops revisions between them, following one
-failure of the bad end. Commits are built in a worktree of their own. Those that do not build or start,
+failure of the bad end. Commits are built in a separate clone. Those that do not build or start,
 or refuse what shows the failure, are skipped. A failure that comes and goes is tried until the answer is
 sure. If the good end is the newer one, it finds the fix. After Ctrl-C, the same command resumes.
 

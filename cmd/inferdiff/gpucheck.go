@@ -31,8 +31,8 @@ func newGPUCheckCommand() *cobra.Command {
 	f := gpuCheckFlags{shape: gpucheck.SmolLM2}
 	cmd := &cobra.Command{
 		Use:   "gpu-check",
-		Short: "Hold a GPU to the CPU's bits, and time it",
-		Long: `Hold a GPU to the CPU's bits, and time it. It needs no network, and nothing but the GPU's driver.
+		Short: "Compare a GPU's results with the CPU's, bit for bit, and time it",
+		Long: `Compare a GPU's results with the CPU's, bit for bit, and time it. It needs no network, and nothing but the GPU's driver.
 
   kernels   compares each operation with the CPU's, on small shapes
   large     does so on shapes that keep a whole GPU busy

@@ -1,6 +1,6 @@
 format: 1
 name: budget
-description: A reply has no more tokens than its cap, under either name, and no fewer than it claims
+description: A reply has no more tokens than max_tokens, under either name, and no fewer than it claims
 matrix:
   cap:
     max_tokens: {name: max_tokens, task: {echo: {words: 24}}, sizes: 1..18}

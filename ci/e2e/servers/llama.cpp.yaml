@@ -5,7 +5,7 @@ known_failing:
     reason: A response_format of json_object is ignored unless it has a schema.
   - case: "stop/near-miss"
     oracle: stop-strings
-    reason: A stream loses text that was held back for a stop string, if the cap falls there.
+    reason: A stream loses text that was held back for a stop string, if max_tokens falls there.
   - case: "tool-choice/single"
     oracle: tool-choice
     reason: With parallel_tool_calls false, a second call is still returned.

@@ -22,7 +22,7 @@ known_failing:
     reason: After 31 equal tokens a reply ends, with no finish reason.
   - case: "stop/at-the-cap"
     oracle: stop-strings
-    reason: A stop string in the last token that the cap allows stays in the reply.
+    reason: A stop string in the last token that max_tokens allows stays in the reply.
   - case: "tool-choice*"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.

@@ -2,7 +2,7 @@ format: 1
 known_failing:
   - case: "finish/call"
     oracle: well-formed
-    reason: A cap inside a tool call gives HTTP 400, from the parser.
+    reason: Reaching max_tokens inside a tool call gives HTTP 400, from the parser.
   - case: "frame/*choices"
     oracle: framing
     reason: n is ignored.

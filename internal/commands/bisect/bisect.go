@@ -1,5 +1,5 @@
 // Package bisect finds the commit or version that brought a failure, or its fix. It weighs repeated trials, so
-// the failure need not show every time. docs/bisect.md describes the method.
+// the failure need not show every time. docs/debugging.md describes the method.
 package bisect
 
 import (

@@ -91,9 +91,9 @@ func Commits(ctx context.Context, dir, good, bad string, firstParent bool) (Time
 	return t, nil
 }
 
-// addWorktree makes a clone that borrows the repository's objects. Unlike `git worktree add`, that leaves nothing
+// addClone makes a clone that borrows the repository's objects. Unlike `git worktree add`, that leaves nothing
 // behind in the user's repository if we are killed.
-func (r *repository) addWorktree(ctx context.Context, dir string) error {
+func (r *repository) addClone(ctx context.Context, dir string) error {
 	if _, err := git(ctx, r.dir, "clone", "--quiet", "--shared", "--no-checkout", "--origin", "origin", "--", r.dir, dir); err != nil {
 		return err
 	}
@@ -106,10 +106,10 @@ func (r *repository) addWorktree(ctx context.Context, dir string) error {
 }
 
 // checkOut keeps the files that git ignores, so that builds can be incremental.
-func checkOut(ctx context.Context, worktree, commit string) error {
-	if _, err := git(ctx, worktree, "checkout", "--quiet", "--force", "--detach", commit); err != nil {
+func checkOut(ctx context.Context, clone, commit string) error {
+	if _, err := git(ctx, clone, "checkout", "--quiet", "--force", "--detach", commit); err != nil {
 		return err
 	}
-	_, err := git(ctx, worktree, "clean", "--quiet", "--force", "-d")
+	_, err := git(ctx, clone, "clean", "--quiet", "--force", "-d")
 	return err
 }

@@ -23,9 +23,9 @@ const Version = "{version}"
 // workshop builds, starts, tests and stops revisions.
 type workshop struct {
 	Options
-	// worktree is "" until a commit is checked out, and always for versions.
-	worktree string
-	built    string
+	// clone is "" until a commit is checked out, and always for versions.
+	clone string
+	built string
 }
 
 // try makes one trial, and keeps its logs in dir.
@@ -79,15 +79,15 @@ func (w *workshop) try(ctx context.Context, revision int, cases []string, dir st
 func (w *workshop) build(ctx context.Context, revision, logPath string) (problem string, err error) {
 	w.built = ""
 	if repository := w.Timeline.repository; repository != nil {
-		if w.worktree == "" {
-			if w.worktree, err = os.MkdirTemp("", "inferdiff-bisect-"); err != nil {
+		if w.clone == "" {
+			if w.clone, err = os.MkdirTemp("", "inferdiff-bisect-"); err != nil {
 				return "", err
 			}
-			if err := repository.addWorktree(ctx, w.worktree); err != nil {
+			if err := repository.addClone(ctx, w.clone); err != nil {
 				return "", err
 			}
 		}
-		if err := checkOut(ctx, w.worktree, revision); err != nil {
+		if err := checkOut(ctx, w.clone, revision); err != nil {
 			return "", err
 		}
 	}
@@ -111,14 +111,14 @@ func (w *workshop) build(ctx context.Context, revision, logPath string) (problem
 }
 
 func (w *workshop) command(line, revision string) launch.Command {
-	return launch.Command{Words: launch.Shell(strings.ReplaceAll(line, Version, revision)), Dir: w.worktree, Env: environment()}
+	return launch.Command{Words: launch.Shell(strings.ReplaceAll(line, Version, revision)), Dir: w.clone, Env: environment()}
 }
 
 func (w *workshop) close() error {
-	if w.worktree == "" {
+	if w.clone == "" {
 		return nil
 	}
-	return os.RemoveAll(w.worktree)
+	return os.RemoveAll(w.clone)
 }
 
 // statusOnly keeps each case's line out of a search's progress.

@@ -1,4 +1,4 @@
-// Package config reads inferdiff.yaml, which names targets. It starts nothing. docs/targets.md
+// Package config reads inferdiff.yaml, which names targets. It starts nothing. docs/servers.md
 // describes the format.
 package config
 

@@ -1,5 +1,5 @@
 // Package explain names the stage of a server that is behind each failure of a stored run. It replays the failing
-// replies on the bundled engine under one hypothesis after another. docs/explain.md has the method.
+// replies on the bundled engine under one hypothesis after another. docs/debugging.md has the method.
 package explain
 
 import (

@@ -1,4 +1,4 @@
-// Package reduce shrinks a failure to the few requests that still show it. docs/reduce.md has the method.
+// Package reduce shrinks a failure to the few requests that still show it. docs/debugging.md has the method.
 package reduce
 
 import (

@@ -1,4 +1,4 @@
-// Package store writes and reads the history of a run folder. docs/run-folder.md describes it.
+// Package store writes and reads the history of a run folder. docs/formats.md describes it.
 package store
 
 import (

@@ -14,7 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
-// The thresholds below are measured; docs/fidelity.md has the method and the figures.
+// The thresholds below are measured; docs/checks.md has the method, and docs/results.md the figures.
 const (
 	// SuspectZ flags a reply of up to calibratedLength tokens. One flag is never a failure.
 	SuspectZ         = 3.0

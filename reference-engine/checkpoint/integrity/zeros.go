@@ -11,7 +11,7 @@ import (
 )
 
 // A download that was interrupted leaves zeros from one arbitrary byte to another. The zeros that a model is made
-// with fill whole rows. docs/checking-weights.md has the table of cases.
+// with fill whole rows.
 
 const (
 	// A run takes in any zero bytes of the values next to it, so its ends are allowed to stray by this much.

@@ -2,7 +2,7 @@
 //
 // A back end owns all memory, behind opaque handles, so a whole forward pass can stay on a device. Every back end must
 // give the same bits, however rows are batched and work is divided: each operation below states its arithmetic, and
-// docs/numerics.md gives the whole of it. All of it is float32, rounded to nearest even, with subnormals kept.
+// reference-engine/internal/kernels/README.md gives the whole of it. All of it is float32, rounded to nearest even, with subnormals kept.
 package kernels
 
 import (

@@ -15,7 +15,7 @@ import (
 
 var _ = Describe("The logits' bits", func() {
 	// These hashes are the engine's own output: they show that nothing changed, not that it is right. A change makes
-	// every saved baseline stale, so it needs a reason, and docs/numerics.md must follow it.
+	// every saved baseline stale, so it needs a reason, and reference-engine/internal/kernels/README.md must follow it.
 	for _, set := range []string{"portable", "avx2", "avx512", "neon"} {
 		DescribeTable("are pinned, with "+set+" code,", func(weights string, length int, want string) {
 			if !slices.Contains(cpu.InstructionSets(), set) {

@@ -18,7 +18,7 @@ import (
 // Quantization is the precision to which a server rounds the layers' weights as it loads them. The zero value is none.
 type Quantization string
 
-// The quantizations. docs/numerics.md gives their arithmetic.
+// The quantizations. reference-engine/internal/kernels/README.md gives their arithmetic.
 const (
 	WeightsInt8 Quantization = "int8"
 	WeightsFP8  Quantization = "fp8"

@@ -1,4 +1,4 @@
-// Package traffic reads files of chat requests, of any size, in constant memory. docs/traffic.md describes the formats.
+// Package traffic reads files of chat requests, of any size, in constant memory. docs/scenarios.md describes the formats.
 package traffic
 
 import (

@@ -1,5 +1,5 @@
 // Package manifest reads and writes lists of what a checkpoint's files should hold: our own, which goes down to the
-// tensor, and those of sha256sum. docs/checking-weights.md describes the format.
+// tensor, and those of sha256sum. docs/formats.md describes the format.
 package manifest
 
 import (

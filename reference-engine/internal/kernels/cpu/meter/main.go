@@ -1,5 +1,5 @@
 // Command meter measures, for ci/bench, what no request to a server shows: the machine's limits, and attention by itself.
-// It prints one JSON object, with a list of trials for each. docs/benchmarks.md gives the method.
+// It prints one JSON object, with a list of trials for each. ci/bench/README.md gives the method.
 package main
 
 import (

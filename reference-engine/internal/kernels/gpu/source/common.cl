@@ -87,7 +87,7 @@ FUNCTION float lane_largest(IN_SHARED const float4 *lanes) {
 // Adding this to a small number leaves no bits for a fraction, and so rounds it to a whole number.
 #define ROUNDING_BIAS 0x1.8p23f
 
-// power_of_two is exp2 of docs/numerics.md. The hardware's own differs between devices.
+// power_of_two is exp2 of reference-engine/internal/kernels/README.md. The hardware's own differs between devices.
 FUNCTION float power_of_two(float x) {
 	float biased = x + (ROUNDING_BIAS + 127.0f);
 	float fraction = x - (biased - (ROUNDING_BIAS + 127.0f));
