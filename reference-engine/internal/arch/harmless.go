@@ -7,21 +7,22 @@ import (
 // harmlessSettings cannot change the logits of any architecture. They are patterns, as in path.Match.
 var harmlessSettings = []string{
 	// Where the file came from, and how to load it.
-	"_*", "name_or_path", "model_name", "*transformers_version", "unsloth_*", "is_llama_config", "transformers.js_config", "auto_map", "custom_pipelines",
-	"dtype", "torch_dtype", "use_bfloat16", "torchscript", "attn_implementation", "use_flash_att*", "flash_att*", "*_tp_plan", "*_pp_plan",
+	"_*", "name_or_path", "model_name", "model_id", "base_model", "base_model_name_or_path", "*transformers_version", "unsloth_*", "is_llama_config",
+	"transformers.js_config", "auto_map", "auto_mapping", "custom_pipelines", "num_logits_to_keep", "max_model_len",
+	"dtype", "torch_dtype", "use_bfloat16", "bf16", "fp16", "fp32", "torchscript", "attn_implementation", "use_flash_att*", "flash_att*", "*_tp_plan", "*_pp_plan",
 	"pretraining_tp", "chunk_size_feed_forward", "use_cache", "cache_implementation", "return_dict*", "keys_to_ignore_at_inference",
 	"output_attentions", "output_hidden_states", "output_past", "output_router_logits", "output_scores",
 	"max_seq_len", "max_seq_length", "max_sequence_length", "*model_max_length", "seq_length",
 	// Training, and other tasks.
-	"*dropout*", "*_pdrop", "initializer_*", "init_method", "gradient_checkpointing", "*_loss_coef", "tf_legacy_loss",
+	"*dropout*", "*_pdrop", "initializer_*", "init_method", "gradient_checkpointing", "*_loss_coef", "loss_type", "tf_legacy_loss",
 	"id2label", "label2id", "num_labels", "problem_type", "finetuning_task", "task_specific_params", "is_decoder", "tie_encoder_decoder",
 	// The tokenizer and the sampler.
-	"*_token", "*_token_id", "*_token_ids", "*_token_index", "tokenizer_class", "padding_side", "tokenizer_padding_side", "prefix", "generation_config",
+	"*_token", "*_token_id", "*_token_ids", "*_token_index", "tokenizer_class", "tokenizer_name", "padding_side", "tokenizer_padding_side", "prefix", "generation_config",
 	"do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p", "*_penalty", "*_cutoff", "*no_repeat_ngram_size",
 	"max_length", "min_length", "max_new_tokens", "num_beam*", "num_return_sequences", "early_stopping",
-	"bad_words_ids", "*suppress_tokens", "remove_invalid_values",
+	"bad_words_ids", "*suppress_tokens", "remove_invalid_values", "renormalize_logits", "forced_decoder_ids",
 	// A bias would show as a tensor, and these count only beside a setting that is checked.
-	"attention_bias", "mlp_bias", "max_window_layers", "use_sliding_window", "num_experts_per_tok",
+	"bias", "attention_bias", "mlp_bias", "max_window_layers", "use_sliding_window", "num_experts_per_tok",
 }
 
 // harmlessGGUFSettings are written by converters for these architectures, and never read by llama.cpp.
@@ -71,6 +72,7 @@ func refuseUnsupported(b *nn.Builder) {
 		{"num_local_experts", "expert_used_count", 0, "a mixture of experts"},
 		{"rope_interleaved", "", false, "RoPE on neighbouring elements"},
 		{"rope_traditional", "", false, "RoPE on neighbouring elements"},
+		{"position_embedding_type", "", "rope", "any but rope"},
 		{"use_mrope", "", false, "multimodal RoPE"},
 		{"", "rope.mrope_section", []int{}, "multimodal RoPE"},
 		{"", "attention.value_length", b.HeadSize, "a value size that differs from the key size"},

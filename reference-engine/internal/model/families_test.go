@@ -22,7 +22,8 @@ var _ = Describe("A family", func() {
 		expectSameModel(withConfig(name, changes), name+"/safetensors")
 	},
 		Entry("what tools leave behind", "qwen2", `{"_name_or_path": "a/b", "unsloth_fixed": true, "unsloth_version": "2025.1", "use_mrope": false,
-			"pad_token_id": 3, "transformers.js_config": {"dtype": "q4"}, "pruned_heads": {}, "top_k": 50, "attention_dropout": 0.1, "novelty": null}`),
+			"pad_token_id": 3, "transformers.js_config": {"dtype": "q4"}, "pruned_heads": {}, "top_k": 50, "attention_dropout": 0.1, "novelty": null,
+			"bias": false, "loss_type": "ForCausalLM", "bf16": true, "position_embedding_type": "rope"}`),
 		Entry("the new names of Granite's layers", "granite4", `{"layer_types": ["full_attention", "full_attention"]}`),
 		Entry("Granite without a position embedding", "granite4-nope", `{"position_embedding_type": null}`),
 		Entry("SmolLM3's list of layers, before its interval", "smollm3", `{"no_rope_layers": [1, 1, 1, 0, 1], "no_rope_layer_interval": 2}`),
@@ -33,6 +34,7 @@ var _ = Describe("A family", func() {
 		EntryDescription("%[3]s"),
 		Entry(nil, "llama", `{"residual_multiplier": 0.22}`, `setting "residual_multiplier" is not supported`),
 		Entry(nil, "qwen2", `{"dual_chunk_attention_config": {}}`, `setting "dual_chunk_attention_config" is not supported`),
+		Entry(nil, "llama", `{"position_embedding_type": "alibi"}`, `position_embedding_type is "alibi", but`),
 		Entry(nil, "qwen3", `{"is_causal": false}`, "is_causal is false, but"),
 		Entry(nil, "qwen3", `{"quantization": {"bits": 4}}`, "MLX's quantization is not supported"),
 		Entry(nil, "qwen3", `{"rope_parameters": {"rope_type": "yarn", "factor": 4, "attn_factor": 0.9}}`, `"rope_parameters.attn_factor" is not`),
