@@ -40,8 +40,8 @@ func Run(ctx context.Context, o Options) (c *Conclusion, err error) {
 	if err != nil {
 		return nil, err
 	}
-	shop := &workshop{Options: o}
-	defer func() { err = errors.Join(err, shop.close(), journal.close()) }()
+	tester := &revisionTester{Options: o}
+	defer func() { err = errors.Join(err, tester.close(), journal.close()) }()
 	if len(journal.past) > 0 {
 		o.Run.Progress.Println(fmt.Sprintf("resuming after the %d trials in %s", len(journal.past), journal.dir))
 	}
@@ -59,7 +59,7 @@ func Run(ctx context.Context, o Options) (c *Conclusion, err error) {
 		}
 		folder := fmt.Sprintf("%03d-%s", s.trials, strings.NewReplacer("/", "_", ":", "_").Replace(s.label(revision)))
 		dir := filepath.Join(journal.dir, folder)
-		t, err := shop.try(ctx, revision, cases, dir)
+		t, err := tester.try(ctx, revision, cases, dir)
 		if err == nil && t.Problem == "" {
 			err = t.review(dir, s.rules())
 		}

@@ -53,7 +53,7 @@ var errSpent = errors.New("--max-trials is spent")
 
 type reducer struct {
 	Options
-	*bench
+	*scriptTester
 	trials int
 	// runs and failures are those of the scripts that are known to fail.
 	runs, failures int
@@ -65,18 +65,18 @@ type reducer struct {
 
 // Run shrinks the failure. If it is interrupted or the server is lost once the failure has shown again, it returns what it has.
 func Run(ctx context.Context, o Options) (_ *Reduction, err error) {
-	b := &bench{options: o.Run, check: history.Check{Name: o.Failure.Result.Oracle}}
-	if i := slices.IndexFunc(o.Failure.Case.Plan.Checks, func(c history.Check) bool { return c.Name == b.check.Name }); i >= 0 {
-		b.check = o.Failure.Case.Plan.Checks[i]
+	tester := &scriptTester{options: o.Run, check: history.Check{Name: o.Failure.Result.Oracle}}
+	if i := slices.IndexFunc(o.Failure.Case.Plan.Checks, func(c history.Check) bool { return c.Name == tester.check.Name }); i >= 0 {
+		tester.check = o.Failure.Case.Plan.Checks[i]
 	}
-	if b.check.Name == "tool-agreement" {
-		b.check = history.Check{Name: "tool-calls"} // The first judges a rate, and this its example.
+	if tester.check.Name == "tool-agreement" {
+		tester.check = history.Check{Name: "tool-calls"} // The first judges a rate, and this its example.
 	}
-	if b.scratch, err = os.MkdirTemp("", "inferdiff-reduce-"); err != nil {
+	if tester.scratch, err = os.MkdirTemp("", "inferdiff-reduce-"); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, b.release(), os.RemoveAll(b.scratch)) }()
-	r, whole := &reducer{Options: o, bench: b}, scriptOf(o.Failure.Case)
+	defer func() { err = errors.Join(err, tester.release(), os.RemoveAll(tester.scratch)) }()
+	r, whole := &reducer{Options: o, scriptTester: tester}, scriptOf(o.Failure.Case)
 	if len(whole) == 0 {
 		return nil, Unreproduced{errors.New("the case sent no request, so there is nothing to shrink")}
 	}
@@ -89,7 +89,7 @@ func Run(ctx context.Context, o Options) (_ *Reduction, err error) {
 	}
 	s := &shrinker{best: whole, fails: func(candidate script) bool { return r.stillFails(ctx, candidate) }}
 	s.shrink(shown)
-	reduction := &Reduction{Before: whole.size(), After: s.best.size(), failure: o.Failure, check: b.check, script: s.best}
+	reduction := &Reduction{Before: whole.size(), After: s.best.size(), failure: o.Failure, check: tester.check, script: s.best}
 	if ctx.Err() != nil {
 		reduction.Unfinished = "it was interrupted"
 	} else if r.trouble != nil {

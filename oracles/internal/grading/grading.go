@@ -32,8 +32,8 @@ const (
 	leastNoise     = 0.005
 	leastVariation = 0.002
 	// A server may repeat itself to the bit, and still differ from another healthy build by this much.
-	leastPeerNoise     = 0.1
-	leastPeerVariation = 0.02
+	leastServerNoise     = 0.1
+	leastServerVariation = 0.02
 	// FewestPositions is the least that says something of a reply as a whole.
 	FewestPositions = 8
 )
@@ -86,7 +86,7 @@ func MeasureNoise(c *history.Case) *NoiseFloor {
 		}
 	}
 	if c.Reference.Server != nil && !c.Target.Declared.BitDeterministic {
-		return &NoiseFloor{max(stats.Median(margins), leastPeerNoise), max(stats.Median(variations), leastPeerVariation)}
+		return &NoiseFloor{max(stats.Median(margins), leastServerNoise), max(stats.Median(variations), leastServerVariation)}
 	}
 	return &NoiseFloor{max(stats.Median(margins), leastNoise), max(stats.Median(variations), leastVariation)}
 }

@@ -73,9 +73,6 @@ type Delta struct {
 	Calls     []Call
 }
 
-// Empty reports whether the stretch has nothing to show.
-func (d *Delta) Empty() bool { return d.Reasoning == "" && d.Content == "" && len(d.Calls) == 0 }
-
 // Append adds the stretch that follows.
 func (d *Delta) Append(next Delta) {
 	d.Reasoning += next.Reasoning

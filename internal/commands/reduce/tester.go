@@ -14,8 +14,8 @@ import (
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
-// bench runs scripts as scenarios, so that what it tests is what the user gets.
-type bench struct {
+// scriptTester runs scripts as scenarios, so that what it tests is what the user gets.
+type scriptTester struct {
 	options runner.Options
 	check   history.Check
 	scratch string
@@ -35,20 +35,20 @@ type seen struct {
 	sent      script
 }
 
-func (b *bench) onTarget(ctx context.Context, s script) (seen, error) {
-	options := b.options
-	if target := options.Targets[0]; target.Start != nil && b.keeps && !options.TakesTurns() {
-		target.Start = b.keeping(target.Start)
+func (st *scriptTester) onTarget(ctx context.Context, s script) (seen, error) {
+	options := st.options
+	if target := options.Targets[0]; target.Start != nil && st.keeps && !options.TakesTurns() {
+		target.Start = st.keeping(target.Start)
 		options.Targets = []runner.Target{target}
-	} else if err := b.release(); err != nil {
+	} else if err := st.release(); err != nil {
 		return seen{}, err
 	}
-	return b.run(ctx, s, options)
+	return st.run(ctx, s, options)
 }
 
 // onReference sees nothing if there is no reference that could be run beside the target.
-func (b *bench) onReference(ctx context.Context, s script) (seen, error) {
-	options := b.options
+func (st *scriptTester) onReference(ctx context.Context, s script) (seen, error) {
+	options := st.options
 	switch url := options.Targets[0].ReferenceURL; {
 	case url != "":
 		options.Targets = []runner.Target{{Name: "reference", ReferenceURL: url, Start: func(context.Context, io.Writer) (runner.Server, error) {
@@ -59,7 +59,7 @@ func (b *bench) onReference(ctx context.Context, s script) (seen, error) {
 	default:
 		return seen{}, nil
 	}
-	return b.run(ctx, s, options)
+	return st.run(ctx, s, options)
 }
 
 // refusals counts the requests that the server turned down, though they were neither invalid nor optional.
@@ -72,13 +72,13 @@ func (s script) refusals() (count int) {
 	return count
 }
 
-func (b *bench) run(ctx context.Context, s script, options runner.Options) (outcome seen, _ error) {
-	file, err := s.scenario("", b.check)
+func (st *scriptTester) run(ctx context.Context, s script, options runner.Options) (outcome seen, _ error) {
+	file, err := s.scenario("", st.check)
 	if err != nil {
 		return outcome, err
 	}
-	path := filepath.Join(b.scratch, "scenario.yaml")
-	options.Dir = filepath.Join(b.scratch, "run")
+	path := filepath.Join(st.scratch, "scenario.yaml")
+	options.Dir = filepath.Join(st.scratch, "run")
 	if err := errors.Join(os.WriteFile(path, file, 0o600), os.RemoveAll(options.Dir)); err != nil {
 		return outcome, err
 	}
@@ -98,7 +98,7 @@ func (b *bench) run(ctx context.Context, s script, options runner.Options) (outc
 	}
 	outcome.target = ran.Run.Targets[0]
 	outcome.reference, outcome.result = ran.Run.ReferenceOf(outcome.target), ran.Results[0]
-	if i := slices.IndexFunc(ran.Results, func(r oracles.Result) bool { return r.Oracle == b.check.Name }); i >= 0 {
+	if i := slices.IndexFunc(ran.Results, func(r oracles.Result) bool { return r.Oracle == st.check.Name }); i >= 0 {
 		outcome.result = ran.Results[i]
 	} else if outcome.result.Verdict == oracles.Fail {
 		outcome.result.Verdict = oracles.Error // It broke in another way.
@@ -107,28 +107,28 @@ func (b *bench) run(ctx context.Context, s script, options runner.Options) (outc
 }
 
 // keeping spares a large model from being loaded for each trial.
-func (b *bench) keeping(start runner.Starter) runner.Starter {
+func (st *scriptTester) keeping(start runner.Starter) runner.Starter {
 	return func(ctx context.Context, _ io.Writer) (runner.Server, error) {
-		if b.kept != nil && b.kept.Ended != nil && b.kept.Ended(0) != "" {
-			if err := b.release(); err != nil {
+		if st.kept != nil && st.kept.Ended != nil && st.kept.Ended(0) != "" {
+			if err := st.release(); err != nil {
 				return runner.Server{}, err
 			}
 		}
-		if b.kept == nil {
+		if st.kept == nil {
 			server, err := start(ctx, io.Discard)
 			if err != nil {
 				return server, err
 			}
-			b.kept = &server
+			st.kept = &server
 		}
-		return runner.Server{URL: b.kept.URL, Ended: b.kept.Ended, Stop: func() error { return nil }}, nil
+		return runner.Server{URL: st.kept.URL, Ended: st.kept.Ended, Stop: func() error { return nil }}, nil
 	}
 }
 
-func (b *bench) release() error {
-	if b.kept == nil {
+func (st *scriptTester) release() error {
+	if st.kept == nil {
 		return nil
 	}
-	defer func() { b.kept = nil }()
-	return b.kept.Stop()
+	defer func() { st.kept = nil }()
+	return st.kept.Stop()
 }

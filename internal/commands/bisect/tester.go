@@ -20,8 +20,8 @@ import (
 // Version stands for the revision's name in the commands that build and serve it.
 const Version = "{version}"
 
-// workshop builds, starts, tests and stops revisions.
-type workshop struct {
+// revisionTester builds, starts, tests and stops revisions.
+type revisionTester struct {
 	Options
 	// clone is "" until a commit is checked out, and always for versions.
 	clone string
@@ -29,23 +29,23 @@ type workshop struct {
 }
 
 // try makes one trial, and keeps its logs in dir.
-func (w *workshop) try(ctx context.Context, revision int, cases []string, dir string) (trial, error) {
-	t := trial{Revision: w.Timeline.Revisions[revision].Name}
+func (rt *revisionTester) try(ctx context.Context, revision int, cases []string, dir string) (trial, error) {
+	t := trial{Revision: rt.Timeline.Revisions[revision].Name}
 	// An interrupted trial has left a part of a run there.
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o777)); err != nil {
 		return t, err
 	}
-	if w.built != t.Revision {
-		w.Run.Progress.Status("building " + w.Timeline.label(revision))
+	if rt.built != t.Revision {
+		rt.Run.Progress.Status("building " + rt.Timeline.label(revision))
 		var err error
-		if t.Problem, err = w.build(ctx, t.Revision, filepath.Join(dir, "build.log")); err != nil || t.Problem != "" {
+		if t.Problem, err = rt.build(ctx, t.Revision, filepath.Join(dir, "build.log")); err != nil || t.Problem != "" {
 			return t, err
 		}
 	}
-	options, target := w.Run, w.Run.Targets[0]
-	serve := w.command(w.Serve, t.Revision)
-	serve.ReadyPath, serve.Timeout = w.ReadyPath, w.ReadyTimeout
-	target.Name, target.Start = w.Timeline.label(revision), func(ctx context.Context, log io.Writer) (runner.Server, error) {
+	options, target := rt.Run, rt.Run.Targets[0]
+	serve := rt.command(rt.Serve, t.Revision)
+	serve.ReadyPath, serve.Timeout = rt.ReadyPath, rt.ReadyTimeout
+	target.Name, target.Start = rt.Timeline.label(revision), func(ctx context.Context, log io.Writer) (runner.Server, error) {
 		server, err := serve.Start(ctx, log)
 		if err != nil {
 			return runner.Server{}, err
@@ -76,28 +76,28 @@ func (w *workshop) try(ctx context.Context, revision int, cases []string, dir st
 }
 
 // build's problem is the revision's fault, and its error is not.
-func (w *workshop) build(ctx context.Context, revision, logPath string) (problem string, err error) {
-	w.built = ""
-	if repository := w.Timeline.repository; repository != nil {
-		if w.clone == "" {
-			if w.clone, err = os.MkdirTemp("", "inferdiff-bisect-"); err != nil {
+func (rt *revisionTester) build(ctx context.Context, revision, logPath string) (problem string, err error) {
+	rt.built = ""
+	if repository := rt.Timeline.repository; repository != nil {
+		if rt.clone == "" {
+			if rt.clone, err = os.MkdirTemp("", "inferdiff-bisect-"); err != nil {
 				return "", err
 			}
-			if err := repository.addClone(ctx, w.clone); err != nil {
+			if err := repository.addClone(ctx, rt.clone); err != nil {
 				return "", err
 			}
 		}
-		if err := checkOut(ctx, w.clone, revision); err != nil {
+		if err := checkOut(ctx, rt.clone, revision); err != nil {
 			return "", err
 		}
 	}
-	if w.Build != "" {
+	if rt.Build != "" {
 		log, err := os.Create(logPath)
 		if err != nil {
 			return "", err
 		}
-		command := w.command(w.Build, revision)
-		command.Timeout = w.BuildTimeout
+		command := rt.command(rt.Build, revision)
+		command.Timeout = rt.BuildTimeout
 		failure, err := command.Finish(ctx, log)
 		if err := errors.Join(err, log.Close()); err != nil {
 			return "", err
@@ -106,19 +106,19 @@ func (w *workshop) build(ctx context.Context, revision, logPath string) (problem
 			return fmt.Sprintf("its build failed (%s); %s ends: %s", failure, logPath, strings.Join(launch.Tail(logPath, 1), "")), nil
 		}
 	}
-	w.built = revision
+	rt.built = revision
 	return "", nil
 }
 
-func (w *workshop) command(line, revision string) launch.Command {
-	return launch.Command{Words: launch.Shell(strings.ReplaceAll(line, Version, revision)), Dir: w.clone, Env: environment()}
+func (rt *revisionTester) command(line, revision string) launch.Command {
+	return launch.Command{Words: launch.Shell(strings.ReplaceAll(line, Version, revision)), Dir: rt.clone, Env: environment()}
 }
 
-func (w *workshop) close() error {
-	if w.clone == "" {
+func (rt *revisionTester) close() error {
+	if rt.clone == "" {
 		return nil
 	}
-	return os.RemoveAll(w.clone)
+	return os.RemoveAll(rt.clone)
 }
 
 // statusOnly keeps each case's line out of a search's progress.
