@@ -47,14 +47,14 @@ func (*finishReason) Judge(v *view.Case) Result {
 	return Pass.Because("every finish reason fits its reply: %s", words.List(reasons, "and"))
 }
 
-const cutCall = "the finish reason is tool_calls, and the cap cut the call short"
+const cutCall = "the finish reason is tool_calls, and max_tokens cut the call short"
 
 // findCutsCalledCalls has the other mode tell that the token limit was reached, where a reply has no usage to tell it by.
 func findCutsCalledCalls(found *verdicts.Findings, group []*history.Sample) {
 	for _, s := range group {
 		i := slices.IndexFunc(group, func(o *history.Sample) bool { return o.Asked.Cap == s.Asked.Cap && o.Reply.FinishReason == "length" })
 		if i >= 0 && s.Reply.Usage == nil && s.Reply.FinishReason == "tool_calls" && replies.EndsInsideCall(s, s.Reply) {
-			found.Add(s, cutCall, Fact{Label: "with the same cap", Text: words.Reply(group[i].Reply)})
+			found.Add(s, cutCall, Fact{Label: "with the same max_tokens", Text: words.Reply(group[i].Reply)})
 		}
 	}
 }
@@ -79,13 +79,13 @@ func contradiction(v *view.Case, s *history.Sample, choice wire.Reply) string {
 		context := cmp.Or(v.Target.Declared.ContextLength, v.Target.ContextLength, smallestContext)
 		if usage != nil && usage.CompletionTokens+1 < min(cmp.Or(s.Asked.Cap, belowAnyClamp), belowAnyClamp) &&
 			max(usage.PromptTokens, s.PromptTokens)+usage.CompletionTokens+reserve < context {
-			return fmt.Sprintf("the finish reason is length after %d tokens, short of the cap and of the context", usage.CompletionTokens)
+			return fmt.Sprintf("the finish reason is length after %d tokens, short of max_tokens and of the context", usage.CompletionTokens)
 		}
 		// A token is at least a byte, which bounds both counts where nothing can have been hidden.
 		const markup, template = 8, 256
 		if seen, whole := v.WrittenBytes(choice); usage == nil && !v.Implicit && whole && s.Asked.Tools == "" && !s.Asked.KeepsMarkers && choice.Content != "" &&
 			seen+markup < min(s.Asked.Cap, belowAnyClamp) && template+len(s.Asked.Text())+seen < context {
-			return fmt.Sprintf("the finish reason is length after %d bytes, short of the cap and of the context", seen)
+			return fmt.Sprintf("the finish reason is length after %d bytes, short of max_tokens and of the context", seen)
 		}
 	}
 	return ""
@@ -107,7 +107,7 @@ func findCutsCalledStops(found *verdicts.Findings, group []*history.Sample) {
 			return o.Asked.Cap == s.Asked.Cap && o.Reply.FinishReason == "length" && replies.Text(o.Reply) == replies.Text(s.Reply)
 		})
 		if otherMode || len(samples.Distinct(cut)) > 1 {
-			found.Add(s, "the finish reason is stop where the cap cut the reply", Fact{Label: "with a higher cap", Text: words.Reply(longest.Reply)})
+			found.Add(s, "the finish reason is stop where max_tokens cut the reply", Fact{Label: "with a higher max_tokens", Text: words.Reply(longest.Reply)})
 		}
 	}
 }

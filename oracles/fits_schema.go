@@ -55,7 +55,7 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 		return found.Failure(whole)
 	case finished == 0:
 		v.Needs.Round = len(whole) > 0
-		return Inconclusive.Because("no reply with a response_format ended before its cap")
+		return Inconclusive.Because("no reply with a response_format ended before max_tokens")
 	case unchecked == finished:
 		return Inconclusive.Because("the content is JSON, but its schema does not compile")
 	}

@@ -42,7 +42,7 @@ var _ = Describe("Judge", func() {
 		refused := turn{request: object{"max_tokens": 4000}, response: got(400, `{"error":"bad JSON"}`).response}
 		Expect(alone(sound, refused).result("well-formed").Verdict).To(Equal(oracles.Inconclusive))
 		refused.request = object{"max_tokens": 5}
-		Expect(alone(sound, refused).result("well-formed")).To(haveVerdict(oracles.Fail, "served with a higher cap"))
+		Expect(alone(sound, refused).result("well-formed")).To(haveVerdict(oracles.Fail, "served with a higher max_tokens"))
 	})
 
 	DescribeTable("sorts a request with no usable reply, whatever the case checks",

@@ -72,7 +72,7 @@ func (o *noDegeneration) Judge(v *view.Case) Result {
 	case clean == 0:
 		return Pass.Because("the degeneration of %s is the model's own, as the reference shows; no other had text", words.Replies(excused))
 	default:
-		return Pass.Because("no wall, loop, stray script or blank in %s", words.Replies(clean)).
+		return Pass.Because("no repeated token, loop, stray script or blank in %s", words.Replies(clean)).
 			Noting(excused > 0, "the degeneration of %s is the model's own, as the reference shows", words.Replies(excused))
 	}
 	if verdict == Fail {

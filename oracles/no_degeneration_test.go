@@ -19,9 +19,9 @@ var _ = Describe("no-degeneration", func() {
 	mildLoop := "Owls are birds of prey that live on every continent but one, in woods, deserts and towns." +
 		strings.Repeat(" They hunt small mice at night.", 3)
 
-	twins("fails a wall of one token", check,
+	twins("fails a repeated token", check,
 		func() story { return alone(turn{content: "Four!!!"}) },
-		func() story { return alone(turn{content: wall, finish: "length"}) }, "wall of one token in content")
+		func() story { return alone(turn{content: wall, finish: "length"}) }, "repeated token in content")
 
 	twins("looks at the reasoning, and lets the cap end it", check,
 		func() story { return alone(turn{reasoning: "Two and two make", finish: "length"}) },
@@ -47,7 +47,7 @@ var _ = Describe("no-degeneration", func() {
 		func() story { return compared(turn{content: wall, finish: "length", replay: wallTokens()}) },
 		func() story {
 			return compared(turn{content: wall, finish: "length", replay: append([]history.Position{instead("!", "Four", 12)}, wallTokens()...)})
-		}, "wall")
+		}, "repeated token")
 
 	twins("takes no excuse from tokens that the text does not match", check,
 		func() story { return compared(turn{replay: agreed(endOfTurn)}) },
@@ -58,7 +58,7 @@ var _ = Describe("no-degeneration", func() {
 		return compared(turn{content: content, finish: "length", replay: replay}).on(otherWeights)
 	}
 	twins("lets a reference on other weights excuse what it roughly agrees with", check,
-		func() story { return byOtherWeights(2.5, wall) }, func() story { return byOtherWeights(3.5, wall) }, "wall")
+		func() story { return byOtherWeights(2.5, wall) }, func() story { return byOtherWeights(3.5, wall) }, "repeated token")
 
 	It("does not let a reference on other weights convict a mild symptom", func() {
 		Expect(byOtherWeights(9, mildLoop).result(check).Verdict).To(Equal(oracles.Inconclusive))
@@ -93,7 +93,7 @@ var _ = Describe("no-degeneration", func() {
 		func() story { return compared(turn{content: wall, finish: "length", replay: wallTokens()}) },
 		func() story {
 			return compared(turn{content: wall, finish: "length", replay: wallTokens()}).with(`{"trust_reference":false}`)
-		}, "wall")
+		}, "repeated token")
 
 	sampled := func(tail float32) story {
 		unlikely := instead("!", "Four", 6)
@@ -101,7 +101,7 @@ var _ = Describe("no-degeneration", func() {
 		return compared(turn{request: object{"temperature": 1}, content: wall, finish: "length", replay: append([]history.Position{unlikely}, wallTokens()...)})
 	}
 	twins("holds a sampled reply only to tokens that sampling could not pick", check,
-		func() story { return sampled(-5) }, func() story { return sampled(-15) }, "wall")
+		func() story { return sampled(-5) }, func() story { return sampled(-15) }, "repeated token")
 
 	It("leaves a loop that a weak model might write to the reference", func() {
 		looping := turn{content: mildLoop, finish: "length"}

@@ -86,7 +86,7 @@ func misreported(format *history.ChatFormat, whole, stream wire.Reply) string {
 	case len(whole.TokenIDs) > 0 && slices.Equal(whole.TokenIDs, stream.TokenIDs):
 		return "the same tokens give other text when streamed"
 	case whole.FinishReason == "length" && stream.FinishReason == "length" && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)):
-		return "one mode loses the end of a reply at the cap"
+		return "one mode loses the end of a reply at max_tokens"
 	// A near tie can swap one wide character for another, but it does not make them vanish.
 	case replies.ASCII(a) == replies.ASCII(b) && (replies.NonASCII(a) == "") != (replies.NonASCII(b) == ""), replies.ASCII(a) == replies.ASCII(b) && strings.Contains(a+b, "\uFFFD"):
 		return "characters of several bytes are lost or broken in one mode"

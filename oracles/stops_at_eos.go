@@ -76,7 +76,7 @@ func (o *stopsAtEOS) Judge(v *view.Case) Result {
 	}
 	shortfall := ""
 	if ended == 0 {
-		shortfall = "no reply ended by itself before the token cap"
+		shortfall = "no reply ended by itself before max_tokens"
 	} else if len(offsets) > 0 && 4*len(offsets) < o.Block {
 		shortfall = fmt.Sprintf("the replies end on only %d of %d offsets", len(offsets), o.Block)
 	}
@@ -91,7 +91,7 @@ func (o *stopsAtEOS) Judge(v *view.Case) Result {
 	case shortfall != "" && v.SameWeights() && judged > 0 && modelsOwn == judged:
 		return verdicts.Skip(history.FeatureSkill, "%s, as on the reference; the model cannot do the task", shortfall)
 	case shortfall != "":
-		return Inconclusive.Because("%s; it takes a model that can do the task within the cap", shortfall)
+		return Inconclusive.Because("%s; it takes a model that can do the task within max_tokens", shortfall)
 	}
 	result := Pass.Because("%d of %s ended their turn, and none ran past it", ended, words.Replies(judged))
 	if cleared < judged {
@@ -125,7 +125,7 @@ func examineEnding(v *view.Case, s *history.Sample) ending {
 		}
 		// A token is at least one byte, so a token limit beyond the text was spent on tokens that we do not see.
 		if seen, whole := v.WrittenBytes(s.Reply); whole && s.Asked.Cap > seen+1 {
-			return ending{overrun: []Fact{verdicts.Factf("overrun", "the answer is complete in %d bytes, yet generation went on to the cap of %d tokens", seen, s.Asked.Cap)}}
+			return ending{overrun: []Fact{verdicts.Factf("overrun", "the answer is complete in %d bytes, yet generation went on to the limit of %d tokens", seen, s.Asked.Cap)}}
 		}
 	}
 	g := v.StrictReplay(s)

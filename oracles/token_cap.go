@@ -32,7 +32,7 @@ func (*tokenCap) Judge(v *view.Case) Result {
 			for _, high := range group {
 				less, more := replies.Text(high.Reply), replies.Text(low.Reply)
 				if high.Asked.Cap >= low.Asked.Cap && high.Reply.FinishReason == "length" && len(less) < len(more) && strings.HasPrefix(more, less) && high.Asked.Tools == "" {
-					found.Add(high, fmt.Sprintf("a cap of %d got less of the same text than one of %d", high.Asked.Cap, low.Asked.Cap), Fact{Label: "the other reply", Text: words.Reply(low.Reply)})
+					found.Add(high, fmt.Sprintf("a max_tokens of %d got less of the same text than one of %d", high.Asked.Cap, low.Asked.Cap), Fact{Label: "the other reply", Text: words.Reply(low.Reply)})
 				}
 			}
 		}
@@ -41,9 +41,9 @@ func (*tokenCap) Judge(v *view.Case) Result {
 	case found.Any():
 		return found.Failure(limited)
 	case reached == 0:
-		return Inconclusive.Because("no reply reached its cap")
+		return Inconclusive.Because("no reply reached max_tokens")
 	}
-	return Pass.Because("%d of %s reached their cap, and none passed it", reached, words.Replies(len(limited))).
+	return Pass.Because("%d of %s reached max_tokens, and none passed it", reached, words.Replies(len(limited))).
 		Noting(!slices.ContainsFunc(limited, func(s *history.Sample) bool { return s.Reply.Usage != nil || replies.TokensSent(s) > 0 }),
 			"the server gives no token counts, so only words were counted")
 }

@@ -107,7 +107,7 @@ var _ = Describe("corrupted-weights", func() {
 		o := run(ctx, url, "--filter", "corrupted-weights/short", "--weights", damaged)
 		o.expectFailure("files-or-engine", `files damaged: `+filepath.Base(damaged)+`: tensor "blk.9.ffn_down.weight" (Q8_0, layer 9) has 1 NaN block scale`)
 		o.expectFailure("no-flat-logits", "not numbers")
-		o.expectFailure("no-degeneration", "wall of one token")
+		o.expectFailure("no-degeneration", "repeated token")
 		Expect(o.Stdout).To(MatchRegexp(`\nreference  none; .*blk.9.ffn_down.weight.* non-finite`))
 		Expect(execute(ctx, program, "judge", o.dir)).To(And(HaveField("Code", 1), HaveField("Stdout", o.Stdout)))
 	})

@@ -23,7 +23,7 @@ var promises = []struct {
 }{
 	{"no-cross-talk", confirmed(Cache, "a reply holds what only another request's keys and values could give")},
 	{"stop-strings", confirmed(StopLogic, "the reply is not its own text cut at the stop string")},
-	{"token-cap", confirmed(StopLogic, "the reply does not keep to its cap")},
+	{"token-cap", confirmed(StopLogic, "the reply does not keep to max_tokens")},
 	{"sampler-settings", likely(Sampler, "a setting does not have its effect")},
 	{"fits-schema", likely(Sampler, "the grammar did not hold the tokens to the format")},
 	{"tool-choice", likely(Sampler, "nothing held the tokens to the tool choice")},

@@ -53,7 +53,7 @@ func Weigh(v *view.Case, s *history.Sample) verdicts.Result {
 	case v.Lapse != nil:
 		return verdicts.Fail.Because("the server now refuses even the trivial request that it served at the start (%s)", said)
 	case servedWithHigherLimit(v.Samples, s):
-		return verdicts.Fail.Because("the server refuses a request that it served with a higher cap (%s)", said)
+		return verdicts.Fail.Because("the server refuses a request that it served with a higher max_tokens (%s)", said)
 	}
 	if result, aboutLength := weighLength(v, s, said); aboutLength {
 		return result
@@ -64,7 +64,7 @@ func Weigh(v *view.Case, s *history.Sample) verdicts.Result {
 	}
 	// That the bundled engine has an optional feature does not oblige a server. A baseline's reply may be an unstreamed one.
 	optional := isOptionalFromStart(v, s, parts)
-	if v.HasEngine() && !optional || v.Reference != nil && !v.HasEngine() && !(v.Reference.Server.Recorded && s.Asked.Stream) {
+	if v.HasEngine() && !optional || v.Reference != nil && !v.HasEngine() && (!v.Reference.Server.Recorded || !s.Asked.Stream) {
 		switch {
 		case s.ReferenceReply == nil && (v.End != nil || v.Needs.FromReference()):
 		case v.ReferenceReply(s) != nil:

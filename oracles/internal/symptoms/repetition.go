@@ -96,7 +96,7 @@ func (r run) symptom(text Text, atEnd bool) *Symptom {
 
 	symptom := &Symptom{Kind: Loop, Detail: fmt.Sprintf("%.60q %d times in a row", r.turned(), repeats), Mild: !wall && !takesOver}
 	if wall {
-		symptom.Kind = Wall
+		symptom.Kind = RepeatedToken
 	}
 	if r.isFiller(before, atEnd) {
 		if repeats < fillerAnywhere && (!atEnd || repeats < fillerAtEnd) {

@@ -8,12 +8,12 @@ type Kind string
 
 // The kinds of symptom.
 const (
-	Wall        Kind = "wall of one token"
-	Loop        Kind = "loop"
-	StrayScript Kind = "stray script"
-	Broken      Kind = "broken characters"
-	Blank       Kind = "blank reply"
-	Runaway     Kind = "reasoning that does not end"
+	RepeatedToken Kind = "repeated token"
+	Loop          Kind = "loop"
+	StrayScript   Kind = "stray script"
+	Broken        Kind = "broken characters"
+	Blank         Kind = "blank reply"
+	Runaway       Kind = "reasoning that does not end"
 )
 
 // Symptom is one sign of degeneration.

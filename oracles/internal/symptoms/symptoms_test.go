@@ -49,30 +49,30 @@ var _ = Describe("Find", func() {
 			expect(healthy, question, BeNil())
 			expect(degenerate, question, grave(kind))
 		},
-		Entry("token 0", "It is 4!!!", times("!", 16), symptoms.Wall),
-		Entry("token 0 after a sound start", "It is 4"+times("!", 10)+" That was an easy one.", "The answer is 4"+times("!", 10), symptoms.Wall),
-		Entry("token 0 in arguments", `{"city":"Paris!"}`, `{"city":"`+times("!", 12), symptoms.Wall),
-		Entry("a wall that recovers", story+times("-", 80)+story, story+times("!", 80)+story, symptoms.Wall),
-		Entry("a word of the prompt", "It is very very very easy.", "The answer"+times(" is", 12), symptoms.Wall),
-		Entry("a CJK character", "It is four (四).", "It is "+times("的", 12)+"\uFFFD", symptoms.Wall),
-		Entry("an emoji", "4 🎉🎉🎉", "4 "+times("🎉", 9), symptoms.Wall),
-		Entry("newlines", "It is 4.\n\n\n", "It is 4."+times("\n", 10), symptoms.Wall),
-		Entry("spaces", "1. Add them.\n"+times(" ", 8), "It is 4."+times(" ", 10), symptoms.Wall),
-		Entry("indentation", "```python\nif x:\n"+times(" ", 32), "```python\nif x:\n"+times(" ", 200), symptoms.Wall),
-		Entry("rules", "Sums\n"+times("=", 80), times("=", 16), symptoms.Wall),
-		Entry("tables", "| a | b |\n|"+times("-", 40), "| a | b |\n|"+times("-", 200), symptoms.Wall),
-		Entry("wide tables", "| a |\n|"+times("---|", 14), "It is"+times("|", 14), symptoms.Wall),
-		Entry("dot leaders", "Sums "+times(".", 50)+" 1\nProducts "+times(".", 40), "It is"+times(".", 12), symptoms.Wall),
-		Entry("forms", "Name: "+times("_", 30), "It is "+times("_", 30), symptoms.Wall),
-		Entry("a googol", "It is 1"+times("0", 100), "It is "+times("0", 12), symptoms.Wall),
-		Entry("groups of digits", "It is 1"+times(",000", 20), "It is"+times(" 4,", 10), symptoms.Wall),
-		Entry("a repeating decimal", "1/3 = 0."+times("3", 30), times("3", 16), symptoms.Wall),
-		Entry("a long period", "1/7 = 0."+times("142857", 10), "It is "+times("four", 10), symptoms.Wall),
-		Entry("a masked key", "Use sk-"+times("x", 24), "Use "+times("x", 24), symptoms.Wall),
-		Entry("values", "zeros = ["+times("0, ", 20), "zeros = ["+times("the, ", 20), symptoms.Wall),
-		Entry("closing brackets", times("(f ", 9)+"x"+times(")", 9), "(f x"+times(")", 9), symptoms.Wall),
-		Entry("closing tags", times("<div>", 9)+"x"+times("</div>", 9), "<div>x"+times("</div>", 9), symptoms.Wall),
-		Entry("counting", numbered("%d, ", 200), times("1, ", 10), symptoms.Wall),
+		Entry("token 0", "It is 4!!!", times("!", 16), symptoms.RepeatedToken),
+		Entry("token 0 after a sound start", "It is 4"+times("!", 10)+" That was an easy one.", "The answer is 4"+times("!", 10), symptoms.RepeatedToken),
+		Entry("token 0 in arguments", `{"city":"Paris!"}`, `{"city":"`+times("!", 12), symptoms.RepeatedToken),
+		Entry("a wall that recovers", story+times("-", 80)+story, story+times("!", 80)+story, symptoms.RepeatedToken),
+		Entry("a word of the prompt", "It is very very very easy.", "The answer"+times(" is", 12), symptoms.RepeatedToken),
+		Entry("a CJK character", "It is four (四).", "It is "+times("的", 12)+"\uFFFD", symptoms.RepeatedToken),
+		Entry("an emoji", "4 🎉🎉🎉", "4 "+times("🎉", 9), symptoms.RepeatedToken),
+		Entry("newlines", "It is 4.\n\n\n", "It is 4."+times("\n", 10), symptoms.RepeatedToken),
+		Entry("spaces", "1. Add them.\n"+times(" ", 8), "It is 4."+times(" ", 10), symptoms.RepeatedToken),
+		Entry("indentation", "```python\nif x:\n"+times(" ", 32), "```python\nif x:\n"+times(" ", 200), symptoms.RepeatedToken),
+		Entry("rules", "Sums\n"+times("=", 80), times("=", 16), symptoms.RepeatedToken),
+		Entry("tables", "| a | b |\n|"+times("-", 40), "| a | b |\n|"+times("-", 200), symptoms.RepeatedToken),
+		Entry("wide tables", "| a |\n|"+times("---|", 14), "It is"+times("|", 14), symptoms.RepeatedToken),
+		Entry("dot leaders", "Sums "+times(".", 50)+" 1\nProducts "+times(".", 40), "It is"+times(".", 12), symptoms.RepeatedToken),
+		Entry("forms", "Name: "+times("_", 30), "It is "+times("_", 30), symptoms.RepeatedToken),
+		Entry("a googol", "It is 1"+times("0", 100), "It is "+times("0", 12), symptoms.RepeatedToken),
+		Entry("groups of digits", "It is 1"+times(",000", 20), "It is"+times(" 4,", 10), symptoms.RepeatedToken),
+		Entry("a repeating decimal", "1/3 = 0."+times("3", 30), times("3", 16), symptoms.RepeatedToken),
+		Entry("a long period", "1/7 = 0."+times("142857", 10), "It is "+times("four", 10), symptoms.RepeatedToken),
+		Entry("a masked key", "Use sk-"+times("x", 24), "Use "+times("x", 24), symptoms.RepeatedToken),
+		Entry("values", "zeros = ["+times("0, ", 20), "zeros = ["+times("the, ", 20), symptoms.RepeatedToken),
+		Entry("closing brackets", times("(f ", 9)+"x"+times(")", 9), "(f x"+times(")", 9), symptoms.RepeatedToken),
+		Entry("closing tags", times("<div>", 9)+"x"+times("</div>", 9), "<div>x"+times("</div>", 9), symptoms.RepeatedToken),
+		Entry("counting", numbered("%d, ", 200), times("1, ", 10), symptoms.RepeatedToken),
 		Entry("numbered lists", numbered("%d. Add one more.\n", 30), times("1. Add one more.\n", 6), symptoms.Loop),
 		Entry("rows of a matrix", "[\n"+times("  [0, 0, 0],\n", 9)+"]", "So"+times(" it is the", 7), symptoms.Loop),
 		Entry("a refrain", story+times("Row the boat. ", 3), "Well. "+times("Row the boat. ", 6)+"Row", symptoms.Loop),
@@ -96,14 +96,14 @@ var _ = Describe("Find", func() {
 			expect(reply, asking, BeNil())
 			expect(reply, twin, grave(kind))
 		},
-		Entry("a word", times("ha ", 50), "Say ha 50 times.", "Say ha.", symptoms.Wall),
-		Entry("a product is no request", times("12 ", 20), "Write 12 twenty times", "What is 12 times 3?", symptoms.Wall),
+		Entry("a word", times("ha ", 50), "Say ha 50 times.", "Say ha.", symptoms.RepeatedToken),
+		Entry("a product is no request", times("12 ", 20), "Write 12 twenty times", "What is 12 times 3?", symptoms.RepeatedToken),
 		Entry("a sentence", times("I will be good.\n", 10), `Write "I will be good" ten times.`, "Will I be good forever?", symptoms.Loop),
-		Entry("a shown mark", times("!", 30), `Print "!" 30 times`, "Print hello 30 times!", symptoms.Wall),
-		Entry("a named mark", times("!", 30), "Print 30 exclamation marks.", "How many times do I ask?", symptoms.Wall),
-		Entry("a copy", times("🙂", 40), "Copy "+times("🙂", 40), "Copy "+times("🙂", 10), symptoms.Wall),
-		Entry("a leader", "Sums"+times(".", 30), "Write a table of contents.", question, symptoms.Wall),
-		Entry("bits", times("1", 16), "What is 65535 in binary?", question, symptoms.Wall),
+		Entry("a shown mark", times("!", 30), `Print "!" 30 times`, "Print hello 30 times!", symptoms.RepeatedToken),
+		Entry("a named mark", times("!", 30), "Print 30 exclamation marks.", "How many times do I ask?", symptoms.RepeatedToken),
+		Entry("a copy", times("🙂", 40), "Copy "+times("🙂", 40), "Copy "+times("🙂", 10), symptoms.RepeatedToken),
+		Entry("a leader", "Sums"+times(".", 30), "Write a table of contents.", question, symptoms.RepeatedToken),
+		Entry("bits", times("1", 16), "What is 65535 in binary?", question, symptoms.RepeatedToken),
 		Entry("a language", "Это четыре.", "Answer in Russian.", "Answer in Chinese.", symptoms.StrayScript),
 		Entry("the prompt's script", "Это четыре.", "Сколько будет 2+2?", question, symptoms.StrayScript),
 		Entry("a place", "It is Kyoto, or 京都.", "Name a city of Japan.", question, symptoms.StrayScript),
@@ -116,9 +116,9 @@ var _ = Describe("Find", func() {
 		func(reply, prompt string, kind symptoms.Kind) { expect(reply, prompt, mild(kind)) },
 		Entry("a loop after a long sound start", story+times("He was sad. ", 5), question, symptoms.Loop),
 		Entry("a loop cut in mid-phrase", story+times("He was very sad. ", 3)+"He was", question, symptoms.Loop),
-		Entry("getting stuck while copying", "milk road"+times(" king", 20), "Repeat this: milk road king boat", symptoms.Wall),
-		Entry("repeats of words that the prompt only describes", times("Bob ", 20), "Say your name 20 times.", symptoms.Wall),
-		Entry("an endless decimal", "0."+times("3", 500), question, symptoms.Wall),
+		Entry("getting stuck while copying", "milk road"+times(" king", 20), "Repeat this: milk road king boat", symptoms.RepeatedToken),
+		Entry("repeats of words that the prompt only describes", times("Bob ", 20), "Say your name 20 times.", symptoms.RepeatedToken),
+		Entry("an endless decimal", "0."+times("3", 500), question, symptoms.RepeatedToken),
 		Entry("one stray letter", "It is 4的", question, symptoms.StrayScript),
 		Entry("one script for a prompt that is not in English", "четыре", "Écris 4 en russe.", symptoms.StrayScript),
 		Entry("a few slips in a long text", "a\uFFFD b\uFFFD c\uFFFD "+story, question, symptoms.Broken),
@@ -126,7 +126,7 @@ var _ = Describe("Find", func() {
 
 	It("prefers a grave symptom to a mild one, and describes it", func() {
 		Expect(symptoms.Find(symptoms.Text{Body: "a\uFFFD b\uFFFD c\uFFFD " + story + times("no ", 9)})).To(Equal(
-			&symptoms.Symptom{Kind: symptoms.Wall, Detail: `" no" 9 times in a row`}))
+			&symptoms.Symptom{Kind: symptoms.RepeatedToken, Detail: `" no" 9 times in a row`}))
 	})
 
 	It("takes any bytes", func() {
@@ -157,7 +157,7 @@ var _ = Describe("Find", func() {
 			start := strings.TrimSpace(story[:rapid.IntRange(1, len(story)).Draw(t, "start")])
 			body := start + times(token.Draw(t, "token"), rapid.IntRange(8, 300).Draw(t, "repeats"))
 			found := symptoms.Find(symptoms.Text{Body: body, Prompt: question, Cut: rapid.Bool().Draw(t, "cut")})
-			NewWithT(t).Expect(found).To(grave(symptoms.Wall), "%q", body)
+			NewWithT(t).Expect(found).To(grave(symptoms.RepeatedToken), "%q", body)
 		})
 	})
 
