@@ -103,11 +103,20 @@ func (s *Server) spawn(c Command, port string, log io.Writer) error {
 	defer func() { _ = writer.Close() }() // The server has its own copy.
 	process.Stdout, process.Stderr = writer, writer
 	if s.group, err = startGroup(process, c.Scratch); err != nil {
-		return errors.Join(errors.New(hider.Hide(err.Error())), reader.Close()) // It quotes the first word.
+		return errors.Join(hiddenError{hider.Hide(err.Error()), err}, reader.Close()) // It quotes the first word.
 	}
 	s.output = copyOutput(reader, log, hider)
 	return nil
 }
+
+// hiddenError words an error without its secrets, and still matches it.
+type hiddenError struct {
+	text  string
+	cause error
+}
+
+func (e hiddenError) Error() string        { return e.text }
+func (e hiddenError) Is(target error) bool { return errors.Is(e.cause, target) }
 
 // withholds keeps the keys of other servers from a command that does not ask for them.
 func (c Command) withholds(entry string) bool {
