@@ -129,7 +129,7 @@ var _ = Describe("SmolLM2, which cannot call tools, is skipped with the reason",
 
 	It("on llama.cpp", func(ctx context.Context) {
 		url := llama(ctx, smolLM2("Q8_0"))
-		expectSkip(run(ctx, url, withTools...), "leaves tools out of the prompt")
+		expectSkip(run(ctx, url, withTools...), "its chat template has no place for them")
 		expectSkip(run(ctx, url, append(withTools, "--weights", smolLM2("Q8_0"))...), "the model cannot call tools")
 	})
 
