@@ -48,6 +48,9 @@ var _ = Describe("Ollama", func() {
 
 	It("passes the rest of the core suite with repeat_penalty 1", Label("nightly"), func(ctx context.Context) {
 		weights := smolLM2("Q8_0")
-		run(ctx, ollama(ctx, weights, 1024, noPenalty), "--weights", weights, "--skip", "fidelity").expectPass()
+		known := write(GinkgoT().TempDir(), "known.yaml", `known_failing:
+  - {case: eos-overrun/hard, oracle: well-formed, reason: &reason "After 31 equal tokens a reply ends, with no finish reason."}
+  - {case: eos-overrun/hard, oracle: framing, reason: *reason}`)
+		run(ctx, ollama(ctx, weights, 1024, noPenalty), "--weights", weights, "--skip", "fidelity", "--known-failing", known).expectPass()
 	})
 })
