@@ -120,15 +120,6 @@ func (e *Engine) Render(ctx context.Context, request []byte) (Prompt, error) {
 	return prompt, err
 }
 
-// ShowsTools reports whether the model's template has a place for tools.
-func (e *Engine) ShowsTools(ctx context.Context, request []byte, toolName string) (bool, error) {
-	prompt, err := e.Render(ctx, request)
-	if _, refused := errors.AsType[*Refusal](err); refused {
-		return false, nil
-	}
-	return strings.Contains(prompt.Text, toolName), err
-}
-
 // call posts input to a route, or gets the route if there is no input.
 func (e *Engine) call(ctx context.Context, route string, input, output any) error {
 	method, body := http.MethodGet, []byte(nil)
