@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
 	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
@@ -32,9 +35,11 @@ type Case struct {
 	Lapse *Sample
 }
 
-// Sample is an exchange, read, with all that was later learnt about it.
+// Sample is an exchange, read, with all that was later learnt about it. Its Request lacks the Neutral fields,
+// so that it is the same whichever of them the server takes.
 type Sample struct {
 	Exchange
+	sent Bytes
 	// Asked and Reply are read from the raw bytes each time, so that a better reader improves old runs.
 	Asked Request
 	Reply wire.Reply
@@ -47,6 +52,14 @@ type Sample struct {
 	Rescore        *Response
 	// Again is nil unless the run was to be a baseline.
 	Again *wire.Reply
+}
+
+// Sent returns the request as it went to the server.
+func (s *Sample) Sent() Bytes {
+	if s.sent == nil {
+		return s.Request
+	}
+	return s.sent
 }
 
 // Tokens returns the ids that the server gave for the prompt and the reply.
@@ -117,7 +130,11 @@ func (c *Case) Add(event Event) error {
 }
 
 func (c *Case) addExchange(exchange Exchange) {
-	s := &Sample{Exchange: exchange, Asked: ReadRequest(exchange.Request), Reply: c.ChatFormat().Read(exchange.Response)}
+	sent := exchange.Request
+	for _, key := range exchange.Neutral {
+		exchange.Request, _ = sjson.DeleteBytes(exchange.Request, gjson.Escape(key)) // A key that is not there changes nothing.
+	}
+	s := &Sample{Exchange: exchange, sent: sent, Asked: ReadRequest(exchange.Request), Reply: c.ChatFormat().Read(exchange.Response)}
 	if counted := exchange.Drafts; counted != nil {
 		s.Reply.Drafts, s.Reply.Speculated = new(wire.Drafts(*counted)), counted.Proposed > 0
 	}

@@ -71,6 +71,9 @@ type Exchange struct {
 	PromptTokens int `json:"prompt_tokens,omitempty"`
 	// Dated is set if the reference's template puts the date in this prompt.
 	Dated bool `json:"dated,omitempty"`
+	// Verbatim marks a request that leaves the sampler to the server's defaults. In any other, Neutral names the fields that were added to turn those off.
+	Verbatim bool     `json:"verbatim,omitempty"`
+	Neutral  []string `json:"neutral,omitempty"`
 
 	Request  Bytes    `json:"request"`
 	Response Response `json:"response"`

@@ -89,7 +89,7 @@ func (p Part) String() string { return strings.TrimSuffix(p.Name+"="+p.Value, "=
 
 // isNeutral reports whether a field has the value that turns it off, which a server may take though it lacks the feature.
 func (p Part) isNeutral() bool {
-	return slices.Contains([]string{"min_p=0", "top_k=0", "top_k=-1", "frequency_penalty=0", "presence_penalty=0", "repetition_penalty=1", "logprobs=false"}, p.String())
+	return slices.Contains([]string{"min_p=0", "top_k=0", "top_k=-1", "frequency_penalty=0", "presence_penalty=0", "repetition_penalty=1", "repeat_penalty=1", "logprobs=false"}, p.String())
 }
 
 // Lacks reports whether a feature or a field is declared unsupported, whatever its value.

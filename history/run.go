@@ -171,6 +171,8 @@ type Target struct {
 	// ReasoningField is set when the server has shown that it parts reasoning from content.
 	ReasoningField bool `json:"reasoning_field,omitempty"`
 	ContextLength  int  `json:"context_length,omitempty"`
+	// Neutral has the values that turn the sampler's settings off and that the server takes, such as "top_k=0". It is nil if none were offered.
+	Neutral []string `json:"neutral,omitzero"`
 	// NoSystem says why system messages are not sent, or is "".
 	NoSystem string `json:"no_system,omitempty"`
 	// Missing has the features that the server lacks with nothing to excuse it. With each goes what shows that it

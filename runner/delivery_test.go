@@ -87,7 +87,7 @@ var _ = Describe("a step", func() {
 	DescribeTable("takes its stop strings from an earlier reply", func(ctx context.Context, how, stops string) {
 		server := mockserver.Start(mockserver.Script{Say: func(string) string { return "red river stone cloud table" }})
 		run(ctx, optionsFor(server, scenario("- {name: a, "+asking("go")+"}\n- {again: a, from_reply: "+how+"}")))
-		Expect(server.Bodies()).To(ContainElement(HaveSuffix(`"stop":` + stops + "}")))
+		Expect(server.Bodies()).To(ContainElement(ContainSubstring(`"stop":` + stops)))
 	},
 		Entry(nil, "stop-word", `["stone"]`), Entry(nil, "stop-inside", `["to"]`), Entry(nil, "stop-across", `["iver stone cl"]`),
 		Entry(nil, "stop-last", `["table"]`), Entry(nil, "stop-near-miss", `["iver stone cl#@","table#@"]`),

@@ -108,7 +108,7 @@ func (c *caseRun) planResized(ctx context.Context, number, tokens int) (planned,
 func (c *caseRun) exchange(ctx context.Context, round int, request scenarios.Request, asked history.Request) (history.Exchange, int, error) {
 	exchange := history.Exchange{
 		Round: round, Step: request.Step, Variant: request.Variant, Sentinel: request.Sentinel, Generated: !request.Literal, Optional: request.Optional,
-		Invalid: request.Invalid, HangUp: request.HangUp != "", Secrets: request.Secrets,
+		Invalid: request.Invalid, HangUp: request.HangUp != "", Secrets: request.Secrets, Verbatim: request.Verbatim,
 		Answer: request.Answer, Exact: request.Exact, PaddedTo: request.PaddedTo, Request: c.target.Adapt(request, asked),
 	}
 	if request.Calls != nil {

@@ -27,7 +27,7 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 		if s.Again != nil || c.target.process.Gone != "" {
 			continue
 		}
-		again := c.target.Chat(ctx, s.Request)
+		again := c.target.Chat(ctx, s.Sent())
 		if c.target.review(ctx, again.Failure); ctx.Err() != nil {
 			return false, ctx.Err()
 		}

@@ -86,12 +86,13 @@ var _ = Describe("Run", func() {
 		GinkgoT().Setenv("OPENAI_API_KEY", "")
 	})
 
-	It("sends the user's request to the letter, adding only the model", func(ctx context.Context) {
+	It("sends a verbatim request to the letter, adding only the model", func(ctx context.Context) {
 		server := mockserver.Start(mockserver.Script{Say: copying, Streams: true, CountPrompt: bytesOver(4)})
 		options := optionsFor(server, `
 name: exact
 steps:
   - request: {zeta: {b: 1, a: 0.50}, messages: [{role: user, content: "<a> & é"}], temperature: 0, stream: true}
+    verbatim: true
 checks: [no-leak]`)
 		options.Model = "m"
 		run(ctx, options)

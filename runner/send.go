@@ -45,6 +45,11 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 		}
 	}
 	c.target.flushFor(ctx, batch)
+	for i := range batch {
+		if next := &batch[i]; !next.Verbatim {
+			next.Request, next.Neutral = c.target.Neutralize(next.Request)
+		}
+	}
 	responses := make([]client.Response, len(batch))
 	var flying sync.WaitGroup
 	for i, next := range batch {

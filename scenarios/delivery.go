@@ -16,6 +16,8 @@ type Delivery struct {
 	NoReasoning bool
 	// Invalid marks a request that the server may well answer with an error.
 	Invalid bool
+	// Verbatim leaves the sampler fields that the request does not set to the server's defaults.
+	Verbatim bool
 }
 
 // HangUp is a moment at which a client leaves.
@@ -59,6 +61,9 @@ func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 	}
 	if node.Get("invalid") != nil {
 		d.Invalid = fields.Invalid
+	}
+	if node.Get("verbatim") != nil {
+		d.Verbatim = fields.Verbatim
 	}
 	if node.Get("cut") != nil {
 		s.cut = fields.Cut

@@ -39,6 +39,7 @@ func Schema(checks Checks) map[string]any {
 		"chance":     "The chance that each request is sent in a round.",
 		"concurrent": "Sends the requests at once, with those of the concurrent steps beside it.",
 		"flush":      "Has each request find the prefix cache cold.",
+		"verbatim":   "Leaves the sampler fields that the request does not set to the server's defaults.",
 		"hang_up":    "When the client leaves without the whole reply.",
 		"from_reply": "With again, adds a stop string or a ban from the first reply.",
 		"reasoning":  "false turns the model's reasoning off.",

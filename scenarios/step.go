@@ -71,6 +71,7 @@ type stepFields struct {
 	FromReply  string  `json:"from_reply" oneof:"stop-word,stop-inside,stop-across,stop-last,stop-near-miss,ban-first"`
 	Reasoning  bool    `json:"reasoning"`
 	Invalid    bool    `json:"invalid"`
+	Verbatim   bool    `json:"verbatim"`
 	Cut        bool    `json:"cut"`
 }
 

@@ -25,7 +25,7 @@ func (c Case) Traffic() int {
 // TrafficRound is Round for a case with Traffic.
 func (c Case) TrafficRound(seed uint64, round int) ([]Request, error) {
 	request, err := c.traffic.At(random(seed, c.Name).Uint64(), round)
-	return []Request{{Step: request.Label, Body: request.Body, Literal: true}}, err
+	return []Request{{Step: request.Label, Body: request.Body, Literal: true, Delivery: Delivery{Verbatim: true}}}, err
 }
 
 var notInNames = regexp.MustCompile(`[^\pL\pM\pN_.+ -]`)

@@ -34,6 +34,7 @@ type step struct {
 	Sentinel   bool       `yaml:"sentinel,omitempty"`
 	Optional   bool       `yaml:"optional,omitempty"`
 	Invalid    bool       `yaml:"invalid,omitempty"`
+	Verbatim   bool       `yaml:"verbatim,omitempty"`
 	Concurrent bool       `yaml:"concurrent,omitempty"`
 	Flush      bool       `yaml:"flush,omitempty"`
 	HangUp     string     `yaml:"hang_up,omitempty"`
@@ -45,7 +46,7 @@ func (s script) scenario(description string, check history.Check) ([]byte, error
 	for i, e := range s {
 		next := step{
 			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
-			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Concurrent: s.overlaps(i), Flush: e.Flush != "",
+			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
 		}
 		if e.Answer != "" {
 			next.Answer = text(e.Answer)

@@ -31,6 +31,8 @@ type Endpoint struct {
 	ReadsCounters bool
 	// Bypass is nil if no field is known to keep a request from the prefix cache.
 	Bypass *Bypass
+	// KeepsDefaults leaves the sampler to the server, for replies that must compare with ones that were made so.
+	KeepsDefaults bool
 	// returnsIDs and streamsIDs say that return_token_ids works, unstreamed and streamed.
 	returnsIDs, streamsIDs bool
 }
@@ -51,7 +53,10 @@ func (e *Endpoint) Identify(ctx context.Context, model string) error {
 	e.Logprobs = e.Logprobs && !e.Declared.Lacks(string(history.FeatureLogprobs))
 	e.DraftCounters, e.ReadsCounters = found.DraftCounters, found.DraftCounters
 	e.Precision = history.Precision{Quantization: found.Quantization, Parameters: found.Parameters, TensorBytes: found.TensorBytes}
-	return err
+	if err != nil || e.KeepsDefaults {
+		return err
+	}
+	return e.learnNeutral(ctx)
 }
 
 // Window is the context length, or 0 if it is not known.

@@ -58,12 +58,21 @@ func (r *server) send(ctx context.Context, request []byte) (history.Response, er
 	return endpoint.Recorded(response), nil
 }
 
+// requestOf has this server's neutral values in place of the target's.
+func (r *server) requestOf(s *history.Sample) []byte {
+	if s.Verbatim {
+		return s.Request
+	}
+	request, _ := r.endpoint.Neutralize(s.Request)
+	return request
+}
+
 func (r *server) AnswerSample(ctx context.Context, s *history.Sample, _ history.Declared) (history.Response, error) {
 	if !s.Asked.Stream || s.Reply.Error == nil {
-		return r.Answer(ctx, s.Request)
+		return r.Answer(ctx, r.requestOf(s))
 	}
 	// The stream itself may be what the target refused.
-	request, _ := sjson.SetBytes(history.Essentials(s.Request), "stream", true) // The paths are valid.
+	request, _ := sjson.SetBytes(history.Essentials(r.requestOf(s)), "stream", true) // The paths are valid.
 	if gjson.GetBytes(s.Request, "logprobs").Bool() {
 		request, _ = sjson.SetBytes(request, "logprobs", true)
 	}
@@ -84,7 +93,7 @@ func (r *server) Replay(ctx context.Context, s *history.Sample, _ history.Declar
 	if !r.endpoint.Logprobs || !s.Asked.Greedy() {
 		return compare.Diverge(s, compare.Answer{}), nil
 	}
-	response, err := r.Answer(ctx, s.Request)
+	response, err := r.Answer(ctx, r.requestOf(s))
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +107,7 @@ func (r *server) Replay(ctx context.Context, s *history.Sample, _ history.Declar
 			return replay, nil
 		}
 	}
-	again, err := r.send(ctx, r.endpoint.WithLogprobs(s.Request))
+	again, err := r.send(ctx, r.endpoint.WithLogprobs(r.requestOf(s)))
 	answer := compare.AnswerOf(theirs)
 	answer.NoteRepeat(compare.AnswerOf(again.Read()))
 	return compare.Diverge(s, answer), err

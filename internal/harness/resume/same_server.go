@@ -72,7 +72,7 @@ const (
 
 // askAgain sends the request of an earlier exchange.
 func askAgain(ctx context.Context, t *endpoint.Endpoint, s *history.Sample) likeness {
-	reply := t.Chat(ctx, s.Request).Read()
+	reply := t.Chat(ctx, s.Sent()).Read()
 	then, now := compare.AnswerOf(s.Reply), compare.AnswerOf(reply)
 	shift := largestShift(then.Steps, now.Steps)
 	if reply.Error != nil || !reply.Answered || then.PromptTokens != now.PromptTokens || (then.Steps == nil) != (now.Steps == nil) || shift > cacheNoise {
@@ -86,7 +86,7 @@ func askAgain(ctx context.Context, t *endpoint.Endpoint, s *history.Sample) like
 		return repeated
 	}
 	if now.Steps = steps; steps == nil && t.Logprobs {
-		now = compare.AnswerOf(t.Chat(ctx, t.WithLogprobs(s.Request)).Read())
+		now = compare.AnswerOf(t.Chat(ctx, t.WithLogprobs(s.Sent())).Read())
 	}
 	if positions := compare.Diverge(s, now).Positions; len(positions) > 0 {
 		last := positions[len(positions)-1]

@@ -17,7 +17,7 @@ func Factf(label, format string, args ...any) Fact {
 
 // EvidenceOf shows a sample's prompt and reply, and then the given facts.
 func EvidenceOf(s *history.Sample, facts ...Fact) Evidence {
-	evidence := Evidence{Exchange: s.Number, Step: s.Step, Request: s.Request, Facts: promptFacts(s.Asked.Messages)}
+	evidence := Evidence{Exchange: s.Number, Step: s.Step, Request: s.Sent(), Facts: promptFacts(s.Asked.Messages)}
 	if names := replies.ToolNames(s.Asked.Tools); names != nil {
 		evidence.Facts = append(evidence.Facts, Fact{"tools", printable.Shorten(strings.Join(names, ", "), words.ExcerptLength)})
 	}
