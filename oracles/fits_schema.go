@@ -4,7 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
@@ -22,7 +26,7 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 		return strings.HasPrefix(samples.Field(s, "response_format.type").Str, "json_") && len(s.Reply.ToolCalls) == 0
 	})
 	var found verdicts.Findings
-	compiled, finished, unchecked := replies.Schemas{}, 0, 0
+	compiled, finished, unchecked, begun := replies.Schemas{}, 0, 0, 0
 	for _, s := range whole {
 		text := s.Reply.Content
 		if !v.Target.ReasoningField {
@@ -30,9 +34,10 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 		}
 		switch schema := samples.Field(s, "response_format.json_schema.schema"); {
 		case s.Asked.HitCap(s.Reply):
-			// What the token limit cut short must still have begun as JSON.
-			if !s.Reply.Reasoned() && !beginsJSON(replies.Trimmed(text)) {
-				found.Add(s, "the content is not JSON")
+			if fault, steered := judgeCut(s, replies.Trimmed(text), schema, compiled); fault != "" {
+				found.Add(s, fault)
+			} else if steered {
+				begun++
 			}
 			continue
 		case strings.TrimSpace(text) == "" && json.Valid([]byte(s.Reply.Reasoning)):
@@ -53,6 +58,8 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 	switch {
 	case found.Any():
 		return found.Failure(whole)
+	case finished == 0 && begun > 0:
+		return Pass.Because("%s the form asked for, which the prompt does not describe, until max_tokens", words.Plural(begun, "reply keeps to", "replies keep to"))
 	case finished == 0:
 		v.Needs.Round = len(whole) > 0
 		return Inconclusive.Because("no reply with a response_format ended before max_tokens")
@@ -63,8 +70,31 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 		Noting(unchecked > 0, "the schema of %s does not compile", words.Replies(unchecked))
 }
 
+// judgeCut goes by what was written before max_tokens, since a grammar may let a weak model pad with white space for ever.
+// steered is set if the prompt alone cannot have led to it.
+func judgeCut(s *history.Sample, text string, schema gjson.Result, compiled replies.Schemas) (fault string, steered bool) {
+	switch prompt := strings.ToLower(s.Asked.Text()); {
+	case text == "", s.Reply.Reasoned() && (!strings.HasPrefix(text, "{") || !beginsJSON(text)):
+		return "", false
+	case !beginsJSON(text):
+		return "the content is not JSON", false
+	case schema.IsObject():
+		cut := replies.ReadCutJSON(text)
+		if breach := compiled.MismatchSoFar(schema.Raw, cut); breach != "" {
+			return "the content breaks its schema " + breach, false
+		}
+		return "", compiled[schema.Raw] != nil && slices.ContainsFunc(cut.Keys, func(key string) bool {
+			return strings.Contains(schema.Raw, strconv.Quote(key)) && !strings.Contains(prompt, strings.ToLower(key))
+		})
+	case !strings.HasPrefix(text, "{"):
+		return "the content is not a JSON object", false
+	default:
+		return "", !strings.Contains(prompt, "json") && !strings.Contains(prompt, "{")
+	}
+}
+
 // beginsJSON reports whether some ending would make the text one JSON value.
 func beginsJSON(text string) bool {
 	err := json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage))
-	return text == "" || json.Valid([]byte(text)) || errors.Is(err, io.ErrUnexpectedEOF)
+	return json.Valid([]byte(text)) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -2,6 +2,7 @@ package oracles_test
 
 import (
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 
@@ -35,6 +36,25 @@ var _ = Describe("fits-schema", func() {
 	for _, text := range []string{`{{"a": 1`, "the answer is", `{"a": 1} and so`} {
 		twins("content at the cap that no ending makes JSON: "+text, "fits-schema", cutJSON("{\"a\": \"b\uFFFD"), cutJSON(text), "not JSON")
 	}
+
+	nested := object{"type": "object", "additionalProperties": false, "required": []string{"colour", "place"}, "properties": object{
+		"colour": object{"enum": []any{"teal", 12}}, "place": object{"type": "array", "minItems": 2, "maxItems": 2, "items": object{"anyOf": []object{{"required": []string{"x"}}}}},
+	}}
+	padded := func(text string, format object) func() story {
+		return told(turn{content: text, finish: "length", request: object{"response_format": format}})
+	}
+	bySchema := object{"type": "json_schema", "json_schema": object{"schema": nested}}
+	for _, texts := range [][2]string{
+		{`{"colour":` + strings.Repeat("\n", 40), `{"title":` + strings.Repeat("\n", 40)},
+		{`{"colour": 1`, `{"colour": 1,`},
+		{`{"colour": "re`, `{"colour": "red"`},
+		{`{"place": [{"y": 1`, `{"place": [{"y": 1}`},
+		{`{"place": [{"x": 1}, `, `{"place": [{"x": 1}]`},
+	} {
+		twins("goes by what was written before the cap: "+strings.TrimSpace(texts[0]), check, padded(texts[0], bySchema), padded(texts[1], bySchema), "breaks its schema")
+	}
+	twins("takes an object that nothing else asked for", check, padded("{\n\n", object{"type": "json_object"}), padded("[\n\n", object{"type": "json_object"}), "not a JSON object")
+	concludes("is no pass on a brace alone", check, oracles.Inconclusive, "", padded("{\n\n", bySchema))
 
 	concludes("is no pass on a schema that does not compile", "fits-schema", oracles.Inconclusive, "", streaming(asJSON.asking(object{"response_format": object{"type": "json_schema", "json_schema": object{"schema": object{"$ref": "#/nowhere"}}}})))
 })

@@ -23,6 +23,10 @@ var _ = Describe("no-degeneration", func() {
 		func() story { return alone(turn{content: "Four!!!"}) },
 		func() story { return alone(turn{content: wall, finish: "length"}) }, "repeated token in content")
 
+	padding := turn{content: `{"name":` + strings.Repeat("\n", 200), finish: "length"}
+	twins("lets a JSON grammar pad with white space", check,
+		told(padding.asking(object{"response_format": object{"type": "json_object"}})), told(padding), "repeated token")
+
 	twins("looks at the reasoning, and lets the cap end it", check,
 		func() story { return alone(turn{reasoning: "Two and two make", finish: "length"}) },
 		func() story { return alone(turn{reasoning: wall, finish: "length"}) }, "in reasoning")

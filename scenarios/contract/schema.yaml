@@ -32,4 +32,13 @@ steps:
     again: alone
     concurrent: true
     request: {temperature: 0.8, seed: 1}
+  # Where the grammar allows any white space, a weak model pads with it until the cap. The penalty moves it on.
+  - name: unpadded
+    task: fact
+    cut: true
+    system: true
+    optional: true
+    sentinel: true
+    reasoning: false
+    request: {temperature: 0, max_tokens: 120, frequency_penalty: 2, response_format: $format.response}
 checks: [fits-schema]

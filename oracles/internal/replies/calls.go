@@ -109,11 +109,8 @@ func (compiled Schemas) Violation(tools string, call history.Call) string {
 
 // Mismatch says where and how a JSON text breaks a schema, or returns "".
 func (compiled Schemas) Mismatch(schema, text string) string {
-	if _, known := compiled[schema]; !known {
-		compiled[schema] = compileSchema(schema)
-	}
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-	if err != nil || compiled[schema] == nil {
+	if compiled.compile(schema) == nil || err != nil {
 		return ""
 	}
 	failure, broken := errors.AsType[*jsonschema.ValidationError](compiled[schema].Validate(value))
@@ -125,6 +122,13 @@ func (compiled Schemas) Mismatch(schema, text string) string {
 		failure = slices.MinFunc(failure.Causes, func(a, b *jsonschema.ValidationError) int { return strings.Compare(a.Error(), b.Error()) })
 	}
 	return failure.Error()
+}
+
+func (compiled Schemas) compile(schema string) *jsonschema.Schema {
+	if _, known := compiled[schema]; !known {
+		compiled[schema] = compileSchema(schema)
+	}
+	return compiled[schema]
 }
 
 func compileSchema(text string) *jsonschema.Schema {

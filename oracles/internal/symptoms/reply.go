@@ -2,10 +2,12 @@ package symptoms
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
@@ -19,6 +21,10 @@ func InReply(s *history.Sample, reply wire.Reply) (gravest *Symptom, where strin
 	}
 	for i, c := range all {
 		cut := limited && i == len(all)-1
+		// A JSON grammar may allow any white space, and a weak model then pads with it.
+		if cut && strings.HasPrefix(samples.Field(s, "response_format.type").Str, "json_") && strings.Contains(c.Text, "{") {
+			c.Text = strings.TrimSpace(c.Text)
+		}
 		symptom := Find(Text{Body: c.Text, Prompt: s.Asked.Text() + s.Answer, Cut: cut})
 		if symptom != nil && (gravest == nil || gravest.Mild && !symptom.Mild) {
 			gravest, where = symptom, " in "+c.Name
