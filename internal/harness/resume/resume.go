@@ -14,6 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/harness/runerr"
 	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -143,7 +144,7 @@ func renewDescription(writer *store.Writer, wanted *history.Run) (outgrown bool,
 func CheckUnchanged(dir string, stored *history.Run, index int, now history.Target, is *history.Reference) error {
 	then := stored.Targets[index]
 	identity := func(t history.Target) [8]any {
-		return [...]any{t.Server, t.Version, t.Model, t.Precision, t.Streaming, t.Usage, t.Logprobs, t.ContextLength}
+		return [...]any{t.Server, client.Release(t.Version), t.Model, t.Precision, t.Streaming, t.Usage, t.Logprobs, t.ContextLength}
 	}
 	if !then.Unprobed && !now.Unprobed && identity(then) != identity(now) {
 		return cannotResume(dir, "another server or model behind %s (%s %s %s %s)", then.Name, then.Server, then.Version, then.Model, then.Precision)

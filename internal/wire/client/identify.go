@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -33,24 +34,36 @@ func (c *Client) identify(ctx context.Context, first probeResult, found *Capabil
 	defer cancel()
 	survey := &survey{client: c, found: found, settings: map[string]json.RawMessage{}}
 	survey.keep(entry, "id", "root")
-	for _, read := range []func(context.Context) bool{
-		survey.readLlamaCpp, survey.readOllama, survey.readSGLang, survey.readTGI, survey.readVersion,
-	} {
+	owner := entry.Get("owned_by").Str
+	readers := []func(context.Context) bool{survey.readLlamaCpp, survey.readOllama, survey.readSGLang, survey.readTGI, survey.readVersion}
+	if owner == "vllm" {
+		slices.Reverse(readers) // In its development mode, /server_info takes longer than we wait.
+	}
+	for _, read := range readers {
 		if read(ctx) {
 			break
 		}
 	}
 
-	owner := entry.Get("owned_by").Str
 	if found.Server == "" && slices.Contains([]string{"vllm", "sglang", "llamacpp", "inferdiff"}, owner) {
 		found.Server = owner
 	}
 	found.Server = printable(cmp.Or(found.Server, c.secrets.scrubText(first.header.Get("Server"))))
-	found.Version = printable(cmp.Or(found.Version, first.reply.Fingerprint))
+	found.Version = printable(cmp.Or(found.Version, Release(first.reply.Fingerprint)))
 	found.Quantization = printable(found.Quantization)
 	if len(survey.settings) > 0 {
 		found.Settings, _ = json.Marshal(survey.settings) // every value was checked when kept
 	}
+}
+
+var vllmFingerprint = regexp.MustCompile(`^vllm-(\d[^-]*)-`)
+
+// Release takes the version out of vLLM's fingerprint, which also has its name and a hash of its flags. Any other text stays as it is.
+func Release(fingerprint string) string {
+	if match := vllmFingerprint.FindStringSubmatch(fingerprint); match != nil {
+		return match[1]
+	}
+	return fingerprint
 }
 
 // listModels returns the entries of /v1/models that have a name.

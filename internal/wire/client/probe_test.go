@@ -205,8 +205,9 @@ var _ = Describe("Probe", func() {
 		}, found{Server: "ollama", Version: "0.24.0", ContextLength: 512, Parameters: 135, Quantization: "Q8_0"},
 			`{"model_path":"/blob","parameters":{"repeat_penalty":1,"stop":["a","b"]}}`),
 		Entry("vLLM", map[string]string{
-			"GET /v1/models": `{"data":[{"id":"adapter"},{"id":"m","root":"/m","owned_by":"vllm","max_model_len":4096}]}`,
-			"GET /version":   `{"version":"0.20\u001b"}`,
+			"GET /v1/models":   `{"data":[{"id":"adapter"},{"id":"m","root":"/m","owned_by":"vllm","max_model_len":4096}]}`,
+			"GET /version":     `{"version":"0.20\u001b"}`,
+			"GET /server_info": `{"model_path":"not to be asked for"}`,
 		}, found{Server: "vllm", Version: "0.20\uFFFD", ContextLength: 4096}, `{"id":"m","root":"/m"}`),
 		Entry("SGLang, whose launch arguments hold keys", map[string]string{
 			"GET /get_server_info": `{"version":"0.5","model_path":"/m","quantization":"fp8","admin_api_key":"hunter2","speculative_algorithm":null}`,
@@ -217,3 +218,7 @@ var _ = Describe("Probe", func() {
 		}, found{Server: "tgi", Version: "3.3.7", ContextLength: 2048}, `{"model_id":"m"}`),
 	)
 })
+
+var _ = DescribeTable("Release", func(fingerprint, release string) {
+	Expect(client.Release(fingerprint)).To(Equal(release))
+}, Entry(nil, "vllm-0.36.0-tp2-1a2b3c4d", "0.36.0"), Entry(nil, "b9222-1a2b3c4d", "b9222-1a2b3c4d"))
