@@ -80,7 +80,7 @@ func (c *caseRun) fit(ctx context.Context, round int, request scenarios.Request,
 	case c.target.NoSystem != "" && slices.Contains(parts, history.Part{Name: history.PartSystem}):
 		return exchange, history.End{Lacks: history.FeatureSystem, Reason: c.target.NoSystem}, nil
 	// A server that cannot make a call must say so, when the request demands one.
-	case asked.Tools != "" && c.target.NoTools != "" && !asked.ForcesCall() && !c.scenario.ForcesCall():
+	case asked.Tools != "" && c.target.NoTools != "" && (c.target.ToolsOff || !asked.ForcesCall() && !c.scenario.ForcesCall()):
 		return exchange, history.End{Lacks: history.FeatureTools, Reason: c.target.NoTools}, nil
 	case asked.Effort != "" && !request.Literal && !c.target.Reasons:
 		return exchange, history.End{Lacks: history.FeatureReasoning, Reason: "the model does not reason"}, nil

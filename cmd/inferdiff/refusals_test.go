@@ -100,6 +100,13 @@ var _ = Describe("A server that refuses or drops something", Ordered, ContinueOn
 		Expect(run(ctx, mockserver.Refusing(healthy, "library/smol:latest does not support tools", having("tools")), filter+"--model smol")).To(ends(exitPass, "not tested: tools"))
 	})
 
+	It("skips tools, forced ones too, if it names the flags that it was started without", func(ctx context.Context) {
+		url := mockserver.Refusing(healthy, "auto requires --enable-auto-tool-choice", having("tools"))
+		const flags = "--suite all --filter tool-leakage/two-calls --filter tool-choice-forced --weights canary"
+		Expect(run(ctx, url, flags)).To(ends(exitPass, `(?s)started without.*--enable-auto-tool-choice.*not tested: tools`))
+		Expect(run(ctx, url, flags+" --require tools")).To(ends(exitFail, "tools is required"))
+	})
+
 	It("fails for reasoning that the reference has", func(ctx context.Context) {
 		url := mockserver.Rewriting(healthy, func(request []byte) ([]byte, error) {
 			request, _ = sjson.DeleteBytes(request, "reasoning_effort")

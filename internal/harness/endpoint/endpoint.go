@@ -25,6 +25,8 @@ type Endpoint struct {
 	Probes []history.Probe
 	// NoTools is why requests with tools would test nothing, or "".
 	NoTools string
+	// ToolsOff is set if the server was started without the flags that tools need, and says so.
+	ToolsOff bool
 	// NoReasoning is a request field that keeps the model from reasoning, as a name and JSON, if one is known.
 	NoReasoning [2]string
 	// ReadsCounters is set for as long as the server's counters of drafts are worth reading.
@@ -45,7 +47,7 @@ func (e *Endpoint) Identify(ctx context.Context, model string) error {
 	e.Logprobs, e.StreamLogprobs, e.TopLogprobs, e.LogprobsRefusal = found.Logprobs, found.StreamLogprobs, found.TopLogprobs, found.LogprobsRefusal
 	e.TokenIDs, e.ContextLength = found.TokenIDs || found.MetaInfo && found.Logprobs, found.ContextLength
 	e.returnsIDs, e.streamsIDs, e.MetaInfo = found.TokenIDs, found.StreamTokenIDs, found.MetaInfo
-	e.Form, e.Template = found.Form, found.Template
+	e.Form, e.Template, e.ToolsOff = found.Form, found.Template, found.NoToolParser
 	for _, probe := range found.Probes {
 		e.Probes = append(e.Probes, history.Probe{Request: probe.Request, Response: Recorded(probe.Response)})
 	}

@@ -102,6 +102,9 @@ func (p *prober) whyNoSystem(ctx context.Context) string {
 	return ""
 }
 
+// asksForFlag matches how vLLM without a tool parser, and llama.cpp without --jinja, refuse tools.
+var asksForFlag = regexp.MustCompile(`\b(requires?|needs?) --[a-z]`)
+
 // whyNoTools is "" if requests with tools are worth sending. It notes a lack that is not the model's.
 func (p *prober) whyNoTools(ctx context.Context) string {
 	const noPlace = "the model cannot call tools: its chat template has no place for them"
@@ -110,8 +113,13 @@ func (p *prober) whyNoTools(ctx context.Context) string {
 	if known && !*p.ChatFormat.Tools && can.HasModel {
 		return noPlace
 	}
+	if p.ToolsOff {
+		return "the server was started without --tool-call-parser, so it cannot call tools"
+	}
 	ours := p.OfferTools(ctx, can.HasModel)
-	switch {
+	switch p.ToolsOff = asksForFlag.MatchString(ours.Refusal); {
+	case p.ToolsOff:
+		return fmt.Sprintf("the server was started without the flags for tools: %.200q", ours.Refusal)
 	case ours.Refusal == "" && !ours.Dropped:
 		return ""
 	case known && *p.ChatFormat.Tools:

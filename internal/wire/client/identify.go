@@ -211,7 +211,7 @@ func (s *survey) readSGLang(ctx context.Context) bool {
 			continue
 		}
 		s.found.Server, s.found.Version = "sglang", info.Get("version").Str
-		s.found.Quantization = info.Get("quantization").Str
+		s.found.Quantization, s.found.NoToolParser = info.Get("quantization").Str, info.Get("tool_call_parser").Raw == "null"
 		s.keep(info, "model_path", "dtype", "kv_cache_dtype", "tp_size", "attention_backend", "sampling_defaults",
 			"speculative_algorithm", "speculative_num_draft_tokens", "reasoning_parser", "tool_call_parser",
 			"enable_deterministic_inference", "allow_auto_truncate", "disable_radix_cache", "chunked_prefill_size")

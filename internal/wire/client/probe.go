@@ -60,6 +60,8 @@ type Capabilities struct {
 	TensorBytes, Parameters int64
 	// Template is the chat template that the server says it uses, or "".
 	Template string
+	// NoToolParser is set if the server says that it was started without one.
+	NoToolParser bool
 	// Settings is a small JSON object of defaults that shape the output, or nil.
 	Settings json.RawMessage
 }
