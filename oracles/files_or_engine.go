@@ -33,7 +33,7 @@ func (*filesOrEngine) Judge(v *view.Case) Result {
 	case files == nil && len(failed) == 0:
 		return verdicts.Skip(history.FeatureFiles, "files not checked; %s", advice)
 	case files == nil:
-		return Fail.Because("files not checked: %s; %s to tell damaged files from a broken engine", server.Summary, advice)
+		return Fail.Because("%s; files not checked: %s to tell damaged files from a broken engine", server.Summary, advice)
 	}
 	shown := Evidence{Facts: inspectionFacts(v)}
 	if len(failed) > 0 {
@@ -105,7 +105,7 @@ func probeOutcome(v *view.Case) (leader Result, failed []Result) {
 func assignFault(v *view.Case, server Result, failed []Result, shown *Evidence) Result {
 	files := v.Inspection
 	if others := servesOthers(v); others != "" {
-		return Fail.Because("%s", others)
+		return Fail.Because("%s; %s", server.Summary, others)
 	}
 	var breaks, answers bool
 	if isReferences(v) {
@@ -118,13 +118,13 @@ func assignFault(v *view.Case, server Result, failed []Result, shown *Evidence) 
 	case breaks && files.Verified:
 		return Fail.Because("files verified, but the reference breaks on them too, so the model itself is at fault: %s", server.Summary)
 	case breaks:
-		return Fail.Because("files not checked against their original, and the reference breaks on them too, so suspect them; pass --against")
+		return Fail.Because("%s; files not checked against their original, and the reference breaks on them too, so suspect them; pass --against", server.Summary)
 	case files.Verified || answers && files.Unchecked.Count == 0:
 		return Fail.Because("files verified and the engine is at fault: %s", server.Summary)
 	case files.Unchecked.Count > 0:
-		return Fail.Because("files not checked in full: %s", files.Unchecked.First[0].Text)
+		return Fail.Because("%s; files not checked in full: %s", server.Summary, files.Unchecked.First[0].Text)
 	}
-	return Fail.Because("files not checked against their original, though a scan finds no damage; pass --against to tell changed values from a broken engine")
+	return Fail.Because("%s; files not checked against their original, though a scan finds no damage; pass --against to tell changed values from a broken engine", server.Summary)
 }
 
 // tryReference puts the requests that the server failed to the reference. It breaks if any reply has a grave symptom,

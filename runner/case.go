@@ -95,7 +95,12 @@ func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
 		return history.End{Lacks: history.FeatureReference, Reason: reason}, nil
 	}
 	if c.target.files != nil && needsInspection(c.scenario) {
-		if err := c.record(history.Event{Inspection: c.target.files.Of(c.target.Target)}); err != nil {
+		c.progress.Status(c.label + ": looking at which files the server loaded")
+		inspection := c.target.files.Of(ctx, c.target.Target)
+		if err := ctx.Err(); err != nil {
+			return history.End{}, err
+		}
+		if err := c.record(history.Event{Inspection: inspection}); err != nil {
 			return history.End{}, err
 		}
 	}

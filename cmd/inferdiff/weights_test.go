@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -117,8 +118,8 @@ var _ = Describe("on copies of the canary", func() {
 			Entry(nil, "nan-long-prompt", "--filter corrupted-weights --weights copy --against clean", exitFail,
 				"fail corrupted-weights/long: files-or-engine: files verified and the engine is at fault", "all match clean", "1 passed, 1 failed"),
 			Entry(nil, "nan-weights", "--filter corrupted-weights/short --weights canary", exitFail, "files-or-engine: files verified and the engine is at fault"),
-			Entry(nil, "nan-weights", "--filter corrupted-weights/short --files changed", exitFail, "files-or-engine: files not checked against their original"),
-			Entry(nil, "nan-weights", "--filter corrupted-weights/short", exitFail, "files-or-engine: files not checked: "),
+			Entry(nil, "nan-weights", "--filter corrupted-weights/short --files changed", exitFail, "; files not checked against their original"),
+			Entry(nil, "nan-weights", "--filter corrupted-weights/short", exitFail, "; files not checked: pass --weights"),
 			Entry(nil, "", "--filter corrupted-weights/short --files changed --against clean", exitFail, "files damaged", "the replies do not show it"),
 			Entry(nil, "", "--filter corrupted-weights/short", exitPass, "files-or-engine skipped"),
 		)
@@ -146,6 +147,22 @@ var _ = Describe("on copies of the canary", func() {
 			url := walled(served)
 			Expect(run(ctx, url, "--filter corrupted-weights/short --files copy --against clean")).To(says(exitFail, "files not checked: the server loaded "+served))
 			Expect(run(ctx, url, "--filter corrupted-weights/short --files nan")).To(And(says(exitFail, "files damaged"), HaveField("Stdout", Not(ContainSubstring("server's files")))))
+		})
+
+		It("knows the server's copy of the files by its content", func(ctx context.Context) {
+			weights := read("canary/canary.gguf")
+			blob, err := filepath.Abs(fmt.Sprintf("blobs/sha256-%x", sha256.Sum256([]byte(weights))))
+			Expect(err).NotTo(HaveOccurred())
+			writeFile(blob, weights)
+			const line = "--filter corrupted-weights/short --weights canary/canary.gguf"
+			Expect(run(ctx, walled(blob), line)).To(says(exitFail, "files verified and the engine is at fault"))
+			Expect(run(ctx, walled(blob), line+" --files "+blob)).To(says(exitFail, "files verified and the engine is at fault"))
+			writeFile(blob, weights[:len(weights)-1]+string([]byte{^weights[len(weights)-1]}))
+			Expect(run(ctx, walled(blob), line)).To(says(exitFail, "replies degenerate", "files not checked: the server loaded "+blob))
+
+			folder, err := filepath.Abs("copy")
+			Expect(err).NotTo(HaveOccurred())
+			Expect(run(ctx, walled(folder), "--filter corrupted-weights/short --weights clean")).To(says(exitFail, "files verified and the engine is at fault"))
 		})
 
 		DescribeTable("exits 2", func(ctx context.Context, line, message string) {

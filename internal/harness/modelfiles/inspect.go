@@ -2,16 +2,8 @@
 package modelfiles
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/runerr"
@@ -27,6 +19,10 @@ const mostFindings = 50
 type Inspected struct {
 	history.Inspection
 	folder string
+	// all has the configuration and the tokenizer too.
+	all []integrity.InspectedFile
+	// relations is by the path that a server names.
+	relations map[string]history.Relation
 }
 
 // Inspector reads each set of files once.
@@ -53,7 +49,7 @@ func inspect(ctx context.Context, path, against string, sink progress.Sink) (*In
 	case err != nil:
 		return nil, runerr.Input(err)
 	}
-	record := &Inspected{history.Inspection{Path: path, Original: found.Original, Verified: found.Verified()}, found.Folder}
+	record := &Inspected{history.Inspection{Path: path, Original: found.Original, Verified: found.Verified()}, found.Folder, found.Files, map[string]history.Relation{}}
 	for _, file := range found.Files {
 		if file.Weights {
 			record.Files = append(record.Files, history.File{Name: file.Name, Size: file.Size, SHA256: file.SHA256})
@@ -68,42 +64,4 @@ func inspect(ctx context.Context, path, against string, sink progress.Sink) (*In
 		}
 	}
 	return record, nil
-}
-
-// Of returns the inspection with what the target says that it loaded. That path is looked up, but never opened.
-func (i *Inspected) Of(target history.Target) *history.Inspection {
-	record := i.Inspection
-	// The second is vLLM's.
-	record.Served = cmp.Or(gjson.GetBytes(target.Settings, "model_path").Str, gjson.GetBytes(target.Settings, "root").Str)
-	_, err := os.Stat(record.Served)
-	switch {
-	case Same(record.Served, i.folder) || slices.ContainsFunc(i.Files, func(file history.File) bool {
-		// Ollama names its copy by its hash. If that copy is here, it could have been damaged since.
-		return Same(record.Served, filepath.Join(i.folder, file.Name)) || err != nil && strings.HasSuffix(record.Served, "sha256-"+file.SHA256)
-	}):
-		record.Relation = history.SameFiles
-	// A relative path starts from the server's working folder, which need not be ours.
-	case err == nil && filepath.IsAbs(record.Served), i.cannotBe(record.Served):
-		record.Relation = history.OtherFiles
-	}
-	return &record
-}
-
-// ollamaBlob matches the name that Ollama gives a file, on any system.
-var ollamaBlob = regexp.MustCompile(`sha256-([0-9a-f]{64})$`)
-
-// cannotBe reports whether a path's name alone shows it to be other weights, wherever the server is.
-func (i *Inspected) cannotBe(served string) bool {
-	if match := ollamaBlob.FindStringSubmatch(served); match != nil {
-		return !slices.ContainsFunc(i.Files, func(file history.File) bool { return file.SHA256 == match[1] })
-	}
-	return strings.EqualFold(filepath.Ext(served), ".gguf") &&
-		!slices.ContainsFunc(i.Files, func(file history.File) bool { return filepath.Ext(file.Name) != ".safetensors" })
-}
-
-// Same reports whether two paths name one file or folder.
-func Same(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
