@@ -62,6 +62,13 @@ func (s *Sample) Sent() Bytes {
 	return s.sent
 }
 
+// Recorded returns the exchange as the history has it.
+func (s *Sample) Recorded() Exchange {
+	exchange := s.Exchange
+	exchange.Request = s.Sent()
+	return exchange
+}
+
 // Tokens returns the ids that the server gave for the prompt and the reply.
 func (s *Sample) Tokens() []int32 { return slices.Concat(s.Reply.PromptTokenIDs, s.Reply.TokenIDs) }
 
@@ -129,7 +136,8 @@ func (c *Case) Add(event Event) error {
 	return nil
 }
 
-func (c *Case) addExchange(exchange Exchange) {
+// Read makes a sample of an exchange.
+func (c *Case) Read(exchange Exchange) *Sample {
 	sent := exchange.Request
 	for _, key := range exchange.Neutral {
 		exchange.Request, _ = sjson.DeleteBytes(exchange.Request, gjson.Escape(key)) // A key that is not there changes nothing.
@@ -141,6 +149,11 @@ func (c *Case) addExchange(exchange Exchange) {
 	if exchange.Response.Status == http.StatusOK {
 		s.ClientContent, s.ClientError = wire.ReadAsClient(exchange.Response.Body, s.Asked.Stream)
 	}
+	return s
+}
+
+func (c *Case) addExchange(exchange Exchange) {
+	s := c.Read(exchange)
 	c.Served.Add(s)
 	if c.Samples = append(c.Samples, s); c.Secrets == nil {
 		c.Secrets = map[string]string{}

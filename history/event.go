@@ -19,6 +19,8 @@ type Event struct {
 	// RoundEnd closes a round of a soak, which is then judged and forgotten.
 	RoundEnd bool `json:"round_end,omitempty"`
 	End      *End `json:"end,omitempty"`
+	// Crash may also follow the End.
+	Crash *Crash `json:"crash,omitempty"`
 	// Anew sets aside all that came before of the case, which a resumed run is about to run again.
 	Anew bool `json:"anew,omitempty"`
 }

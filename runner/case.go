@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,8 +65,12 @@ func (c *caseRun) resume(ctx context.Context) (bool, error) {
 
 // run repeats the case's steps while an oracle asks for more. Its error ends the whole run.
 func (c *caseRun) run(ctx context.Context) error {
+	c.target.checkRecovery(ctx)
 	restarted := c.target.process.RestartIfNeeded(ctx)
 	end, err := c.rounds(ctx)
+	if errors.Is(err, errInnocent) && ctx.Err() == nil {
+		return c.runAnew(ctx)
+	}
 	if ctx.Err() != nil {
 		return runerr.ErrInterrupted
 	}
@@ -84,6 +89,18 @@ func (c *caseRun) run(ctx context.Context) error {
 		c.target.process.RestartLater(c.scenario.Name + " did not pass and may have damaged it")
 	}
 	return nil
+}
+
+// runAnew runs the case on a new server, after an earlier case has killed the old one. A soak goes on from where it is.
+func (c *caseRun) runAnew(ctx context.Context) error {
+	c.target.process.Crashed("a request of an earlier case killed it")
+	if !c.scenario.Soak {
+		c.sent, c.unstreamed, c.indexes, c.leftOut = 0, 0, nil, nil
+		if err := c.record(history.Event{Anew: true}); err != nil {
+			return err
+		}
+	}
+	return c.run(ctx)
 }
 
 func (c *caseRun) verdict() oracles.Verdict {

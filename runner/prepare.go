@@ -95,7 +95,7 @@ func (s *session) connectReferenceServer(ctx context.Context) (_ reference.Refer
 
 func (s *session) probe(ctx context.Context, t *target) error {
 	s.options.Progress.Status("probing " + t.Name)
-	return probe.Target(ctx, &t.Endpoint, cmp.Or(s.options.Model, t.given.Model), t.reference, s.cases)
+	return t.reviewProbes(ctx, probe.Target(ctx, &t.Endpoint, cmp.Or(s.options.Model, t.given.Model), t.reference, s.cases))
 }
 
 // learnChatFormat takes the model's chat format from the reference, or else from the target's files.

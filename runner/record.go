@@ -27,11 +27,12 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 		if s.Again != nil || c.target.process.Gone != "" {
 			continue
 		}
-		again := c.target.Chat(ctx, s.Sent())
-		if c.target.review(ctx, again.Failure); ctx.Err() != nil {
-			return false, ctx.Err()
-		}
-		if err := c.record(history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}); err != nil {
+		if err := c.sendAside(ctx, history.Candidate{Exchange: s.Recorded()},
+			func(ctx context.Context) history.Response { return c.target.Chat(ctx, s.Sent()) },
+			func(again history.Response) history.Event {
+				return history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}
+			},
+		); err != nil {
 			return false, err
 		}
 	}

@@ -61,44 +61,70 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 	}
 	flying.Wait()
 
-	answered = true
+	flown := make([]flight, len(batch))
 	for i, next := range batch {
-		c.sent++
-		next.Number, next.Response = c.sent, endpoint.Recorded(responses[i])
+		next.Number, next.Response = c.sent+i+1, endpoint.Recorded(responses[i])
 		if len(batch) > 1 {
 			next.Concurrent = len(batch)
 			next.Response.FirstToken, next.Response.LastToken = responses[i].FirstToken, responses[i].LastToken
 		}
-		if failure := next.Response.Failure; failure != nil && next.hangUp != "" && client.FailureKind(failure.Kind) == client.Canceled {
+		if next.hangUp != "" && failedAs(next.Response, client.Canceled) {
 			next.Abandoned, next.Response.Failure = true, nil
 		}
-		c.target.review(ctx, next.Response.Failure)
-		if err := ctx.Err(); err != nil {
+		flown[i] = flight{history.Candidate{Case: c.scenario.Name, Exchange: next.Exchange}, func(ctx context.Context) history.Response {
+			return endpoint.Recorded(c.target.deliver(ctx, next))
+		}}
+	}
+	crash := c.target.watch(ctx, flown...)
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	// What befell these requests is not their doing.
+	if crash != nil && crash.Proven && !crash.Within(c.scenario.Name) {
+		return false, c.settle(crash)
+	}
+	answered = c.target.process.Gone == ""
+	for i, f := range flown {
+		if failure := f.response().Failure; failure != nil {
+			answered, failure.ByServer = false, failure.ByServer && (crash == nil || crash.Within(c.scenario.Name))
+		}
+		c.sent, c.indexes = c.sent+1, append(c.indexes, batch[i].index)
+		if err := c.target.reference.Recount(ctx, &f.Exchange); err != nil {
 			return false, err
 		}
-		c.indexes, answered = append(c.indexes, next.index), answered && next.Response.Failure == nil
-		if err := c.target.reference.Recount(ctx, &next.Exchange); err != nil {
-			return false, err
-		}
-		if err := c.record(history.Event{Exchange: &next.Exchange}); err != nil {
+		if err := c.record(history.Event{Exchange: &f.Exchange}); err != nil {
 			return false, err
 		}
 	}
-	return answered, nil
+	return answered, c.settle(crash)
+}
+
+// sendAside sends a further request about an exchange, and records the event that is made of the response.
+func (c *caseRun) sendAside(ctx context.Context, about history.Candidate, send func(context.Context) history.Response, event func(history.Response) history.Event) error {
+	about.Case, about.Exchange.Response = c.scenario.Name, send(ctx)
+	crash := c.target.watch(ctx, flight{about, send})
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := c.record(event(about.Exchange.Response)); err != nil {
+		return err
+	}
+	return c.settle(crash)
 }
 
 // rescore has the target score the tokens of one of its own replies.
 func (c *caseRun) rescore(ctx context.Context, number int) error {
 	c.progress.Status(fmt.Sprintf("%s: the server scores reply %d", c.label, number))
-	response := history.Response{Failure: &history.Failure{Kind: string(client.Unreachable), Message: "the server " + c.target.process.Gone}}
-	if c.target.process.Gone == "" {
-		response = endpoint.Recorded(c.target.Client.Score(ctx, c.target.Model, c.history().Sample(number).Tokens(), 1))
-		c.target.review(ctx, response.Failure)
+	t, s := c.target, c.history().Sample(number)
+	event := func(response history.Response) history.Event {
+		return history.Event{Rescore: &history.Rescore{Exchange: number, Response: response}}
 	}
-	if err := ctx.Err(); err != nil {
-		return err
+	if t.process.Gone != "" {
+		return c.record(event(history.Response{Failure: &history.Failure{Kind: string(client.Unreachable), Message: "the server " + t.process.Gone}}))
 	}
-	return c.record(history.Event{Rescore: &history.Rescore{Exchange: number, Response: response}})
+	return c.sendAside(ctx, history.Candidate{Scoring: true, Exchange: s.Recorded()}, func(ctx context.Context) history.Response {
+		return endpoint.Recorded(t.Client.Score(ctx, t.Model, s.Tokens(), 1))
+	}, event)
 }
 
 func (t *target) deliver(ctx context.Context, next planned) client.Response {
@@ -111,25 +137,4 @@ func (t *target) deliver(ctx context.Context, next planned) client.Response {
 		return t.Client.Abandon(ctx, next.Request, midway)
 	}
 	return t.Client.Chat(ctx, next.Request)
-}
-
-// review notes when a failure leaves the server past asking again.
-func (t *target) review(ctx context.Context, failure *history.Failure) {
-	if failure == nil || ctx.Err() != nil {
-		return
-	}
-	// One request can hang or break by itself, so a trivial one decides.
-	kind := client.FailureKind(failure.Kind)
-	if t.process.Gone == "" && kind != client.Unreachable && kind != client.Busy {
-		trivial := t.Ask(ctx, endpoint.Question("Hi", 1, "")).Failure
-		if trivial == nil {
-			return
-		}
-		failure.Stuck = kind == client.Timeout && client.FailureKind(trivial.Kind) == client.Timeout
-	}
-	// A server of ours that is out of reach because it has ended is no fault of the network's.
-	if how := t.process.Exit(); how != "" {
-		failure.Message, failure.ByServer = fmt.Sprintf("the server's process ended (%s): %s", how, failure.Message), true
-	}
-	t.process.Gone = "stopped answering earlier: " + failure.Message
 }

@@ -51,6 +51,7 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 			return err
 		}
 	}
+	var last *caseRun
 	for i, c := range scenarios.InRunOrder(s.cases) {
 		label := fmt.Sprintf("[%d/%d] %s", index*len(s.cases)+i+1, len(s.targets)*len(s.cases), c.Name)
 		if len(s.targets) > 1 {
@@ -71,9 +72,15 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 		if !pending {
 			continue
 		}
+		if current.sent > 0 {
+			last = current
+		}
 		o.Progress.Println(fmt.Sprintf("%s: %s (%.1f s)", label, current.verdict(), time.Since(started).Seconds()))
 	}
-	return nil
+	if last == nil {
+		return nil
+	}
+	return last.checkSurvival(ctx)
 }
 
 // bringUp starts and probes a server. If that fails, the other targets still get their turn.

@@ -58,6 +58,10 @@ type target struct {
 	process   lifecycle.Supervisor
 	reference reference.Reference
 	files     *modelfiles.Inspected // nil if no case needs them, or there are none
+	// recent has the latest requests, any of which may yet kill the server.
+	recent []flight
+	// erring is set if the server is given up only for answering everything with an error.
+	erring bool
 }
 
 // newTarget checks what was given. It contacts nothing.
@@ -76,7 +80,7 @@ func (o Options) newTarget(given Target) (*target, error) {
 	}
 	t.KeyVariable = key.Variable
 	connect := func(server Server) (err error) {
-		t.LaunchDigest = server.Digest
+		t.LaunchDigest, t.recent = server.Digest, nil
 		t.Client, err = client.New(client.Options{
 			URL: server.URL, APIKey: key.Value, KeyAdvice: key.Advice, Timeout: o.Timeout,
 			OnWait: func(reason string, wait time.Duration) {

@@ -19,7 +19,7 @@ type Outcome struct {
 func Stored(dir string) (*Outcome, error) { return Review(dir, nil) }
 
 // Review is Stored, and also shows visit each case as it ends, or each round of a soak, with its results.
-// Last comes any case that the run left in the middle.
+// A case that kills the server is also shown as it led to that. Last comes any case that the run left in the middle.
 func Review(dir string, visit func(*history.Case, []oracles.Result)) (*Outcome, error) {
 	tally, err := ReadTally(dir, visit)
 	if err != nil {
@@ -51,6 +51,9 @@ func ReadTally(dir string, visit func(*history.Case, []oracles.Result)) (*Tally,
 			whole = *c // The end of a round empties it.
 		}
 		results, err := tally.add(event)
+		if err == nil && visit != nil && event.Crash != nil && results[0].Verdict == oracles.Fail {
+			visit(tally.crashed(caseKey{event.Target, event.Case}, event.Crash), results)
+		}
 		if whole.End = event.End; err == nil && visit != nil && (event.End != nil || event.RoundEnd || event.Anew && results != nil) {
 			visit(&whole, results)
 		}

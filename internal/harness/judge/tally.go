@@ -21,6 +21,8 @@ type Tally struct {
 	soaks  map[caseKey]*oracles.Soak
 	// shown has the failures of attempts that were set aside, since a fault may not show a second time.
 	shown map[caseKey][]oracles.Result
+	// crashes has the result of each case that is to answer for the server's death.
+	crashes map[caseKey]oracles.Result
 	// rounds counts those that each case has begun.
 	rounds map[caseKey]int
 	// blank has each case as it is before its first event.
@@ -33,7 +35,7 @@ type Tally struct {
 func NewTally(run *history.Run) *Tally {
 	tally := &Tally{
 		run: run, open: map[caseKey]*history.Case{}, judged: map[caseKey][]oracles.Result{}, soaks: map[caseKey]*oracles.Soak{},
-		shown: map[caseKey][]oracles.Result{}, rounds: map[caseKey]int{}, blank: map[caseKey]history.Case{}, served: map[string]*history.Served{},
+		crashes: map[caseKey]oracles.Result{}, shown: map[caseKey][]oracles.Result{}, rounds: map[caseKey]int{}, blank: map[caseKey]history.Case{}, served: map[string]*history.Served{},
 	}
 	for _, target := range run.Targets {
 		tally.Begin(target)
@@ -61,11 +63,15 @@ func (t *Tally) add(event history.Event) (ended []oracles.Result, _ error) {
 		served.Add(event.Probe.Sample())
 		return nil, nil
 	}
+	if _, planned := t.blank[key]; planned && event.Crash != nil {
+		return t.addCrash(key, event.Crash)
+	}
 	if blank, planned := t.blank[key]; planned && event.Anew {
 		if c := t.open[key]; c != nil {
 			ended = t.failuresSoFar(c)
 		}
 		t.shown[key] = t.failuresToKeep(key)
+		delete(t.crashes, key)
 		t.open[key], t.judged[key], t.soaks[key], t.rounds[key] = &blank, nil, nil, 0
 		return ended, nil
 	}
@@ -86,7 +92,7 @@ func (t *Tally) add(event history.Event) (ended []oracles.Result, _ error) {
 	if c.End != nil {
 		ended = t.judge(key, c)
 		addServerNews(ended, c.End)
-		t.judged[key] = withFailures(ended, t.shown[key])
+		t.judged[key] = withFailures(t.withCrash(key, ended), t.shown[key])
 		delete(t.open, key)
 	}
 	return ended, nil
@@ -124,7 +130,7 @@ func (t *Tally) ResultsOf(target, name string) []oracles.Result {
 	key := caseKey{target, name}
 	if c := t.open[key]; c != nil {
 		// A soak's results leave out the round that is open.
-		results := withFailures(withFailures(t.judge(key, unfinished(c)), t.failuresSoFar(c)), t.shown[key])
+		results := withFailures(t.withCrash(key, withFailures(t.judge(key, unfinished(c)), t.failuresSoFar(c))), t.shown[key])
 		for i := range results {
 			results[i].Unfinished = true
 		}

@@ -67,6 +67,9 @@ type Supervisor struct {
 	crashes int
 	// restartFor is why the next case needs a new server, or "".
 	restartFor string
+	// survived is set once a retry has left a new server running, and restarted is then why the next case has that one.
+	survived  bool
+	restarted string
 }
 
 // Start starts the server. After an error the caller must still stop it.
@@ -154,8 +157,27 @@ func (s *Supervisor) ended(patience time.Duration) string {
 	return s.server.Ended(patience)
 }
 
-// stopCrashed stops a server that has died or hangs, and has the next case start another, up to a limit.
-func (s *Supervisor) stopCrashed(restartFor string) {
+// Ends waits for a server of ours to end, and reports whether it did.
+func (s *Supervisor) Ends(patience time.Duration) bool { return s.ended(patience) != "" }
+
+// RestartForRetry starts another server in place of one that has died, if it is ours, and reports whether it did. It stays Gone for the rest of the case.
+func (s *Supervisor) RestartForRetry(ctx context.Context) bool {
+	if s.server == nil || s.crashes >= maxCrashRestarts {
+		return false
+	}
+	gone := s.Gone
+	if !s.restart(ctx, "it died, and a retry may tell of which request") {
+		return false
+	}
+	s.Gone = gone
+	return true
+}
+
+// Survived says that the server of a retry is fit for the next case.
+func (s *Supervisor) Survived() { s.survived = true }
+
+// Crashed stops a server that has died or hangs, and has the next case start another, up to a limit.
+func (s *Supervisor) Crashed(restartFor string) {
 	s.Stop()
 	if s.crashes++; s.crashes <= maxCrashRestarts {
 		s.restartFor = restartFor
@@ -166,37 +188,46 @@ func (s *Supervisor) stopCrashed(restartFor string) {
 
 // RestartIfNeeded gives the next case a new server if it needs one, and returns why it did.
 func (s *Supervisor) RestartIfNeeded(ctx context.Context) string {
-	if how := s.ended(0); how != "" {
-		reason := fmt.Sprintf("it ended after its last reply (%s)", how)
-		if log := s.writtenLog(); log != "" {
-			reason += "; see " + log + " in the run folder"
+	if reason := s.restarted; reason != "" {
+		s.restarted = ""
+		if s.restartFor == "" {
+			return reason
 		}
-		s.stopCrashed(reason)
 	}
 	reason := s.restartFor
 	if reason == "" {
 		return ""
 	}
-	s.restartFor = ""
-	s.Stop()
-	s.Progress.Println(fmt.Sprintf("restarting %s, as %s", s.Name, reason))
-	if err := s.Start(ctx); err != nil {
-		if ctx.Err() == nil {
-			s.GiveUp("did not start again", err)
-		}
+	if s.restartFor = ""; !s.restart(ctx, reason) {
 		return ""
 	}
 	return reason
 }
 
+func (s *Supervisor) restart(ctx context.Context, reason string) bool {
+	s.Stop()
+	s.Progress.Println(fmt.Sprintf("restarting %s, as %s", s.Name, reason))
+	err := s.Start(ctx)
+	if err != nil && ctx.Err() == nil {
+		s.GiveUp("did not start again", err)
+	}
+	return err == nil
+}
+
 // EndCase adds what became of a started server to the end of a case.
 func (s *Supervisor) EndCase(name string, end *history.End) {
-	if s.server != nil && s.Gone != "" {
-		s.stopCrashed("it stopped answering in " + name)
+	switch reason := "it stopped answering in " + name; {
+	case s.survived:
+		s.survived, s.Gone, s.restarted, s.crashes = false, "", reason, s.crashes+1
+	case s.server != nil && s.Gone != "":
+		s.Crashed(reason)
 		end.LogTail = s.logTail()
 	}
 	end.Log = s.writtenLog()
 }
+
+// Log names the file with the server's output, and returns how that ends.
+func (s *Supervisor) Log() (name string, tail []string) { return s.writtenLog(), s.logTail() }
 
 // Exit says how the process of a server that has stopped answering ended, or "" if it runs or is not ours.
 func (s *Supervisor) Exit() string { return s.ended(exitPatience) }

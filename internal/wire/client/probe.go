@@ -131,7 +131,7 @@ func (c *Client) Probe(ctx context.Context, model string) (Capabilities, error) 
 		return Capabilities{}, fmt.Errorf("probing %s: %w", c.URL(), ctx.Err())
 	}
 	if err != nil {
-		return Capabilities{}, err
+		return Capabilities{Probes: p.found.Probes}, err
 	}
 	return p.found, nil
 }

@@ -1,0 +1,194 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire/client"
+)
+
+// flight is a request that the target was sent, and a way to send it again.
+type flight struct {
+	history.Candidate
+	again func(context.Context) history.Response
+}
+
+func (f flight) response() history.Response { return f.Exchange.Response }
+
+func (f flight) ended() time.Time { return f.response().Started.Add(f.response().Elapsed) }
+
+// patience is how long after its reply a request may yet end the server. vLLM outlives an error of its engine by up to 5 s.
+func (f flight) patience() time.Duration {
+	if isServerError(f.response()) {
+		return 6 * time.Second
+	}
+	return 500 * time.Millisecond
+}
+
+func failedAs(r history.Response, kind client.FailureKind) bool {
+	return r.Failure != nil && client.FailureKind(r.Failure.Kind) == kind
+}
+
+func isServerError(r history.Response) bool {
+	return r.Failure == nil && !r.Refused() && (r.Status >= http.StatusInternalServerError || r.Status == http.StatusOK && r.Read().Error != nil)
+}
+
+// showsDeath reports whether a response is one that a dying server gives. One that hangs or is busy gives others.
+func showsDeath(r history.Response) bool {
+	return isServerError(r) || failedAs(r, client.Dropped) || failedAs(r, client.Unreachable)
+}
+
+func describeTrouble(r history.Response) string {
+	if r.Failure != nil {
+		return r.Failure.Message
+	}
+	return fmt.Sprintf("HTTP %d: %.200q", r.Status, r.Read().Error.Message)
+}
+
+// errInnocent cuts short a case that an earlier one's request has cost its server.
+var errInnocent = errors.New("an earlier case killed the server")
+
+// watch notes the requests that were just in flight together, and returns the crash that they show, or nil.
+func (t *target) watch(ctx context.Context, flown ...flight) *history.Crash {
+	const mostRecent = 64
+	earlier, wasGone := t.recent, t.process.Gone != ""
+	t.recent = slices.Concat(earlier[max(0, len(earlier)-mostRecent):], flown)
+	for i := range flown {
+		t.review(ctx, flown[i].response())
+	}
+	first := slices.IndexFunc(flown, func(f flight) bool { return showsDeath(f.response()) })
+	if wasGone || t.process.Gone == "" || first < 0 || ctx.Err() != nil {
+		return nil
+	}
+	reached := slices.DeleteFunc(slices.Clone(flown), func(f flight) bool { return failedAs(f.response(), client.Unreachable) })
+	return t.inquire(ctx, flown[first].response(), reached, earlier)
+}
+
+// inquire looks for what killed the server, among the requests that had reached it and those that it had just answered.
+func (t *target) inquire(ctx context.Context, sign history.Response, reached, earlier []flight) *history.Crash {
+	exit := t.process.Exit()
+	crash := &history.Crash{How: describeTrouble(sign), ByServer: exit != ""}
+	if sign.Failure == nil {
+		crash.How = "an error in place of the reply, and of all after it, with " + crash.How
+	}
+	crash.Log, crash.LogTail = t.process.Log()
+	troubledFirst := func(a, b flight) int {
+		return cmp.Compare(map[bool]int{false: 1}[showsDeath(a.response())], map[bool]int{false: 1}[showsDeath(b.response())])
+	}
+	earlier = lately(earlier, reached)
+	slices.SortStableFunc(earlier, troubledFirst)
+	slices.SortStableFunc(reached, troubledFirst)
+	for _, f := range reached {
+		r := f.response()
+		crash.ByServer = crash.ByServer || failedAs(r, client.Dropped) || isServerError(r) && r.Status <= http.StatusInternalServerError
+	}
+
+	suspects, doubtful := reached, slices.Concat(reached, earlier)
+	if len(reached) == 1 {
+		doubtful = earlier // The one in flight is to blame unless another is, and trying it would cost a restart.
+	}
+	killer, tried := t.retry(ctx, doubtful)
+	switch crash.Cleared = tried; {
+	case killer != nil:
+		suspects, crash.Proven, crash.ByServer = []flight{*killer}, true, true
+	case len(reached) == 0:
+		suspects = earlier
+	case tried == 0 && !isServerError(sign):
+		// A probe is the same in every run, and so the least likely.
+		suspects = slices.Concat(reached, slices.DeleteFunc(earlier, func(f flight) bool { return f.Case == "" }))
+		slices.SortStableFunc(suspects, func(a, b flight) int {
+			return cmp.Compare(map[bool]int{false: 1}[isServerError(a.response())], map[bool]int{false: 1}[isServerError(b.response())])
+		})
+	}
+	for _, f := range suspects {
+		crash.Suspects = append(crash.Suspects, f.Candidate)
+	}
+	if t.recent = nil; len(suspects) == 0 {
+		return nil
+	}
+	return crash
+}
+
+// lately returns, from the latest back, those of the earlier requests that ended just before the server's last sign of life.
+func lately(earlier, reached []flight) (late []flight) {
+	var last time.Time
+	for _, f := range slices.Concat(earlier, reached) {
+		last = slices.MaxFunc([]time.Time{last, f.ended()}, time.Time.Compare)
+	}
+	for _, f := range slices.Backward(earlier) {
+		if last.Sub(f.ended()) <= f.patience() {
+			late = append(late, f)
+		}
+	}
+	return late
+}
+
+// retry sends requests one at a time to a restarted server, up to the first that kills it. It tries none if the server is not ours.
+func (t *target) retry(ctx context.Context, doubtful []flight) (killer *flight, survived int) {
+	if len(doubtful) == 0 || !t.process.RestartForRetry(ctx) {
+		return nil, 0
+	}
+	for i, f := range doubtful {
+		t.process.Progress.Status(fmt.Sprintf("looking for the request that killed %s: %d of %d", t.Name, i+1, len(doubtful)))
+		if f.Exchange.Response = f.again(ctx); ctx.Err() != nil {
+			return nil, 0
+		}
+		if t.process.Ends(f.patience()) || showsDeath(t.askTrivial(ctx)) {
+			return &doubtful[i], i
+		}
+	}
+	t.process.Survived()
+	return nil, len(doubtful)
+}
+
+// report records a crash for the case that is to answer for it, and reports whether that is an earlier one.
+func (c *caseRun) report(crash *history.Crash) (earlier bool, _ error) {
+	name := c.scenario.Name
+	if earlier = blamesOther(crash, name); earlier {
+		name = crash.Suspects[0].Case
+		c.progress.Println(fmt.Sprintf("%s: fail after all, as a request of it kills %s", name, c.target.Name))
+	}
+	return earlier, c.recorder.Record(history.Event{Target: c.target.Name, Case: name, Crash: crash})
+}
+
+func blamesOther(crash *history.Crash, name string) bool {
+	return crash != nil && crash.Proven && !crash.Within(name) && !crash.Within("")
+}
+
+// settle is report for a case in progress. It takes nil.
+func (c *caseRun) settle(crash *history.Crash) error {
+	if crash == nil {
+		return nil
+	}
+	earlier, err := c.report(crash)
+	if err == nil && earlier {
+		return errInnocent
+	}
+	return err
+}
+
+// checkSurvival finds a server that the last requests of a run have killed, which no later one would show.
+func (c *caseRun) checkSurvival(ctx context.Context) error {
+	t := c.target
+	if t.process.Gone != "" || len(t.recent) == 0 || t.recent[len(t.recent)-1].Case != c.scenario.Name {
+		return nil
+	}
+	t.process.Ends(t.recent[len(t.recent)-1].patience())
+	sign := t.askTrivial(ctx)
+	if !showsDeath(sign) || ctx.Err() != nil {
+		return nil
+	}
+	t.giveUp(sign)
+	crash := t.inquire(ctx, sign, nil, t.recent)
+	if ctx.Err() != nil {
+		return nil
+	}
+	_, err := c.report(crash)
+	return err
+}
