@@ -23,12 +23,15 @@ func (f flight) response() history.Response { return f.Exchange.Response }
 
 func (f flight) ended() time.Time { return f.response().Started.Add(f.response().Elapsed) }
 
-// patience is how long after its reply a request may yet end the server. vLLM outlives an error of its engine by up to 5 s.
+// aMoment is how long after a whole reply its request may yet end the server.
+const aMoment = 500 * time.Millisecond
+
+// patience is longer after an error, since vLLM outlives its engine by up to 5 s.
 func (f flight) patience() time.Duration {
 	if isServerError(f.response()) {
 		return 6 * time.Second
 	}
-	return 500 * time.Millisecond
+	return aMoment
 }
 
 func failedAs(r history.Response, kind client.FailureKind) bool {
@@ -78,12 +81,7 @@ func (t *target) inquire(ctx context.Context, sign history.Response, reached, ea
 		crash.How = "an error in place of the reply, and of all after it, with " + crash.How
 	}
 	crash.Log, crash.LogTail = t.process.Log()
-	troubledFirst := func(a, b flight) int {
-		return cmp.Compare(map[bool]int{false: 1}[showsDeath(a.response())], map[bool]int{false: 1}[showsDeath(b.response())])
-	}
-	earlier = lately(earlier, reached)
-	slices.SortStableFunc(earlier, troubledFirst)
-	slices.SortStableFunc(reached, troubledFirst)
+	earlier, reached = putFirst(lately(earlier, reached), showsDeath), putFirst(reached, showsDeath)
 	for _, f := range reached {
 		r := f.response()
 		crash.ByServer = crash.ByServer || failedAs(r, client.Dropped) || isServerError(r) && r.Status <= http.StatusInternalServerError
@@ -96,15 +94,16 @@ func (t *target) inquire(ctx context.Context, sign history.Response, reached, ea
 	killer, tried := t.retry(ctx, doubtful)
 	switch crash.Cleared = tried; {
 	case killer != nil:
-		suspects, crash.Proven, crash.ByServer = []flight{*killer}, true, true
+		// The sign was most likely another request's.
+		suspects, crash.Proven, crash.ByServer, crash.How = []flight{*killer}, true, true, "the server stopped answering"
+		if exit != "" {
+			crash.How = fmt.Sprintf("the server's process ended (%s)", exit)
+		}
 	case len(reached) == 0:
 		suspects = earlier
 	case tried == 0 && !isServerError(sign):
 		// A probe is the same in every run, and so the least likely.
-		suspects = slices.Concat(reached, slices.DeleteFunc(earlier, func(f flight) bool { return f.Case == "" }))
-		slices.SortStableFunc(suspects, func(a, b flight) int {
-			return cmp.Compare(map[bool]int{false: 1}[isServerError(a.response())], map[bool]int{false: 1}[isServerError(b.response())])
-		})
+		suspects = putFirst(slices.Concat(reached, slices.DeleteFunc(earlier, func(f flight) bool { return f.Case == "" })), isServerError)
 	}
 	for _, f := range suspects {
 		crash.Suspects = append(crash.Suspects, f.Candidate)
@@ -113,6 +112,12 @@ func (t *target) inquire(ctx context.Context, sign history.Response, reached, ea
 		return nil
 	}
 	return crash
+}
+
+func putFirst(flights []flight, likelier func(history.Response) bool) []flight {
+	rank := func(f flight) int { return map[bool]int{false: 1}[likelier(f.response())] }
+	slices.SortStableFunc(flights, func(a, b flight) int { return cmp.Compare(rank(a), rank(b)) })
+	return flights
 }
 
 // lately returns, from the latest back, those of the earlier requests that ended just before the server's last sign of life.
@@ -150,15 +155,11 @@ func (t *target) retry(ctx context.Context, doubtful []flight) (killer *flight, 
 // report records a crash for the case that is to answer for it, and reports whether that is an earlier one.
 func (c *caseRun) report(crash *history.Crash) (earlier bool, _ error) {
 	name := c.scenario.Name
-	if earlier = blamesOther(crash, name); earlier {
+	if earlier = crash.Proven && !crash.Within(name) && !crash.Within(""); earlier {
 		name = crash.Suspects[0].Case
 		c.progress.Println(fmt.Sprintf("%s: fail after all, as a request of it kills %s", name, c.target.Name))
 	}
 	return earlier, c.recorder.Record(history.Event{Target: c.target.Name, Case: name, Crash: crash})
-}
-
-func blamesOther(crash *history.Crash, name string) bool {
-	return crash != nil && crash.Proven && !crash.Within(name) && !crash.Within("")
 }
 
 // settle is report for a case in progress. It takes nil.
@@ -179,7 +180,7 @@ func (c *caseRun) checkSurvival(ctx context.Context) error {
 	if t.process.Gone != "" || len(t.recent) == 0 || t.recent[len(t.recent)-1].Case != c.scenario.Name {
 		return nil
 	}
-	t.process.Ends(t.recent[len(t.recent)-1].patience())
+	t.process.Ends(aMoment)
 	sign := t.askTrivial(ctx)
 	if !showsDeath(sign) || ctx.Err() != nil {
 		return nil

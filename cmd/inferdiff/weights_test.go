@@ -150,11 +150,12 @@ var _ = Describe("on copies of the canary", func() {
 		})
 
 		It("knows the server's copy of the files by its content", func(ctx context.Context) {
-			weights := read("canary/canary.gguf")
+			Expect(inferdiff(ctx, "canary", "export", "files").Code).To(Equal(exitPass))
+			weights := read("files/canary.gguf")
 			blob, err := filepath.Abs(fmt.Sprintf("blobs/sha256-%x", sha256.Sum256([]byte(weights))))
 			Expect(err).NotTo(HaveOccurred())
 			writeFile(blob, weights)
-			const line = "--filter corrupted-weights/short --weights canary/canary.gguf"
+			const line = "--filter corrupted-weights/short --weights files/canary.gguf"
 			Expect(run(ctx, walled(blob), line)).To(says(exitFail, "files verified and the engine is at fault"))
 			Expect(run(ctx, walled(blob), line+" --files "+blob)).To(says(exitFail, "files verified and the engine is at fault"))
 			writeFile(blob, weights[:len(weights)-1]+string([]byte{^weights[len(weights)-1]}))
