@@ -24,7 +24,7 @@ func (f flight) response() history.Response { return f.Exchange.Response }
 func (f flight) ended() time.Time { return f.response().Started.Add(f.response().Elapsed) }
 
 // aMoment is how long after a whole reply its request may yet end the server.
-const aMoment = 500 * time.Millisecond
+var aMoment = 500 * time.Millisecond
 
 // patience is longer after an error, since vLLM outlives its engine by up to 5 s.
 func (f flight) patience() time.Duration {

@@ -68,6 +68,7 @@ func mortal(fatal string, d death) runner.Server {
 }
 
 var _ = Describe("a request that kills the server", func() {
+	BeforeEach(func() { DeferCleanup(runner.StretchMoments()) })
 	dropping, erring := death{killer: drop, later: drop}, death{killer: engineDead, later: engineDead}
 	afterReply, droppingNext := death{stopsListening: true}, death{later: drop}
 

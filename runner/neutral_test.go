@@ -29,8 +29,11 @@ var _ = Describe("the sampler fields that a request leaves out", func() {
 		return "{name: s, steps: [{request: " + asking + fields + "}" + keys + "}], checks: [no-leak]}"
 	}
 	var server *mockserver.Server
-	BeforeEach(func() { server = mockserver.Start(mockserver.Script{Say: func(string) string { return "Yes<|im_end|>" }}) })
-	lastSent := func() string { return server.Bodies()[len(server.Bodies())-1] }
+	BeforeEach(func() {
+		server = mockserver.Start(mockserver.Script{Say: func(string) string { return "Yes<|im_end|>" }})
+	})
+	// The very last request only asks whether the server still lives.
+	lastSent := func() string { return server.Bodies()[len(server.Bodies())-2] }
 
 	DescribeTable("are turned off", func(ctx context.Context, fields, keys, added string, unsupported ...string) {
 		options := optionsFor(server, scenario(fields, keys))

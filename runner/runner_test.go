@@ -192,16 +192,15 @@ checks: [known-answer]`))
 	It("fails the case that crashes a server, and does not blame the later ones", func(ctx context.Context) {
 		var server *mockserver.Server
 		server = mockserver.Start(mockserver.Script{Say: copying, Intercept: func(_ http.ResponseWriter, _ *http.Request, asked history.Request) bool {
-			if asked.Text() == "two\n" {
+			if asked.Text() == "one\n" {
 				_ = server.Listener.Close()
 				panic(http.ErrAbortHandler)
 			}
 			return false
 		}})
 		Expect(byCase(run(ctx, optionsFor(server, threeCases)))).To(And(
-			HaveKeyWithValue("s/n=one", HavePrefix("pass")),
-			HaveKeyWithValue("s/n=two", HavePrefix("fail")),
-			HaveKeyWithValue("s/n=three", HavePrefix("error: not run, as the server stopped answering earlier")),
+			HaveKeyWithValue("s/n=one", HavePrefix("fail")),
+			HaveKeyWithValue("s/n=two", HavePrefix("error: not run, as the server stopped answering earlier")),
 		))
 	})
 

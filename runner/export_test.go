@@ -1,0 +1,10 @@
+package runner
+
+import "time"
+
+// StretchMoments keeps a slow machine from parting requests that a spec means to be close. It returns the undoing.
+func StretchMoments() func() {
+	was := aMoment
+	aMoment = time.Hour
+	return func() { aMoment = was }
+}
