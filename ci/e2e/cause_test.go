@@ -35,7 +35,6 @@ var _ = Describe("explain", Label("nightly"), func() {
 		expectCause(ctx, llama(ctx, smolLM2("Q8_0"), strings.Fields(flags)...), pattern)
 	},
 		Entry("a wrong RoPE base", "--rope-freq-base 10000", `forward pass \(confirmed\).*at RoPE base 10000\n`),
-		Entry("a repeat penalty", "--repeat-penalty 1.2", `sampler \(confirmed\).*repetition penalty of 1.2 `),
 		Entry("a 4-bit cache", "-ctk q4_0 -ctv q4_0 -fa on", `stage +cache.*q4_0 KV cache`),
 	)
 

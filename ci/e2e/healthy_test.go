@@ -38,7 +38,11 @@ var _ = Describe("A healthy llama.cpp", func() {
 		url := unnamed(ctx, rounded)
 		fidelity(ctx, url).expectFailure("fidelity", "--declare quantization=int4")
 		fidelity(ctx, url, "--declare", "quantization=int4").expectPass()
-		fidelity(ctx, unnamed(ctx, rounded, "--repeat-penalty", "1.5"), "--declare", "quantization=int4").expectFailure("fidelity", "stray")
+		fidelity(ctx, unnamed(ctx, rounded, "--repeat-penalty", "1.5"), "--declare", "quantization=int4", "--declare", "unsupported=repeat_penalty").expectFailure("fidelity", "stray")
+	})
+
+	It("passes with a default penalty that a request can turn off", func(ctx context.Context) {
+		fidelity(ctx, unnamed(ctx, weights, "--repeat-penalty", "1.5")).expectPass()
 	})
 
 	It("passes with a dated template on the other side of the date line", func(ctx context.Context) {

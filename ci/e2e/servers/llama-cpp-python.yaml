@@ -1,8 +1,5 @@
 format: 1
 known_failing:
-  - case: "fidelity"
-    oracle: fidelity
-    reason: A repeat penalty of 1.1 applies by default, at temperature 0 too.
   - case: "budget/max_completion_tokens"
     oracle: token-cap
     reason: max_completion_tokens is ignored.

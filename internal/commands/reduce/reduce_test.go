@@ -174,7 +174,7 @@ checks: [no-leak]`
 		script, before := exec.CommandContext(ctx, files[1]), len(server.Bodies())
 		script.Dir = GinkgoT().TempDir()
 		Expect(script.Output()).To(ContainSubstring("im_end"))
-		Expect(server.Bodies()[before:]).To(ConsistOf(MatchJSON(body)))
+		Expect(server.Bodies()[before:]).To(ConsistOf(MatchJSON(strings.TrimSuffix(body, "}") + `,"presence_penalty":0,"frequency_penalty":0,"repetition_penalty":1,"repeat_penalty":1}`)))
 		Expect(os.ReadDir(script.Dir)).To(BeEmpty())
 	})
 

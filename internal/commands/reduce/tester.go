@@ -43,7 +43,12 @@ func (st *scriptTester) onTarget(ctx context.Context, s script) (seen, error) {
 	} else if err := st.release(); err != nil {
 		return seen{}, err
 	}
-	return st.run(ctx, s, options)
+	outcome, err := st.run(ctx, s, options)
+	// A server that broke a reply may be dying, though its process has not ended yet.
+	if outcome.result.Oracle == oracles.WellFormed && outcome.result.Verdict.Outranks(oracles.Inconclusive) {
+		err = errors.Join(err, st.release())
+	}
+	return outcome, err
 }
 
 // onReference sees nothing if there is no reference that could be run beside the target.
@@ -108,8 +113,9 @@ func (st *scriptTester) run(ctx context.Context, s script, options runner.Option
 
 // keeping spares a large model from being loaded for each trial.
 func (st *scriptTester) keeping(start runner.Starter) runner.Starter {
+	starts := 0
 	return func(ctx context.Context, _ io.Writer) (runner.Server, error) {
-		if st.kept != nil && st.kept.Ended != nil && st.kept.Ended(0) != "" {
+		if starts++; starts > 1 || st.kept != nil && st.kept.Ended != nil && st.kept.Ended(0) != "" {
 			if err := st.release(); err != nil {
 				return runner.Server{}, err
 			}
@@ -121,7 +127,12 @@ func (st *scriptTester) keeping(start runner.Starter) runner.Starter {
 			}
 			st.kept = &server
 		}
-		return runner.Server{URL: st.kept.URL, Ended: st.kept.Ended, Stop: func() error { return nil }}, nil
+		server := runner.Server{URL: st.kept.URL, Stop: func() error { return nil }}
+		// A run waits a moment for its server to end, which only a crash is worth.
+		if st.check.Name == oracles.WellFormed {
+			server.Ended = st.kept.Ended
+		}
+		return server, nil
 	}
 }
 
