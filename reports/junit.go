@@ -1,20 +1,38 @@
 package reports
 
 import (
+	"cmp"
 	"encoding/xml"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
 type junitCounts struct {
-	Tests    int `xml:"tests,attr"`
-	Failures int `xml:"failures,attr"`
-	Errors   int `xml:"errors,attr"`
-	Skipped  int `xml:"skipped,attr"`
+	Tests    int     `xml:"tests,attr"`
+	Failures int     `xml:"failures,attr"`
+	Errors   int     `xml:"errors,attr"`
+	Skipped  int     `xml:"skipped,attr"`
+	Time     seconds `xml:"time,attr"`
+}
+
+// seconds are whole milliseconds, so that the parts add up to the totals as they are written.
+type seconds time.Duration
+
+func (s seconds) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%.3f", time.Duration(s).Seconds()), nil
+}
+
+// timestamp has no zone, which JUnit's schema forbids.
+type timestamp struct{ time.Time }
+
+func (t timestamp) MarshalText() ([]byte, error) {
+	return t.UTC().AppendFormat(nil, "2006-01-02T15:04:05"), nil
 }
 
 type junitReport struct {
@@ -25,8 +43,8 @@ type junitReport struct {
 }
 
 type junitSuite struct {
-	Name      string `xml:"name,attr"`
-	Timestamp string `xml:"timestamp,attr"`
+	Name      string    `xml:"name,attr"`
+	Timestamp timestamp `xml:"timestamp,attr"`
 	junitCounts
 	Cases []junitCase `xml:"testcase"`
 }
@@ -34,10 +52,13 @@ type junitSuite struct {
 type junitCase struct {
 	Name    string        `xml:"name,attr"`
 	Class   string        `xml:"classname,attr"`
+	Time    seconds       `xml:"time,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
 	Skipped *junitProblem `xml:"skipped"`
 	Output  string        `xml:"system-out,omitempty"`
+	// started is zero if the case sent no request.
+	started time.Time
 }
 
 type junitProblem struct {
@@ -53,7 +74,10 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	add := func(suiteName string, c junitCase) {
 		i := slices.IndexFunc(report.Suites, func(s *junitSuite) bool { return s.Name == suiteName })
 		if i < 0 {
-			i, report.Suites = len(report.Suites), append(report.Suites, &junitSuite{Name: suiteName, Timestamp: r.run.Started.UTC().Format("2006-01-02T15:04:05")})
+			i, report.Suites = len(report.Suites), append(report.Suites, &junitSuite{Name: suiteName})
+		}
+		if first := &report.Suites[i].Timestamp; !c.started.IsZero() && (first.IsZero() || c.started.Before(first.Time)) {
+			first.Time = c.started
 		}
 		c.Class = suiteName
 		report.Suites[i].Cases = append(report.Suites[i].Cases, c)
@@ -70,6 +94,9 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	if needsAttention(r.Verdict) && report.Failures+report.Errors == 0 {
 		add("inferdiff", junitCase{Name: "something was tested", Error: &junitProblem{Message: "no check was exercised and held", Type: string(r.Verdict)}})
 	}
+	for _, suite := range report.Suites {
+		suite.Timestamp.Time = cmp.Or(suite.Timestamp.Time, r.run.Started)
+	}
 	text, err := xml.MarshalIndent(report, "", "  ")
 	if err == nil {
 		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
@@ -78,6 +105,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 }
 
 func (n *junitCounts) count(c junitCase) {
+	n.Time += c.Time
 	switch n.Tests++; {
 	case c.Failure != nil:
 		n.Failures++
@@ -90,7 +118,7 @@ func (n *junitCounts) count(c junitCase) {
 
 func (c cell) junit() junitCase {
 	leader := c.leader()
-	test := junitCase{Name: printable.Line(leader.Case)}
+	test := junitCase{Name: printable.Line(leader.Case), Time: seconds(leader.Elapsed.Round(time.Millisecond)), started: leader.Started}
 	problem := &junitProblem{Message: printable.Line(leader.Oracle + ": " + leader.Summary), Type: string(leader.Verdict)}
 	var lines []string
 	for _, result := range c.results {

@@ -25,6 +25,7 @@ type Tally struct {
 	crashes map[caseKey]oracles.Result
 	// rounds counts those that each case has begun.
 	rounds map[caseKey]int
+	clocks map[caseKey]clock
 	// blank has each case as it is before its first event.
 	blank map[caseKey]history.Case
 	// served is by target.
@@ -36,6 +37,7 @@ func NewTally(run *history.Run) *Tally {
 	tally := &Tally{
 		run: run, open: map[caseKey]*history.Case{}, judged: map[caseKey][]oracles.Result{}, soaks: map[caseKey]*oracles.Soak{},
 		crashes: map[caseKey]oracles.Result{}, shown: map[caseKey][]oracles.Result{}, rounds: map[caseKey]int{}, blank: map[caseKey]history.Case{}, served: map[string]*history.Served{},
+		clocks: map[caseKey]clock{},
 	}
 	for _, target := range run.Targets {
 		tally.Begin(target)
@@ -73,12 +75,14 @@ func (t *Tally) add(event history.Event) (ended []oracles.Result, _ error) {
 		t.shown[key] = t.failuresToKeep(key)
 		delete(t.crashes, key)
 		t.open[key], t.judged[key], t.soaks[key], t.rounds[key] = &blank, nil, nil, 0
+		delete(t.clocks, key)
 		return ended, nil
 	}
 	c := t.open[key]
 	if c == nil {
 		return nil, fmt.Errorf("case %q on %q is not in the run's plan, or has already ended", event.Case, event.Target)
 	}
+	t.clocks[key] = t.clocks[key].after(event)
 	if event.Exchange != nil {
 		t.rounds[key] = max(t.rounds[key], event.Exchange.Round+1)
 	}
@@ -173,7 +177,11 @@ func (t *Tally) Results() []oracles.Result {
 	var all [][]oracles.Result
 	for _, plan := range t.run.Plan {
 		for _, target := range t.run.Targets {
-			all = append(all, t.ResultsOf(target.Name, plan.Name))
+			results, clock := slices.Clone(t.ResultsOf(target.Name, plan.Name)), t.clocks[caseKey{target.Name, plan.Name}]
+			for i := range results {
+				results[i].Started, results[i].Elapsed = clock.started, clock.elapsed
+			}
+			all = append(all, results)
 		}
 	}
 	return slices.Concat(all...)

@@ -4,6 +4,7 @@ package verdicts
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/inferdiff/inferdiff/history"
 )
@@ -66,6 +67,9 @@ type Result struct {
 	// Log names the server's log within the run folder, if the run started it and the check did not pass.
 	Log string `json:"log,omitempty"`
 
+	// Started and Elapsed are when the case's first request was sent, and for how long any was in flight. Its results share them.
+	Started time.Time     `json:"-"`
+	Elapsed time.Duration `json:"-"`
 	// Affected counts the exchanges that bear the verdict out, of which Evidence has the first few.
 	Affected int `json:"-"`
 	// Sum has the counts behind the verdict, if they are to be added up over the rounds of a soak.
