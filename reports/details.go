@@ -14,10 +14,16 @@ func (r Result) Details() string {
 	return printable.Line(fmt.Sprintf("%s %s on %s: %s: %s", r.Verdict, r.Case, r.Target, r.Oracle, r.Summary)) + "\n" + layOut(slices.Concat(r.facts(), r.commands()))
 }
 
-func (r Result) facts() (facts []oracles.Fact) {
+func (r Result) facts() []oracles.Fact {
+	var facts []oracles.Fact
 	if len(r.Evidence) > 0 {
-		facts = slices.Clone(r.Evidence[0].Facts)
+		facts = r.Evidence[0].Facts
 	}
+	return slices.Concat(facts, r.leads())
+}
+
+// leads say where else to look.
+func (r Result) leads() (facts []oracles.Fact) {
 	if r.Log != "" {
 		facts = append(facts, oracles.Fact{Label: "server log", Text: filepath.Join(r.dir, r.Log)})
 	}

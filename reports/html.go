@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/oracles"
@@ -66,11 +67,12 @@ type pageCell struct {
 
 type finding struct {
 	Result
-	ID              string
-	Facts, Commands []oracles.Fact
-	Comparison      *comparison
-	Plots           []*plot
-	Request         string
+	ID                     string
+	Facts, Leads, Commands []oracles.Fact
+	Exhibit                *exhibit
+	// Lengths is nil unless the failure depends on the length of the prompt.
+	Margins, Lengths *plot
+	Request          string
 }
 
 // trend has a row for each cell that ever needed attention, and a column for each run.
@@ -114,23 +116,37 @@ func (p *page) addFindings() map[cellKey]string {
 	links, troubles := map[cellKey]string{}, p.troubles()
 	p.Omitted = max(0, len(troubles)-mostFindings)
 	for i, result := range troubles[:len(troubles)-p.Omitted] {
-		f := finding{Result: result, ID: fmt.Sprintf("finding-%d", i+1), Facts: result.facts(), Commands: result.commands(), Comparison: result.comparison}
-		if f.Comparison != nil && f.Comparison.Tokens != nil {
-			f.Plots = append(f.Plots, marginPlot(f.Comparison.Tokens))
-		}
-		if plot := lengthPlot(result.Scenario, lengths[cellKey{result.Target, result.Scenario}]); plot != nil {
-			f.Plots = append(f.Plots, plot)
-		}
-		var request bytes.Buffer
-		if len(result.Evidence) > 0 && json.Indent(&request, result.Evidence[0].Request, "", "  ") == nil {
-			f.Request = printable.Lines(printable.Shorten(request.String(), mostRequest))
-		}
+		f := result.finding(fmt.Sprintf("finding-%d", i+1), lengths[cellKey{result.Target, result.Scenario}])
 		if key := (cellKey{result.Target, result.Case}); links[key] == "" {
 			links[key] = f.ID
 		}
 		p.Findings = append(p.Findings, f)
 	}
 	return links
+}
+
+func (r Result) finding(id string, lengths successByLength) finding {
+	f := finding{Result: r, ID: id, Leads: r.leads(), Commands: r.commands(), Exhibit: r.exhibit}
+	if len(r.Evidence) > 0 {
+		f.Facts = slices.Clone(r.Evidence[0].Facts)
+	}
+	if e := r.exhibit; e != nil {
+		f.Facts = slices.DeleteFunc(f.Facts, func(fact oracles.Fact) bool {
+			return slices.Contains([]string{"prompt", "tools", "reply"}, fact.Label) || e.Reply != nil && fact.Label == e.Reply.replaces ||
+				fact.Label == "what is wrong" && strings.HasPrefix(r.Summary, fact.Text)
+		})
+		if e.Replay != nil {
+			f.Margins = marginPlot(e.Replay.Tokens)
+		}
+		if lengths.explains(e.wrongAt) {
+			f.Lengths = lengthPlot(r.Scenario, lengths)
+		}
+	}
+	var request bytes.Buffer
+	if len(r.Evidence) > 0 && json.Indent(&request, r.Evidence[0].Request, "", "  ") == nil {
+		f.Request = printable.Lines(printable.Shorten(request.String(), mostRequest))
+	}
+	return f
 }
 
 func (p *page) addRows(links map[cellKey]string) {

@@ -2,9 +2,7 @@ package reports
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 )
 
@@ -17,6 +15,8 @@ type plot struct {
 	Bars, Dots    []mark
 	XTicks        []mark
 	YTicks        []mark
+	// Counts stand above the bars.
+	Counts []mark
 }
 
 type mark struct {
@@ -39,8 +39,8 @@ func bar(column, columns int, share float64, class, label string) mark {
 }
 
 func marginPlot(tokens []tokenPair) *plot {
-	const mostTicks = 6
-	p := &plot{Title: "Margin by position, in nats", Across: "position in the reply"}
+	const mostTicks, widestMargin = 6, 10
+	p := &plot{Title: "Bars: how far the reference's choice leads the server's token, in nats", Across: "position in the reply"}
 	top := 1.0
 	for _, t := range tokens {
 		top = min(widestMargin, math.Ceil(max(top, t.Margin, t.Gap)))
@@ -57,28 +57,13 @@ func marginPlot(tokens []tokenPair) *plot {
 		}
 	}
 	if p.Dots != nil {
-		p.Title += "; dots are the error of the target's logprob"
+		p.Title += ". Dots: the error of the server's logprob"
 	}
 	for _, share := range []float64{0, 0.5, 1} {
 		p.YTicks = append(p.YTicks, at(0, 1, share, fmt.Sprint(share*top)))
 	}
-	return p
-}
-
-// lengthPlot is nil if nothing is known of any reply.
-func lengthPlot(scenario string, lengths successByLength) *plot {
-	if len(lengths) == 0 {
-		return nil
-	}
-	p := &plot{Title: "Right replies by prompt length, in all of " + scenario, Across: "mean prompt tokens"}
-	for i, bucket := range slices.Sorted(maps.Keys(lengths)) {
-		s := lengths[bucket]
-		class := map[bool]string{true: "pass", false: "fail"}[s.right == s.total]
-		p.Bars = append(p.Bars, bar(i, len(lengths), float64(s.right)/float64(s.total), class, fmt.Sprintf("%d of %d right", s.right, s.total)))
-		p.XTicks = append(p.XTicks, at(i, len(lengths), 0, strconv.Itoa(s.tokens/s.total)))
-	}
-	for _, share := range []float64{0, 0.5, 1} {
-		p.YTicks = append(p.YTicks, at(0, 1, share, fmt.Sprintf("%g%%", 100*share)))
+	if top == widestMargin {
+		p.YTicks[2].Label += "+"
 	}
 	return p
 }

@@ -52,7 +52,7 @@ type Result struct {
 	LastGood *Run `json:"last_good,omitempty"`
 
 	dir, requestFile string
-	comparison       *comparison
+	exhibit          *exhibit
 	lengths          successByLength
 }
 

@@ -1,6 +1,7 @@
 package reports_test
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,9 @@ import (
 
 func TestReports(t *testing.T) {
 	RegisterFailHandler(Fail)
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		NewWithT(t).Expect(seed.Set("1")).To(Succeed())
+	}
 	RunSpecs(t, "Reports")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -53,7 +54,7 @@ var _ = Describe("The HTML report, in Chromium,", Label("nightly"), func() {
 		b.press(ctx, enter)
 		Eventually(b.value).WithArguments(ctx, "document.activeElement.textContent").WithTimeout(time.Minute).Should(Equal("Copied"))
 		Expect(b.value(ctx, "getSelection().toString()")).To(ContainSubstring(" run my-server "))
-		b.tabTo(ctx, "section summary")
+		b.tabTo(ctx, "section .raw summary")
 		b.press(ctx, enter)
 		Expect(b.value(ctx, "document.activeElement.parentNode.innerText")).To(ContainSubstring(`"messages"`))
 	})
@@ -72,6 +73,18 @@ var _ = Describe("The HTML report, in Chromium,", Label("nightly"), func() {
 		run(ctx, mockserver.Start(mockserver.Script{Say: func(string) string { return markup }}).URL, "--filter", "greedy-determinism/repeat", "--html", page)
 		b.open(ctx, page, "light")
 		Expect(b.value(ctx, "[document.title, document.images.length, document.body.innerText]")).To(HaveExactElements("inferdiff: fail", 0.0, ContainSubstring(markup)))
+	})
+
+	It("puts the prompt first, and then two replies side by side with their difference in sight", func(ctx context.Context) {
+		write(dir, "twice.yaml", "name: twice\nsteps: [{repeat: 2, request: {messages: [{role: user, content: Hi}], temperature: 0}}]\nchecks: [deterministic]")
+		var asked atomic.Int32
+		server := mockserver.Start(mockserver.Script{Say: func(string) string { return map[bool]string{true: "a b", false: "a \u200b b"}[asked.Add(1)%2 == 0] }})
+		run(ctx, server.URL, "--scenarios", filepath.Join(dir, "twice.yaml"), "--declare", "bit-deterministic", "--html", page)
+		b.open(ctx, page, "dark")
+		b.keepScreenshot(ctx, "diff")
+		Expect(b.value(ctx, "[...document.querySelectorAll('h4')].slice(0, 2).map(h => h.innerText)")).To(HaveExactElements("Prompt", "Reply"))
+		Expect(b.value(ctx, "document.querySelector('.ours').offsetTop == document.querySelector('.theirs').offsetTop")).To(BeTrue())
+		Expect(b.value(ctx, "document.querySelector('.reply mark').innerText")).To(And(ContainSubstring(`\u200b`), ContainSubstring("·")))
 	})
 
 	It("stays small for a file of requests", func(ctx context.Context) {

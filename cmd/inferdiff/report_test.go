@@ -92,9 +92,14 @@ var _ = Describe("reports", func() {
 	It("show in HTML the tokens of both sides, the first divergence and the plots", func(ctx context.Context) {
 		Expect(inferdiff(ctx, "run", canaryWith(ctx, engine.Options{Fault: "hidden-penalty"}), "--weights", "canary", "--filter", "fidelity/short", "--html", "r.html")).To(exits(exitFail))
 		Expect(read("r.html")).To(And(
-			MatchRegexp(`class="m[1-4] first"`), ContainSubstring("Margin by position"), ContainSubstring("by prompt length"), ContainSubstring("The raw request"),
+			MatchRegexp(`class="m[1-4] first"`), ContainSubstring("position in the reply"), Not(ContainSubstring("by prompt length")), ContainSubstring("The raw request"),
 			Not(MatchRegexp(`(src|href)="[^#]`)),
 		))
+	})
+
+	It("chart the replies by length where the failure depends on it", func(ctx context.Context) {
+		Expect(inferdiff(ctx, "run", canaryWith(ctx, engine.Options{Fault: "nan-long-prompt"}), "--filter", "degeneration/tools/tokens=2000", "--html", "r.html")).To(exits(exitFail))
+		Expect(read("r.html")).To(MatchRegexp(`(?s)<h4>Prompt.*more characters.*<h4>Reply.*by prompt length`))
 	})
 
 	It("find the first bad run of several, in whatever order they are given", func(ctx context.Context) {
