@@ -39,6 +39,8 @@ type Reduction struct {
 	Trials          int
 	// Unfinished says why a smaller script may exist, or is "".
 	Unfinished string
+	// Fixed is the scenario's verdict on the reference, which stands for a fixed server. It is empty if there is none to ask.
+	Fixed oracles.Result
 
 	failure Failure
 	check   history.Check
@@ -59,24 +61,22 @@ type reducer struct {
 	runs, failures int
 	last           seen
 	trouble        error
-	// wholeOnReference is nil until the reference has refused a candidate.
-	wholeOnReference *seen
+	// ways are those in which the whole case fails. A candidate that fails in another shows another bug.
+	ways []string
+	// best is the smallest script so far, and bestOnReference is nil until the reference has run it.
+	best            script
+	bestOnReference *seen
 }
 
 // Run shrinks the failure. If it is interrupted or the server is lost once the failure has shown again, it returns what it has.
 func Run(ctx context.Context, o Options) (_ *Reduction, err error) {
-	tester := &scriptTester{options: o.Run, check: history.Check{Name: o.Failure.Result.Oracle}}
-	if i := slices.IndexFunc(o.Failure.Case.Plan.Checks, func(c history.Check) bool { return c.Name == tester.check.Name }); i >= 0 {
-		tester.check = o.Failure.Case.Plan.Checks[i]
-	}
-	if tester.check.Name == "tool-agreement" {
-		tester.check = history.Check{Name: "tool-calls"} // The first judges a rate, and this its example.
-	}
+	tester := &scriptTester{options: o.Run, check: checkOf(o.Failure)}
 	if tester.scratch, err = os.MkdirTemp("", "inferdiff-reduce-"); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, tester.release(), os.RemoveAll(tester.scratch)) }()
-	r, whole := &reducer{Options: o, scriptTester: tester}, scriptOf(o.Failure.Case)
+	whole := scriptOf(o.Failure.Case, tester.check)
+	r := &reducer{Options: o, scriptTester: tester, best: whole, ways: ways(o.Failure.Result, sentIn(o.Failure.Case))}
 	if len(whole) == 0 {
 		return nil, Unreproduced{errors.New("the case sent no request, so there is nothing to shrink")}
 	}
@@ -87,7 +87,10 @@ func Run(ctx context.Context, o Options) (_ *Reduction, err error) {
 	for _, evidence := range o.Failure.Result.Evidence {
 		shown = append(shown, evidence.Exchange)
 	}
-	s := &shrinker{best: whole, fails: func(candidate script) bool { return r.stillFails(ctx, candidate) }}
+	_, hasReference := r.referenceOptions()
+	s := &shrinker{whole: whole, best: whole, needs: needsOf[r.check.Name], fails: func(candidate script, harmless bool) bool {
+		return (harmless || hasReference) && r.stillFails(ctx, candidate, harmless)
+	}}
 	s.shrink(shown)
 	reduction := &Reduction{Before: whole.size(), After: s.best.size(), failure: o.Failure, check: tester.check, script: s.best}
 	if ctx.Err() != nil {
@@ -97,6 +100,9 @@ func Run(ctx context.Context, o Options) (_ *Reduction, err error) {
 	}
 	if err = r.trouble; err == nil || errors.Is(err, errSpent) {
 		err = r.verify(ctx, reduction, whole)
+	}
+	if err == nil && hasReference && ctx.Err() == nil {
+		reduction.Fixed, err = r.onceFixed(ctx, s.best)
 	}
 	if _, unreproduced := errors.AsType[Unreproduced](err); unreproduced {
 		return nil, err
@@ -113,28 +119,13 @@ func (r *reducer) try(ctx context.Context, s script) (seen, bool, error) {
 	r.Run.Progress.Status(fmt.Sprintf("trial %d: %s", r.trials, size))
 	outcome, err := r.onTarget(ctx, s)
 	// A request that has shrunk to nonsense is rightly refused, which is not the failure that we began with.
-	return outcome, outcome.result.Verdict == oracles.Fail && (outcome.sent.refusals() == 0 || r.wasRefused()), err
+	return outcome, outcome.result.Verdict == oracles.Fail && (outcome.sent.refusals() == 0 || sentIn(r.Failure.Case).refusals() > 0), err
 }
 
-// wasRefused reports whether the target refused a request in the stored run too.
-func (r *reducer) wasRefused() bool {
-	return slices.ContainsFunc(r.Failure.Case.Samples, func(s *history.Sample) bool { return script{s.Exchange}.refusals() > 0 })
-}
-
-// referenceAccepts reports whether a candidate is one that a sound server gets right.
-func (r *reducer) referenceAccepts(ctx context.Context, candidate script) (bool, error) {
-	outcome, err := r.onReference(ctx, candidate)
-	if err != nil || outcome.sent.refusals() == 0 {
-		// Too few prompts for a pass are no objection, but a task that the model cannot do is.
-		result := outcome.result
-		return result.Verdict != oracles.Fail && result.Verdict != oracles.Error && result.Lacks != history.FeatureSkill, err
-	}
-	// A reference that refuses the whole case too has nothing to say.
-	if r.wholeOnReference == nil {
-		outcome, err = r.onReference(ctx, scriptOf(r.Failure.Case))
-		r.wholeOnReference = &outcome
-	}
-	return r.wholeOnReference.sent.refusals() > 0, err
+// tryAgain is try for a script that must fail in one of the ways that the whole case does.
+func (r *reducer) tryAgain(ctx context.Context, s script) (seen, bool, error) {
+	outcome, failed, err := r.try(ctx, s)
+	return outcome, failed && slices.Contains(r.ways, ways(outcome.result, outcome.sent)[0]), err
 }
 
 // reproduce also takes a first measure of how often the failure shows.
@@ -151,7 +142,7 @@ func (r *reducer) reproduce(ctx context.Context, whole script) error {
 			return err
 		}
 		if r.runs++; failed {
-			r.failures, r.last = r.failures+1, outcome
+			r.failures, r.last, r.ways = r.failures+1, outcome, append(r.ways, ways(outcome.result, outcome.sent)...)
 		}
 	}
 	if r.failures == 0 {
@@ -190,14 +181,14 @@ func (r *reducer) repeats() int {
 	return min(int(math.Ceil(math.Log(0.05)/math.Log(1-rate))), most)
 }
 
-func (r *reducer) stillFails(ctx context.Context, candidate script) bool {
+func (r *reducer) stillFails(ctx context.Context, candidate script, harmless bool) bool {
 	for run, most := 1, r.repeats(); run <= most && r.trouble == nil; run++ {
 		if r.trials >= r.Trials {
 			r.trouble = errSpent
 			break
 		}
 		used := r.kept != nil
-		outcome, failed, err := r.try(ctx, candidate)
+		outcome, failed, err := r.tryAgain(ctx, candidate)
 		if r.trouble = err; !failed {
 			continue
 		}
@@ -205,10 +196,10 @@ func (r *reducer) stillFails(ctx context.Context, candidate script) bool {
 			// An earlier trial may have damaged the server, so only new ones can tell.
 			r.keeps = false
 			defer func() { r.keeps = len(candidate) == 1 }()
-			return r.stillFails(ctx, candidate)
+			return r.stillFails(ctx, candidate, harmless)
 		}
 		var fair bool
-		if fair, r.trouble = r.referenceAccepts(ctx, candidate); !fair || r.trouble != nil {
+		if fair, r.trouble = r.passesOnceFixed(ctx, candidate, harmless); !fair || r.trouble != nil {
 			break
 		}
 		r.runs, r.failures, r.last, r.keeps = r.runs+run, r.failures+1, outcome, len(candidate) == 1
@@ -222,7 +213,7 @@ func (r *reducer) stillFails(ctx context.Context, candidate script) bool {
 func (r *reducer) verify(ctx context.Context, reduction *Reduction, whole script) error {
 	runs := max(3, 2*r.repeats())
 	for r.keeps = false; reduction.Checked < runs && ctx.Err() == nil; reduction.Checked++ {
-		outcome, failed, err := r.try(ctx, reduction.script)
+		outcome, failed, err := r.tryAgain(ctx, reduction.script)
 		if err != nil {
 			return err
 		}

@@ -30,13 +30,18 @@ func TestReduce(t *testing.T) {
 	RunSpecs(t, "Reduce")
 }
 
+func start(ctx context.Context, options engine.Options) (runner.Server, error) {
+	options.Weights, options.Threads = "canary", 1
+	server, err := engine.Start(ctx, options)
+	if err != nil {
+		return runner.Server{}, err
+	}
+	return runner.Server{URL: server.URL(), Stop: server.Close}, nil
+}
+
 func starter(fault string) runner.Starter {
 	return func(ctx context.Context, _ io.Writer) (runner.Server, error) {
-		server, err := engine.Start(ctx, engine.Options{Weights: "canary", Fault: fault})
-		if err != nil {
-			return runner.Server{}, err
-		}
-		return runner.Server{URL: server.URL(), Stop: server.Close}, nil
+		return start(ctx, engine.Options{Fault: fault})
 	}
 }
 
@@ -68,7 +73,7 @@ func run(ctx context.Context, target runner.Target, cases []scenarios.Case) (opt
 	Expect(runner.Run(ctx, options)).NotTo(BeNil())
 	Expect(judge.Review(options.Dir, func(c *history.Case, results []oracles.Result) {
 		for _, result := range results {
-			if failure.Case == nil && result.Verdict == oracles.Fail {
+			if failure.Case == nil && result.Verdict == oracles.Fail && !oracles.NeedsInspection(result.Oracle) {
 				failure = reduce.Failure{Case: c, Result: result}
 			}
 		}

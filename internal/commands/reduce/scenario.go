@@ -3,6 +3,7 @@ package reduce
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,30 +21,43 @@ type scenarioFile struct {
 	Format      int          `yaml:"format"`
 	Name        string       `yaml:"name"`
 	Description *yaml.Node   `yaml:"description"`
+	Rounds      int          `yaml:"rounds,omitempty"`
 	Steps       []step       `yaml:"steps"`
 	Checks      []*yaml.Node `yaml:"checks"`
 }
 
 type step struct {
-	Request    *yaml.Node `yaml:"request"`
-	Answer     *yaml.Node `yaml:"answer,omitempty"`
-	Exact      bool       `yaml:"exact,omitempty"`
-	Calls      *yaml.Node `yaml:"calls,omitempty"`
-	Secrets    *yaml.Node `yaml:"secrets,omitempty"`
-	Logprobs   bool       `yaml:"logprobs,omitempty"`
-	Sentinel   bool       `yaml:"sentinel,omitempty"`
-	Optional   bool       `yaml:"optional,omitempty"`
-	Invalid    bool       `yaml:"invalid,omitempty"`
-	Verbatim   bool       `yaml:"verbatim,omitempty"`
-	Concurrent bool       `yaml:"concurrent,omitempty"`
-	Flush      bool       `yaml:"flush,omitempty"`
-	HangUp     string     `yaml:"hang_up,omitempty"`
+	Name       string            `yaml:"name,omitempty"`
+	Each       map[string]string `yaml:"each,omitempty,flow"`
+	Task       string            `yaml:"task,omitempty"`
+	System     bool              `yaml:"system,omitempty"`
+	Pad        map[string]int    `yaml:"pad,omitempty,flow"`
+	Request    *yaml.Node        `yaml:"request"`
+	Answer     *yaml.Node        `yaml:"answer,omitempty"`
+	Exact      bool              `yaml:"exact,omitempty"`
+	Calls      *yaml.Node        `yaml:"calls,omitempty"`
+	Secrets    *yaml.Node        `yaml:"secrets,omitempty"`
+	Logprobs   bool              `yaml:"logprobs,omitempty"`
+	Sentinel   bool              `yaml:"sentinel,omitempty"`
+	Optional   bool              `yaml:"optional,omitempty"`
+	Invalid    bool              `yaml:"invalid,omitempty"`
+	Verbatim   bool              `yaml:"verbatim,omitempty"`
+	Concurrent bool              `yaml:"concurrent,omitempty"`
+	Flush      bool              `yaml:"flush,omitempty"`
+	HangUp     string            `yaml:"hang_up,omitempty"`
 }
 
-// scenario writes a script as an ordinary scenario file with one check.
-func (s script) scenario(description string, check history.Check) ([]byte, error) {
+// scenario writes a script as an ordinary scenario file with one check. If fresh is above 0,
+// so many new prompts follow it, for as many rounds as the check asks for.
+func (s script) scenario(description string, check history.Check, fresh int) ([]byte, error) {
 	file := scenarioFile{Format: scenarios.Format, Name: scenarioName, Description: text(description)}
 	for i, e := range s {
+		if e.unheld {
+			// That no call is due stays, or a reply without one would leave a check of calls untried.
+			if e.Answer = ""; len(e.Calls) > 0 {
+				e.Calls = nil
+			}
+		}
 		next := step{
 			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
 			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
@@ -68,6 +82,10 @@ func (s script) scenario(description string, check history.Check) ([]byte, error
 		}
 		file.Steps = append(file.Steps, next)
 	}
+	if fresh > 0 {
+		const rounds = 16
+		file.Rounds, file.Steps = rounds, append(file.Steps, s.freshStep(fresh))
+	}
 	named := &yaml.Node{Kind: yaml.ScalarNode, Value: check.Name}
 	if options := gjson.ParseBytes(check.Options); len(options.Map()) > 0 {
 		named = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{named, nodeOf(options)}}
@@ -78,6 +96,22 @@ func (s script) scenario(description string, check history.Check) ([]byte, error
 	encoder.SetIndent(2)
 	err := encoder.Encode(file)
 	return out.Bytes(), err
+}
+
+// freshStep draws prompts of about the length that the script's last has, and sends them with its settings.
+func (s script) freshStep(count int) step {
+	last := s[len(s)-1]
+	asked := history.ReadRequest(last.Request)
+	fresh := step{
+		Name: "enough to pass", Each: map[string]string{"prompt": fmt.Sprintf("1..%d", count)}, Task: "prose", System: asked.Messages[0].Role == "system",
+		Request:  nodeOf(gjson.ParseBytes(without(withoutSetting(last.Request, "tools"), "messages"))),
+		Logprobs: gjson.GetBytes(last.Request, "logprobs").Bool(), Verbatim: last.Verbatim, Concurrent: s.overlaps(len(s) - 1),
+	}
+	const bytesPerToken, unpadded = 4, 100
+	if tokens := min(last.PaddedTo, len(asked.Text())/bytesPerToken); tokens > unpadded {
+		fresh.Pad = map[string]int{"tokens": tokens}
+	}
+	return fresh
 }
 
 // overlaps reports whether a request is sent together with one beside it.

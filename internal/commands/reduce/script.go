@@ -13,25 +13,46 @@ import (
 // script is requests to send in order. It is never changed in place.
 type script []exchange
 
-type exchange = history.Exchange
+type exchange struct {
+	history.Exchange
+	// unheld is set if the scenario is not to hold the reply to its right answer and calls.
+	unheld bool
+	// shows is set if its stored reply is one that counts towards a pass.
+	shows bool
+}
 
-// scriptOf takes out of a case's requests what the runner put in for this server, as it will again.
-func scriptOf(c *history.Case) (all script) {
+// sentIn returns a case's requests with their responses.
+func sentIn(c *history.Case) (all script) {
 	for _, s := range c.Samples {
-		if s.Resizes > 0 {
-			continue
-		}
-		exchange := s.Exchange
-		exchange.Response = history.Response{}
-		for _, key := range []string{"return_token_ids", "return_meta_info", "return_prompt_token_ids", "cache_prompt", "cache_salt"} {
-			exchange.Request = without(exchange.Request, key)
-		}
-		if gjson.GetBytes(exchange.Request, "model").Str == c.Target.Model {
-			exchange.Request = without(exchange.Request, "model")
-		}
-		all = append(all, exchange)
+		all = append(all, exchange{Exchange: s.Exchange})
 	}
 	return all
+}
+
+// scriptOf takes out of a case's requests what the runner put in for this server, as it will again.
+func scriptOf(c *history.Case, check history.Check) script {
+	var opening, rest script
+	round, opens, needs := 0, true, needsOf[check.Name]
+	for _, s := range c.Samples {
+		e := exchange{Exchange: s.Exchange, shows: needs.shows != nil && needs.shows(s)}
+		if e.Resizes > 0 {
+			continue
+		}
+		e.Response, e.unheld = history.Response{}, check.Steps != nil && !slices.Contains(check.Steps, e.Step)
+		for _, key := range []string{"return_token_ids", "return_meta_info", "return_prompt_token_ids", "cache_prompt", "cache_salt"} {
+			e.Request = without(e.Request, key)
+		}
+		if gjson.GetBytes(e.Request, "model").Str == c.Target.Model {
+			e.Request = without(e.Request, "model")
+		}
+		// The sentinels that open each round are the control for right answers, and a script is one round.
+		if opens, round = (opens || e.Round != round) && e.Sentinel, e.Round; opens && needs.answers {
+			opening = append(opening, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return needs.withControls(append(opening, rest...))
 }
 
 func without(request []byte, key string) []byte {
@@ -44,7 +65,7 @@ func without(request []byte, key string) []byte {
 
 func withList(request []byte, key string, items []string) []byte {
 	if len(items) == 0 {
-		return without(request, key)
+		return withoutSetting(request, key)
 	}
 	changed, _ := sjson.SetRawBytes(slices.Clone(request), key, []byte("["+strings.Join(items, ",")+"]")) // The keys are ours.
 	return changed
@@ -61,6 +82,12 @@ func conversationOf(request []byte) string {
 	return gjson.GetBytes(request, "messages").Raw + gjson.GetBytes(request, "tools").Raw
 }
 
+// alike returns the requests that have the conversation of one.
+func (s script) alike(index int) script {
+	conversation := conversationOf(s[index].Request)
+	return slices.DeleteFunc(slices.Clone(s), func(e exchange) bool { return conversationOf(e.Request) != conversation })
+}
+
 // edited changes a request and all others with its conversation, since a check may compare their replies.
 func (s script) edited(index int, edit func(request []byte) []byte) script {
 	changed, conversation := slices.Clone(s), conversationOf(s[index].Request)
@@ -70,25 +97,6 @@ func (s script) edited(index int, edit func(request []byte) []byte) script {
 		}
 	}
 	return changed
-}
-
-// keepsGrounds reports whether each request still holds all that it did of its right reply: the tools to call,
-// their arguments, the words to repeat. Without those, a healthy server would fail it too.
-func (s script) keepsGrounds(before script) bool {
-	for i, exchange := range s {
-		grounds := strings.Fields(exchange.Answer)
-		for _, call := range exchange.Calls {
-			grounds = append(grounds, call.Name)
-			for _, value := range gjson.Parse(call.Arguments).Map() {
-				grounds = append(grounds, value.String())
-			}
-		}
-		then, now := history.ReadRequest(before[i].Request).Text(), history.ReadRequest(exchange.Request).Text()
-		if slices.ContainsFunc(grounds, func(text string) bool { return strings.Contains(then, text) && !strings.Contains(now, text) }) {
-			return false
-		}
-	}
-	return true
 }
 
 // Size is how much a script sends.

@@ -8,36 +8,44 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // shrinker makes a script smaller, one step at a time.
 type shrinker struct {
-	best script
-	// fails tests a candidate. After an error it must go on returning false.
-	fails func(script) bool
+	whole, best script
+	needs       needs
+	// fails tests a candidate. It is harmless if a fixed server is sure to pass it, given that it passes the best so far.
+	// After an error, fails must go on returning false.
+	fails func(candidate script, harmless bool) bool
 }
 
-func (s *shrinker) accept(candidate script) bool {
-	if candidate.size().Bytes >= s.best.size().Bytes || !s.fails(candidate) {
+func (s *shrinker) accept(candidate script, harmless bool) bool {
+	if candidate.size().Bytes >= s.best.size().Bytes || !s.needs.keepsControls(candidate, s.whole) || !s.fails(candidate, harmless) {
 		return false
 	}
 	s.best = candidate
 	return true
 }
 
-func (s *shrinker) acceptEdit(index int, edit func(request []byte) []byte) bool {
+func (s *shrinker) acceptEdit(index int, harmless bool, edit func(request []byte) []byte) bool {
 	candidate := s.best.edited(index, edit)
-	return candidate.keepsGrounds(s.best) && s.accept(candidate)
+	harmless = harmless || !slices.ContainsFunc(s.best.alike(index), func(e exchange) bool { return !s.needs.mayAskAnything(e) })
+	return candidate.staysValid(s.best) && candidate.keepsGrounds(s.best) && s.accept(candidate, harmless)
 }
 
 // shrink goes on until no pass finds anything to drop. shown has the numbers of the exchanges that the failure showed.
 func (s *shrinker) shrink(shown []int) {
 	s.guess(shown)
+	if !s.needs.answers && slices.ContainsFunc(s.best, exchange.Checkable) && s.fails(s.best.unheld(), true) {
+		s.best = s.best.unheld()
+	}
 	for before := (Size{}); before != s.best.size(); {
 		before = s.best.size()
-		thin(s.best, 1, 1, func(kept []exchange) bool { return s.accept(kept) })
+		thin(s.best, 1, 1, func(kept []exchange) bool { return s.accept(kept, true) })
 		for i := range s.best {
-			if i == slices.IndexFunc(s.best, func(e exchange) bool { return conversationOf(e.Request) == conversationOf(s.best[i].Request) }) {
+			if s.best.alike(i)[0].Number == s.best[i].Number {
 				s.shrinkConversation(i)
 			}
 			s.dropSettings(i)
@@ -47,15 +55,18 @@ func (s *shrinker) shrink(shown []int) {
 
 // guess tries what mostly works, before the search that always does.
 func (s *shrinker) guess(shown []int) {
-	if len(shown) == 0 {
+	at := slices.IndexFunc(s.best, func(e exchange) bool { return len(shown) > 0 && e.Number == shown[0] })
+	if at < 0 {
 		return
 	}
-	for _, keep := range []func(number int) bool{
-		func(number int) bool { return number == shown[0] },
-		func(number int) bool { return number <= shown[0] },
-		func(number int) bool { return number <= slices.Max(shown) },
+	alike := s.best.alike(at)
+	for _, keep := range []func(e exchange) bool{
+		func(e exchange) bool { return e.Number == shown[0] },
+		func(e exchange) bool { return e.Number == shown[0] || e.Number == alike[0].Number },
+		func(e exchange) bool { return e.Number <= shown[0] },
+		func(e exchange) bool { return e.Number <= slices.Max(shown) },
 	} {
-		if kept := slices.DeleteFunc(slices.Clone(s.best), func(e exchange) bool { return !keep(e.Number) }); len(kept) > 0 && s.accept(kept) {
+		if s.accept(slices.DeleteFunc(slices.Clone(s.best), func(e exchange) bool { return !keep(e) }), true) {
 			return
 		}
 	}
@@ -77,21 +88,56 @@ func thin[T any](items []T, fewest, finest int, accept func(kept []T) bool) {
 var sentence = regexp.MustCompile(`(?s).*?(?:[.!?。]\s+|\n+|$)`)
 
 func (s *shrinker) shrinkConversation(index int) {
-	thinList := func(key string, fewest int) {
-		thin(listOf(s.best[index].Request, key), fewest, 1, func(kept []string) bool {
-			return s.acceptEdit(index, func(request []byte) []byte { return withList(request, key, kept) })
+	// Where the right calls are known, so is which tools are spare.
+	knowsCalls := slices.ContainsFunc(s.best.alike(index), func(e exchange) bool { return e.Calls != nil })
+	thin(listOf(s.best[index].Request, "tools"), 0, 1, func(kept []string) bool {
+		return s.acceptEdit(index, knowsCalls && len(kept) > 0, func(request []byte) []byte { return withList(request, "tools", kept) })
+	})
+	// Most messages can go only with their partners: a question with its answer, and calls with their results.
+	for _, followers := range [][]string{{"assistant", "tool"}, {"tool"}} {
+		thin(turnsOf(s.best[index].Request, followers), 1, 1, func(kept []string) bool {
+			return s.acceptEdit(index, false, func(request []byte) []byte { return withList(request, "messages", kept) })
 		})
 	}
-	thinList("tools", 0)
-	thinList("messages", 1)
 	for i := range listOf(s.best[index].Request, "messages") {
-		path := fmt.Sprintf("messages.%d.content", i)
+		s.thinSentences(index, fmt.Sprintf("messages.%d.content", i))
+	}
+}
+
+// turnsOf joins each message with those after it that have one of some roles.
+func turnsOf(request []byte, followers []string) (turns []string) {
+	for _, message := range listOf(request, "messages") {
+		if len(turns) > 0 && slices.Contains(followers, gjson.Get(message, "role").Str) {
+			turns[len(turns)-1] += "," + message
+		} else {
+			turns = append(turns, message)
+		}
+	}
+	return turns
+}
+
+// thinSentences drops padding first, which is harmless, and then any sentence.
+func (s *shrinker) thinSentences(index int, path string) {
+	isPadding := func(text string) bool { return s.best[index].Generated && scenarios.IsFiller(text) }
+	for _, harmless := range []bool{true, false} {
+		sentences := sentence.FindAllString(gjson.GetBytes(s.best[index].Request, path).Str, -1)
+		var fixed, loose []int
+		for i, text := range sentences {
+			if harmless && !isPadding(text) {
+				fixed = append(fixed, i)
+			} else {
+				loose = append(loose, i)
+			}
+		}
 		// A prompt that fails by its length alone would otherwise have each of its sentences tried.
 		const finestShare = 16
-		sentences := sentence.FindAllString(gjson.GetBytes(s.best[index].Request, path).Str, -1)
-		thin(sentences, 1, max(1, len(sentences)/finestShare), func(kept []string) bool {
-			return s.acceptEdit(index, func(request []byte) []byte {
-				changed, _ := sjson.SetBytes(slices.Clone(request), path, strings.Join(kept, "")) // The path is valid.
+		thin(loose, 1-len(fixed), max(1, len(loose)/finestShare), func(kept []int) bool {
+			var text strings.Builder
+			for _, i := range slices.Sorted(slices.Values(slices.Concat(fixed, kept))) {
+				text.WriteString(sentences[i])
+			}
+			return s.acceptEdit(index, harmless, func(request []byte) []byte {
+				changed, _ := sjson.SetBytes(slices.Clone(request), path, text.String()) // The path is valid.
 				return changed
 			})
 		})
@@ -101,17 +147,13 @@ func (s *shrinker) shrinkConversation(index int) {
 // dropSettings leaves the temperature and the cap, without which a reply would be random or endless.
 func (s *shrinker) dropSettings(index int) {
 	kept := []string{"messages", "tools", "temperature", "max_tokens", "max_completion_tokens", "top_logprobs"}
+	if !s.needs.anyReply {
+		// The reference can pass without these, where a server that tells less of its replies cannot.
+		kept = append(kept, "logprobs", "stream_options")
+	}
 	for _, key := range gjson.GetBytes(s.best[index].Request, "@keys").Array() {
-		if slices.Contains(kept, key.Str) {
-			continue
+		if !slices.Contains(kept, key.Str) {
+			s.acceptEdit(index, key.Str == "stream", func(request []byte) []byte { return withoutSetting(request, key.Str) })
 		}
-		// Servers refuse the second of each pair without the first.
-		dependent := map[string]string{"logprobs": "top_logprobs", "stream": "stream_options"}[key.Str]
-		s.acceptEdit(index, func(request []byte) []byte {
-			if dependent != "" {
-				request = without(request, dependent)
-			}
-			return without(request, key.Str)
-		})
 	}
 }

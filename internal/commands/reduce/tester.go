@@ -18,6 +18,8 @@ import (
 type scriptTester struct {
 	options runner.Options
 	check   history.Check
+	// fresh is the number of new prompts that follow a script in each round.
+	fresh   int
 	scratch string
 	// kept is a launched server that serves one run after another, or nil.
 	kept *runner.Server
@@ -29,10 +31,14 @@ type scriptTester struct {
 type seen struct {
 	// result is the check's, or else the one that says why the case was cut short.
 	result oracles.Result
+	// worst speaks for all the checks, as the exit code does.
+	worst  oracles.Result
 	target history.Target
 	// reference is nil if the run had none. sent has the requests as they went out.
 	reference *history.Reference
 	sent      script
+	// missed counts the replies that are not the right answer or calls.
+	missed int
 }
 
 func (st *scriptTester) onTarget(ctx context.Context, s script) (seen, error) {
@@ -51,20 +57,19 @@ func (st *scriptTester) onTarget(ctx context.Context, s script) (seen, error) {
 	return outcome, err
 }
 
-// onReference sees nothing if there is no reference that could be run beside the target.
-func (st *scriptTester) onReference(ctx context.Context, s script) (seen, error) {
+// referenceOptions make a target of the reference, if there is one that can be run beside the real target.
+func (st *scriptTester) referenceOptions() (_ runner.Options, exists bool) {
 	options := st.options
 	switch url := options.Targets[0].ReferenceURL; {
 	case url != "":
 		options.Targets = []runner.Target{{Name: "reference", ReferenceURL: url, Start: func(context.Context, io.Writer) (runner.Server, error) {
 			return runner.Server{URL: url, Stop: func() error { return nil }}, nil
 		}}}
+		return options, true
 	case options.ReferenceServer != nil && options.ReferenceServer.Start == nil:
-		options = options.OnReference()
-	default:
-		return seen{}, nil
+		return options.OnReference(), true
 	}
-	return st.run(ctx, s, options)
+	return options, false
 }
 
 // refusals counts the requests that the server turned down, though they were neither invalid nor optional.
@@ -78,7 +83,7 @@ func (s script) refusals() (count int) {
 }
 
 func (st *scriptTester) run(ctx context.Context, s script, options runner.Options) (outcome seen, _ error) {
-	file, err := s.scenario("", st.check)
+	file, err := s.scenario("", st.check, st.fresh)
 	if err != nil {
 		return outcome, err
 	}
@@ -94,7 +99,7 @@ func (st *scriptTester) run(ctx context.Context, s script, options runner.Option
 	options.Cases, options.Progress = loaded[0].Cases, nil
 	options.Observe = func(event history.Event, _ []oracles.Result) {
 		if event.Exchange != nil {
-			outcome.sent = append(outcome.sent, *event.Exchange)
+			outcome.sent = append(outcome.sent, exchange{Exchange: *event.Exchange})
 		}
 	}
 	ran, err := runner.Run(ctx, options)
@@ -102,6 +107,19 @@ func (st *scriptTester) run(ctx context.Context, s script, options runner.Option
 		return outcome, err
 	}
 	outcome.target = ran.Run.Targets[0]
+	c := &history.Case{Target: outcome.target}
+	for _, e := range outcome.sent {
+		if err := c.Add(history.Event{Exchange: &e.Exchange}); err != nil {
+			return outcome, err
+		}
+	}
+	for _, o := range oracles.Outcomes(c) {
+		if o.Checkable() && o.Known && !o.Right {
+			outcome.missed++
+		}
+	}
+	overall := oracles.Overall(ran.Results)
+	outcome.worst = ran.Results[slices.IndexFunc(ran.Results, func(r oracles.Result) bool { return r.Verdict == overall })]
 	outcome.reference, outcome.result = ran.Run.ReferenceOf(outcome.target), ran.Results[0]
 	if i := slices.IndexFunc(ran.Results, func(r oracles.Result) bool { return r.Oracle == st.check.Name }); i >= 0 {
 		outcome.result = ran.Results[i]

@@ -16,6 +16,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/internal/text/markdown"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/oracles"
 )
 
 func (s Size) String() string {
@@ -35,7 +36,7 @@ func Files(scenario string) [3]string {
 // Save writes the three files, and a summary to out. command runs the scenario again.
 func (r *Reduction) Save(out io.Writer, scenarioPath, command string) error {
 	paths := Files(scenarioPath)
-	scenario, err := r.script.scenario(fmt.Sprintf("The smallest requests on which %s failed %s", r.failure.Result.Case, r.check.Name), r.check)
+	scenario, err := r.script.scenario(fmt.Sprintf("The smallest requests on which %s failed %s", r.failure.Result.Case, r.check.Name), r.check, needsOf[r.check.Name].fresh)
 	if err != nil {
 		return err
 	}
@@ -52,6 +53,7 @@ func (r *Reduction) Save(out io.Writer, scenarioPath, command string) error {
 	line("from", r.Before.String())
 	line("to", fmt.Sprintf("%s, in %d trials", r.After, r.Trials))
 	line("it fails", r.rate())
+	line("once fixed", r.onceFixed())
 	if r.Unfinished != "" {
 		line("unfinished", "a smaller one may exist, as "+r.Unfinished)
 	}
@@ -71,6 +73,16 @@ func (r *Reduction) rate() string {
 		return "at a rate that was not measured"
 	}
 	return fmt.Sprintf("in %d of %d runs", r.Failed, r.Checked)
+}
+
+func (r *Reduction) onceFixed() string {
+	switch r.Fixed.Verdict {
+	case "":
+		return "it should pass, though no reference has tried it"
+	case oracles.Pass:
+		return "it passes, as it does on the reference"
+	}
+	return fmt.Sprintf("it may not pass, since the reference's verdict is %s: %s", r.Fixed.Verdict, r.Fixed.Summary)
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -121,6 +133,7 @@ func (r *Reduction) bugReport(scenario, command string) string {
 	row("Declared", target.Declared.String())
 	row("Check", r.check.Name+", from the case "+r.failure.Result.Case)
 	row("It fails", r.rate())
+	row("Once fixed", r.onceFixed())
 	if len(result.Evidence) > 0 {
 		var facts []string
 		for _, fact := range result.Evidence[0].Facts {
@@ -131,7 +144,7 @@ func (r *Reduction) bugReport(scenario, command string) string {
 	fmt.Fprintf(&text, "\n## To see it\n\nOn a server that has just started:\n\n%s", markdown.Block("sh", r.shellScript()))
 	fmt.Fprintf(&text, "\n## To check a fix\n\n%s\n<details><summary>The scenario</summary>\n\n%s\n</details>\n", markdown.Block("sh", command), markdown.Block("yaml", scenario))
 	if r.failure.Repeat != "" {
-		fmt.Fprintf(&text, "\nA statistical check can fail on these few requests, but takes more to pass. The whole case has enough:\n\n%s", markdown.Block("sh", r.failure.Repeat))
+		fmt.Fprintf(&text, "\nTo run the whole case that this came from:\n\n%s", markdown.Block("sh", r.failure.Repeat))
 	}
 	return text.String()
 }
