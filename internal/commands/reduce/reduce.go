@@ -2,6 +2,7 @@
 package reduce
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -174,11 +175,30 @@ func (r *reducer) checkUnpoisoned(ctx context.Context, whole script) error {
 // repeats is how often a candidate must pass to be given up, so that one which fails as often as the others is kept 19 times in 20.
 func (r *reducer) repeats() int {
 	const most = 20
-	if r.failures == r.runs {
+	rate := r.Failure.shareOfCopies()
+	if r.failures < r.runs {
+		rate = min(rate, float64(r.failures)/float64(r.runs+1))
+	}
+	if rate >= 1 {
 		return 1
 	}
-	rate := float64(r.failures) / float64(r.runs+1)
 	return min(int(math.Ceil(math.Log(0.05)/math.Log(1-rate))), most)
+}
+
+// shareOfCopies is below 1 if only some of many copies of a request failed. The whole case may then fail every time, where one copy does not.
+func (f Failure) shareOfCopies() float64 {
+	const many = 4
+	copies := 0
+	for _, s := range f.Case.Samples {
+		if len(f.Result.Evidence) > 0 && f.Result.Evidence[0].Exchange > 0 && bytes.Equal(s.Request, f.Case.Sample(f.Result.Evidence[0].Exchange).Request) {
+			copies++
+		}
+	}
+	// Only these checks count each reply that fails.
+	if copies < many || !needsOf[f.Result.Oracle].anyReply || f.Result.Oracle == oracles.WellFormed {
+		return 1
+	}
+	return float64(max(1, f.Result.Affected)) / float64(copies)
 }
 
 func (r *reducer) stillFails(ctx context.Context, candidate script, harmless bool) bool {
