@@ -79,7 +79,7 @@ var _ = Describe("The HTML report, in Chromium,", Label("nightly"), func() {
 		write(dir, "twice.yaml", "name: twice\nsteps: [{repeat: 2, request: {messages: [{role: user, content: Hi}], temperature: 0}}]\nchecks: [deterministic]")
 		var asked atomic.Int32
 		server := mockserver.Start(mockserver.Script{Say: func(string) string { return map[bool]string{true: "a b", false: "a \u200b b"}[asked.Add(1)%2 == 0] }})
-		run(ctx, server.URL, "--scenarios", filepath.Join(dir, "twice.yaml"), "--declare", "bit-deterministic", "--html", page)
+		run(ctx, server.URL, "--scenarios", filepath.Join(dir, "twice.yaml"), "--declare", "bit_deterministic", "--html", page)
 		b.open(ctx, page, "dark")
 		b.keepScreenshot(ctx, "diff")
 		Expect(b.value(ctx, "[...document.querySelectorAll('h4')].slice(0, 2).map(h => h.innerText)")).To(HaveExactElements("Prompt", "Reply"))
