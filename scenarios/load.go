@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"embed"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func Load(suite string, paths []string, checks Checks) ([]Scenario, error) {
 	if suites[suite] == nil && (suite != "" || len(paths) == 0) {
 		return nil, fmt.Errorf("unknown suite %q%s", suite, strictyaml.Suggest(suite, slices.Sorted(maps.Keys(suites))))
 	}
-	l := &loader{checks: checks, fileOf: map[string]string{}}
+	l := &loader{checks: checks, fileOf: map[string]string{}, digests: map[*strictyaml.Node][sha256.Size]byte{}}
 	for _, folder := range suites[suite] {
 		files, _ := fs.Glob(builtIn, folder+"/*.yaml") // The pattern is well formed.
 		l.suite = folder
@@ -83,6 +84,7 @@ type loader struct {
 	suite         string // that of the files being read
 	scenarios     []Scenario
 	fileOf        map[string]string
+	digests       map[*strictyaml.Node][sha256.Size]byte
 	cases         int
 	expandedSteps int
 	bytes         int

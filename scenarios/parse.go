@@ -84,6 +84,7 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 		if err := l.markSubject(c.Checks, fields.About, cell); err != nil {
 			return Scenario{}, err
 		}
+		c.source = l.sourceOf(fields.Steps, cell, c.Checks)
 		c.addImpliedChecks()
 		// Without a task there are no fresh values, and another round would tell nothing new.
 		if c.HasTask() {

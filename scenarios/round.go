@@ -18,7 +18,7 @@ import (
 func (c Case) Round(seed uint64, round int, countTokens func(text string) int) []Request {
 	var requests []Request
 	for _, s := range c.stepsOf(seed, round) {
-		request := c.request(s, seed, round, countTokens)
+		request := c.asEarlier(s, round, c.request(s, seed, round, countTokens))
 		for range s.repeat {
 			requests = append(requests, request)
 		}

@@ -41,6 +41,8 @@ type Case struct {
 	MayPoison bool
 
 	steps   []step
+	source  string
+	earlier earlierQuestions
 	traffic *traffic.File
 	order   int // its scenario's
 	implied int // how many of Checks, at their end, the file does not list
