@@ -27,6 +27,8 @@ type Run struct {
 	MaxPromptTokens int `json:"max_prompt_tokens,omitempty"`
 	// Settings is a digest of the options that a resumed run must share.
 	Settings string `json:"settings,omitempty"`
+	// Canary is a digest of the canary that is built into this inferdiff.
+	Canary string `json:"canary,omitempty"`
 	// Shard is set if Plan is only a part of the cases.
 	Shard *Shard `json:"shard,omitempty"`
 	// Baseline has the verdicts that this run's are compared with.
@@ -58,7 +60,20 @@ type Baseline struct {
 	MaxPromptTokens int    `json:"max_prompt_tokens,omitempty"`
 	// Verdicts are by case and oracle.
 	Verdicts map[string]map[string]string `json:"verdicts"`
+	// Caveats are by case.
+	Caveats map[string]Caveat `json:"caveats,omitempty"`
 }
+
+// Caveat is why a case is not quite the baseline's.
+type Caveat string
+
+// The user changed the case, or inferdiff added to it. The target has another canary than the baseline had, or may have.
+const (
+	Edited       Caveat = "edited"
+	NewSteps     Caveat = "new-steps"
+	OtherCanary  Caveat = "other-canary"
+	EitherCanary Caveat = "either-canary"
+)
 
 // KnownFailure is one entry of a known-failing list.
 type KnownFailure struct {
@@ -79,6 +94,8 @@ type Plan struct {
 	Siblings int `json:"siblings"`
 	// Digest changes whenever the case's requests or checks do.
 	Digest string `json:"digest,omitempty"`
+	// Source is "built-in", or a digest of what the user wrote, which no change to the tasks moves.
+	Source string `json:"source,omitempty"`
 	// Traffic is the number of requests in the file that the case comes from, or 0 for a scenario.
 	Traffic int `json:"traffic,omitempty"`
 }
@@ -173,6 +190,8 @@ type Target struct {
 	ContextLength  int  `json:"context_length,omitempty"`
 	// Neutral has the values that turn the sampler's settings off and that the server takes, such as "top_k=0". It is nil if none were offered.
 	Neutral []string `json:"neutral,omitzero"`
+	// Dated is set if the chat template was seen to print the date. Only a run against a baseline looks.
+	Dated bool `json:"dated,omitempty"`
 	// NoSystem says why system messages are not sent, or is "".
 	NoSystem string `json:"no_system,omitempty"`
 	// Missing has the features that the server lacks with nothing to excuse it. With each goes what shows that it
@@ -200,6 +219,11 @@ type ReferenceServer struct {
 	Name     string `json:"server,omitempty"`
 	Recorded bool   `json:"recorded,omitempty"`
 	Logprobs bool   `json:"logprobs"`
+	// DayEnds is the midnight after a recording, if that is known. Dated says that its prompts had the date.
+	DayEnds time.Time `json:"day_ends,omitzero"`
+	Dated   bool      `json:"dated,omitempty"`
+	// EarlierCanary marks a recording of another canary than the one that is built in.
+	EarlierCanary bool `json:"earlier_canary,omitempty"`
 }
 
 // Reference is the bundled engine and the model that it loaded, unless Server is set. Path then names the server or the baseline.

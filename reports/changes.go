@@ -58,7 +58,7 @@ func failLostFeatures(run *history.Run, results []oracles.Result) []oracles.Resu
 		untestable := r.Verdict == oracles.Skipped || r.Verdict == oracles.Inconclusive && r.Lacks != ""
 		byDesign := r.Verdict == oracles.Skipped && (declared.Lacks(string(r.Lacks)) || slices.ContainsFunc(r.Untested, declared.Lacks) ||
 			r.Lacks == history.FeatureLongPrompts && declared.ContextLength > 0)
-		if untestable && !isUncovered(run, r.Case) && !byDesign && !slices.Contains(excused, r.Lacks) && earlier(run.Baseline.Verdicts[r.Case]).of(r.Oracle) == oracles.Pass {
+		if untestable && isComparable(run, r.Case) && !byDesign && !slices.Contains(excused, r.Lacks) && earlier(run.Baseline.Verdicts[r.Case]).of(r.Oracle) == oracles.Pass {
 			r.Verdict, r.Summary = oracles.Fail, "this passed in the baseline, and can no longer be tested: "+r.Summary
 		}
 	}
@@ -71,6 +71,7 @@ func (r *Report) markChanges() {
 		return
 	}
 	for _, c := range r.cells() {
+		c.noteCaveat(r.run.Baseline.Caveats[c.results[0].Case])
 		if isUncovered(r.run, c.results[0].Case) {
 			for i := range c.results {
 				c.results[i].Change = Uncovered

@@ -122,7 +122,7 @@ checks: [no-leak]`
 		DeferCleanup(reader.Close)
 		Expect(run(ctx, fmt.Sprint("--save-baseline empty --json /dev/null --html /dev/null --junit /dev/fd/", writer.Fd()))).To(exits(exitPass))
 		Expect(writer.Close()).To(Succeed())
-		Expect(io.ReadAll(empty)).To(HavePrefix(`{"baseline":1`))
+		Expect(io.ReadAll(empty)).To(HavePrefix(`{"baseline":2`))
 		Expect(io.ReadAll(reader)).To(ContainSubstring("<testsuites"))
 	})
 

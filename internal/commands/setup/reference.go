@@ -25,7 +25,10 @@ func (r *Run) AddReference() (err error) {
 	case word == config.Engine:
 		return errors.New("to have the bundled engine as the reference, pass --weights")
 	case IsRecording(word):
-		r.Options.Baseline, err = baseline.Open(word)
+		if r.Options.Baseline, err = baseline.Open(word); err == nil {
+			r.allowForCanary(r.Options.Baseline)
+			r.Options.Cases = r.Options.Baseline.AskAgain(r.Options.Cases)
+		}
 		return err
 	case r.setup.Weights != "":
 		return errors.New("--weights and a server as --reference are two references; --files checks the weights without loading them")

@@ -7,11 +7,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/compare"
 	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/harness/runerr"
+	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -50,19 +52,28 @@ func spoilsReplies(oracle string, verdict oracles.Verdict) bool {
 
 // FromRun makes a baseline of a run folder with one target.
 func FromRun(dir string) (*Baseline, error) {
+	run, err := store.ReadRun(dir)
+	if err != nil {
+		return nil, runerr.Input(err)
+	}
 	b := &Baseline{Answers: map[string]compare.Answer{}}
 	b.Counts = map[string]int{}
-	answers := map[string]map[string]compare.Answer{}
+	answers, asked, sources := map[string]map[string]compare.Answer{}, map[string]Case{}, sourcesOf(run)
 	outcome, err := judge.Review(dir, func(c *history.Case, results []oracles.Result) {
 		// An attempt that a resumed run set aside may have been another server's.
 		if c.Forgotten == 0 {
-			answers[c.Plan.Name] = map[string]compare.Answer{}
+			answers[c.Plan.Name], asked[c.Plan.Name] = map[string]compare.Answer{}, Case{Partial: true}
 		}
+		b.Dated = b.Dated || c.Target.Dated || slices.ContainsFunc(c.Samples, func(s *history.Sample) bool { return s.Dated })
 		if c.Inspection != nil {
 			b.Files = c.Inspection.Files
 		}
 		if c.End != nil {
 			maps.Copy(b.Counts, c.End.Counts)
+			asked[c.Plan.Name] = Case{
+				Questions: questionsOf(c, sources[c.Plan.Name]),
+				Partial:   c.End.Reason != "" || c.End.Unstreamed > 0 || len(c.End.LeftOut) > 0 || c.Forgotten > 0,
+			}
 		} else if c.Plan.Traffic == 0 {
 			return // No later soak sends the same rounds.
 		}
@@ -73,7 +84,6 @@ func FromRun(dir string) (*Baseline, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := outcome.Run
 	if len(run.Targets) > 1 {
 		return nil, fmt.Errorf("%s has %d targets, and a baseline is made of one", dir, len(run.Targets))
 	}
@@ -82,11 +92,13 @@ func FromRun(dir string) (*Baseline, error) {
 		b.Files = reference.Files
 	}
 	b.Format, b.Version, b.Seed, b.MaxPromptTokens = Format, run.Version, run.Seed, run.MaxPromptTokens
-	b.ListsRefusals = true
+	b.ListsRefusals, b.Neutral, b.DayEnds = true, target.Neutral != nil, dayEnd(run.Started)
 	b.Server, b.Precision = strings.TrimSpace(target.Server+" "+target.Version), target.Precision
 	b.Logprobs, b.TokensPerByte, b.NoSystem = target.Logprobs, target.TokensPerByte, target.NoSystem
+	b.noteCanary(run.Canary, target.Model)
 	for _, plan := range run.Plan {
-		c := Case{Name: plan.Name, Digest: plan.Digest, Verdicts: map[string]string{}}
+		c := asked[plan.Name]
+		c.Name, c.Digest, c.Source, c.Verdicts, c.checks = plan.Name, plan.Digest, sources[plan.Name], map[string]string{}, plan.Checks
 		for _, result := range outcome.Results {
 			if result.Case == plan.Name && result.Verdict == oracles.Error {
 				return nil, fmt.Errorf("%s is no baseline, since %s could not run there: %s", dir, plan.Name, result.Summary)
@@ -101,6 +113,14 @@ func FromRun(dir string) (*Baseline, error) {
 		}
 	}
 	return b, nil
+}
+
+// dayEnd is the next midnight, in the run's time zone or in UTC, which most servers keep.
+func dayEnd(started time.Time) time.Time {
+	midnight := func(t time.Time) time.Time {
+		return time.Date(t.Year(), t.Month(), t.Day()+1, 0, 0, 0, 0, t.Location()).UTC()
+	}
+	return slices.MinFunc([]time.Time{midnight(started), midnight(started.UTC())}, time.Time.Compare)
 }
 
 func keepAnswers(answers map[string]compare.Answer, samples []*history.Sample) {
@@ -150,22 +170,36 @@ func (b *Baseline) CheckWeights(t history.Target, files []history.File) error {
 	return nil
 }
 
-func (b *Baseline) caseNamed(name string) (Case, bool) {
-	i := slices.IndexFunc(b.Cases, func(c Case) bool { return c.Name == name })
-	if i < 0 {
-		return Case{}, false
+// places has each case's index, by its name.
+func (b *Baseline) places() map[string]int {
+	places := map[string]int{}
+	for i, c := range b.Cases {
+		places[c.Name] = i
 	}
-	return b.Cases[i], true
+	return places
 }
 
 // Comparison is what a run's folder keeps of the baseline, so that it can be judged again without it.
-// It leaves out the cases whose verdicts there are about other requests.
+// It leaves out the cases whose verdicts there are about other requests. The cases have been through AskAgain.
 func (b *Baseline) Comparison(cases []scenarios.Case) *history.Baseline {
-	kept := &history.Baseline{Name: b.Name, MaxPromptTokens: b.MaxPromptTokens, Verdicts: map[string]map[string]string{}}
+	kept := &history.Baseline{Name: b.Name, MaxPromptTokens: b.MaxPromptTokens, Verdicts: map[string]map[string]string{}, Caveats: map[string]history.Caveat{}}
+	places := b.places()
 	for _, c := range cases {
-		then, found := b.caseNamed(c.Name)
-		if !found || then.Digest != c.Digest() {
+		place, found := places[c.Name]
+		if !found {
 			continue
+		}
+		then := b.Cases[place]
+		switch isSame := then.Digest == c.Digest(); {
+		case !isSame && !then.hasSourceOf(c):
+			if then.Source != "" {
+				kept.Caveats[c.Name] = history.Edited
+			}
+			continue
+		case b.Caveat != "":
+			kept.Caveats[c.Name] = b.Caveat
+		case !isSame && !then.Partial && c.HasNewSteps():
+			kept.Caveats[c.Name] = history.NewSteps
 		}
 		// A check that the baseline does not list has not passed there.
 		verdicts := map[string]string{}

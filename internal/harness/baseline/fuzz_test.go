@@ -18,6 +18,7 @@ func FuzzBaseline(f *testing.F) {
 	const opening = `{"baseline":1,"seed":1,"counts":{"a":1}}` + "\n" + `{"case":"a","verdicts":{"b":"pass"}}` + "\n"
 	f.Add([]byte(opening + `{"request":"k","content":"a b","finish":"stop","steps":[[["a",-1,-2],[" b",-3]],[[" b",0],["",-1]],[["",0],["c",-1]]]}`))
 	f.Add([]byte(opening + `{"request":"k","reasoning":{"base64":"/w=="},"calls":[{"name":"f"}],"steps":[[["\ufffd",-1]],[["a",-1],["b",-1]]]}`))
+	f.Add([]byte(opening + `{"padding":"0123456789ab","text":"It is. "}` + "\n" + `{"question":{"of":"a","steps":["b"],"body":{"messages":[{"content":"{{0123456789ab}}Hi"}]},"calls":[]}}`))
 	path := filepath.Join(f.TempDir(), "baseline")
 	f.Fuzz(func(t *testing.T, text []byte) {
 		g := NewWithT(t)

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -89,8 +90,9 @@ func (b *Baseline) checkNoWorse(old *Baseline, verdict oracles.Verdict) error {
 		return errors.New("it has logprobs, and the server no longer gives them")
 	}
 	var worse []string
+	places := b.places()
 	for _, then := range old.Cases {
-		if now, found := b.caseNamed(then.Name); !found || isWorse(then, now) {
+		if place, found := places[then.Name]; !found || isWorse(then, b.Cases[place]) {
 			worse = append(worse, then.Name)
 		}
 	}
@@ -107,6 +109,9 @@ func isWorse(then, now Case) bool {
 	for oracle, verdict := range now.Verdicts {
 		// A check that is not listed shows only when something is wrong, or when the case is cut short.
 		was, listed := then.Verdicts[oracle]
+		if !listed && verdict == skipped && slices.ContainsFunc(now.checks, func(check history.Check) bool { return check.Name == oracle }) {
+			continue // The case has gained this check, so nothing is lost.
+		}
 		if verdict != pass && verdict != was && (was != skipped && exercised || !listed && verdict == string(oracles.Fail)) {
 			return true
 		}

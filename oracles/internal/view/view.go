@@ -46,7 +46,7 @@ func (v *Case) SameWeights() bool {
 	if v.Target.Declared.Quantization != "" && v.HasEngine() { // The control then rounds the weights too.
 		theirs = history.Precision{Parameters: theirs.Parameters}
 	}
-	return v.Reference != nil && !v.Reference.Precision.Differs(theirs)
+	return v.Reference != nil && !v.Reference.Precision.Differs(theirs) && v.StaleBaseline() == ""
 }
 
 // HasEngine reports whether the reference is the bundled engine, which alone knows the model's tokenizer and template.
@@ -57,7 +57,7 @@ func (v *Case) ReferenceCount(s *history.Sample) int {
 	if v.HasEngine() {
 		return s.PromptTokens
 	}
-	if theirs := v.ReferenceReply(s); theirs != nil && theirs.Usage != nil {
+	if theirs := v.ReferenceReply(s); theirs != nil && theirs.Usage != nil && v.StaleBaseline() == "" {
 		return theirs.Usage.PromptTokens
 	}
 	return 0
