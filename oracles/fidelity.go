@@ -67,6 +67,8 @@ func (*fidelity) Judge(v *view.Case) Result {
 		result.Notes = []string{fmt.Sprintf("rules out, with %.0f%% confidence, a fault that shows in %.0f%% of such prompts", 100*(1-test.Miss), 100*test.FaultyRate)}
 		declared := history.Declared{KVCache: v.Target.Declared.KVCache, Quantization: v.Target.Declared.Quantization}.String()
 		result = result.Noting(declared != "" && v.HasEngine(), "with what is declared (%s), a token may be %.1f nats behind the best, so a smaller fault passes", declared, grading.SuspectZ*v.Noise.Margin)
+	case decision == stats.Faulty && v.StaleBaseline() != "":
+		result = Inconclusive.Because("%d of %d prompts stray, but %s", sum.flagged, sum.prompts, v.StaleBaseline()).Showing(sum.evidence...)
 	case decision == stats.Faulty && !v.SameWeights():
 		result = Inconclusive.Because("%d of %d prompts stray, but the server has other weights (%s) than the reference (%s); %s",
 			sum.flagged, sum.prompts, v.Target.Precision, v.Reference.Precision, view.OtherWeightsRemedy).Showing(sum.evidence...)

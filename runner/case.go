@@ -125,7 +125,7 @@ func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
 	if c.scenario.Soak {
 		return c.soak(ctx)
 	}
-	for round := range c.scenario.Rounds {
+	for round := c.nextRecorded(ctx, 0); round < c.scenario.Rounds; round = c.nextRecorded(ctx, round+1) {
 		if c.target.process.Gone != "" {
 			return history.End{Reason: "not run, as the server " + c.target.process.Gone}, nil
 		}
@@ -140,7 +140,7 @@ func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
 		if err != nil {
 			return end, err
 		}
-		if more, err := c.recordMore(ctx); err != nil || !more && !wanted || !c.isRecorded(ctx, round+1) {
+		if more, err := c.recordMore(ctx); err != nil || !more && !wanted {
 			return end, err
 		}
 	}
@@ -172,7 +172,7 @@ func (c *caseRun) whyNoReference(ctx context.Context) string {
 		return cmp.Or(c.target.ReferenceRefusal, "there is no reference to compare with; pass "+c.target.ReferenceFlag())
 	case c.history().Reference.Server != nil && !c.history().Reference.Server.Logprobs:
 		return "the reference gives no logprobs, so a difference from it cannot be told from a near tie"
-	case !c.isRecorded(ctx, 0):
+	case c.nextRecorded(ctx, 0) == c.scenario.Rounds:
 		return "the baseline has no replies for this case; it has them if made with --save-baseline, on a server that does not fail it"
 	}
 	return ""

@@ -16,7 +16,7 @@ import (
 func (o Options) describe() *history.Run {
 	run := &history.Run{
 		Format: history.Format, Version: o.Version, Started: time.Now(), Seed: o.Seed, Flags: o.Flags, Required: o.Required,
-		MaxPromptTokens: o.MaxPromptTokens, Settings: o.settingsDigest(),
+		MaxPromptTokens: o.MaxPromptTokens, Settings: o.settingsDigest(), Canary: o.Canary,
 	}
 	if o.Baseline != nil {
 		run.Baseline = o.Baseline.Comparison(o.Cases)
@@ -32,7 +32,7 @@ func (o Options) describe() *history.Run {
 		run.Shard, o.Cases = describeShard(o.Shard, o.Cases), o.Shard.Of(o.Cases)
 	}
 	for _, c := range o.Cases {
-		plan := history.Plan{Scenario: c.Scenario, Name: c.Name, Siblings: c.Siblings, Digest: c.Digest(), Traffic: c.Traffic()}
+		plan := history.Plan{Scenario: c.Scenario, Name: c.Name, Siblings: c.Siblings, Digest: c.Digest(), Source: c.Source(), Traffic: c.Traffic()}
 		for _, check := range c.Checks {
 			plan.Checks = append(plan.Checks, history.Check(check))
 		}

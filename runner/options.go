@@ -57,6 +57,8 @@ type Options struct {
 	// Version and Flags are recorded, so that a case can be repeated.
 	Version string
 	Flags   []string
+	// Canary is a digest of the built-in canary, by which a later inferdiff tells whether it has the same.
+	Canary string
 	// Progress, if set, hears how the run is going.
 	Progress Progress
 	// Observe, if set, is given each event once it is recorded. One that ends a case, or a round of a soak, comes with its results.

@@ -95,7 +95,10 @@ func (s *session) connectReferenceServer(ctx context.Context) (_ reference.Refer
 
 func (s *session) probe(ctx context.Context, t *target) error {
 	s.options.Progress.Status("probing " + t.Name)
-	return t.reviewProbes(ctx, probe.Target(ctx, &t.Endpoint, cmp.Or(s.options.Model, t.given.Model), t.reference, s.cases))
+	t.KeepsDefaults = s.options.Baseline != nil && !s.options.Baseline.Neutral
+	err := t.reviewProbes(ctx, probe.Target(ctx, &t.Endpoint, cmp.Or(s.options.Model, t.given.Model), t.reference, s.cases))
+	t.Dated = err == nil && s.options.Baseline != nil && !t.reference.Abilities().Live && probe.PrintsDate(ctx, &t.Endpoint)
+	return err
 }
 
 // learnChatFormat takes the model's chat format from the reference, or else from the target's files.

@@ -39,7 +39,14 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 	return len(worthy) > 0 && len(worthy) < recordedPrompts, nil
 }
 
-// isRecorded is false for a round that is of no use without a reference, if that is a baseline which ended sooner.
+// nextRecorded passes over the rounds that are of no use without a reference, if that is a baseline which lacks them.
+func (c *caseRun) nextRecorded(ctx context.Context, round int) int {
+	for round < c.scenario.Rounds && !c.isRecorded(ctx, round) {
+		round++
+	}
+	return round
+}
+
 func (c *caseRun) isRecorded(ctx context.Context, round int) bool {
 	if c.target.reference.Abilities().Live || !c.scenario.NeedsReference || c.rules.Record {
 		return true

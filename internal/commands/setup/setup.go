@@ -102,7 +102,7 @@ type Run struct {
 func (s Setup) WithoutCases() *Run {
 	return &Run{setup: s, Options: runner.Options{
 		Model: s.Model, Seed: s.Seed, MaxPromptTokens: s.MaxPromptTokens, Budget: s.Budget, Timeout: s.Timeout,
-		Together: s.Together, Control: s.Control, Dir: s.Out, Flags: s.Flags(),
+		Together: s.Together, Control: s.Control, Dir: s.Out, Flags: s.Flags(), Canary: canaryDigest(),
 	}}
 }
 
