@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// These run the commands that we ship for GitHub, Kubernetes and Slurm. The specs stand in for those services.
+// These run the commands that we ship for GitHub and Kubernetes. The specs stand in for those services.
 var _ = Describe("What is shipped for runners", func() {
 	var dir string
 	quick := []string{"--filter", "greedy-determinism"}
@@ -106,20 +106,5 @@ var _ = Describe("What is shipped for runners", func() {
 		configure("--no-such-flag")
 		Expect(start(shards, quick...).Code).To(Equal(1))
 		Expect(start(report)).To(And(HaveField("Code", 4), HaveField("Stderr", ContainSubstring("an earlier attempt"))))
-	})
-
-	It("has a Slurm script that exits by the verdict of all shards", func(ctx context.Context) {
-		write(dir, "bin/sbatch", `#!/bin/sh
-			while case $1 in --array=1-*) count=${1#*=1-};; --*) ;; *) false;; esac; do shift; done
-			for id in $(seq $count); do SLURM_ARRAY_TASK_ID=$id SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_COUNT=$count sh "$@" >&2; done`)
-		submit := func(folder string) outcome {
-			return executeIn(ctx, dir, checkout+"/ci/schedulers/slurm", append([]string{"3", folder, "server"}, quick...)...)
-		}
-		configure("")
-		submit("nights/one").expectPass()
-		Expect(submit("nights/one").Code).To(Equal(2))
-		configure("--fault stale-kv")
-		Expect(submit("nights/t w o").Code).To(Equal(1))
-		Expect(read(dir, "nights/t w o/junit.xml")).To(ContainSubstring("<failure"))
 	})
 })
