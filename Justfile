@@ -22,9 +22,14 @@ quick:
 lint:
     ci/test lint
 
-# Run everything, with the slow specs and the race detector
+# Run the slow specs too, with every real server and the race detector
 nightly:
     ci/test nightly
+
+# Run the campaigns of many seeds and whole suites, which take hours; `unit` or `e2e` runs one half
+[positional-arguments]
+weekly *half:
+    ci/test weekly "$@"
 
 # Search each parser for an input that breaks it
 fuzz time="1m":

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
 	"github.com/inferdiff/inferdiff/internal/testing/testassets"
-	engine "github.com/inferdiff/inferdiff/reference-engine"
 )
 
 var (
@@ -29,7 +27,6 @@ var _ = Describe("the canary", func() {
 		folder = GinkgoT().TempDir()
 		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
 	})
-	// One thread each: on so small a model more gain little, and on a busy machine they spend their time waiting for each other.
 	onLlama := func(ctx context.Context, flags ...string) string {
 		return started(servers.Llama{
 			Program: testassets.Need("llama/bin/llama-server"), Weights: filepath.Join(folder, "canary.gguf"),
@@ -45,7 +42,7 @@ var _ = Describe("the canary", func() {
 		return run(ctx, url, slices.Concat(atAnyLength, []string{"--weights", "canary"}, flags)...)
 	}
 
-	It("passes all seven scenarios with no arguments, none skipped, and says what to do next", func(ctx context.Context) {
+	It("passes all seven scenarios with no arguments, none skipped, and says what to do next", slow, func(ctx context.Context) {
 		o := execute(ctx, program, "run")
 		o.expectPass()
 		Expect(o.Stdout).To(And(
@@ -56,37 +53,36 @@ var _ = Describe("the canary", func() {
 	})
 
 	It("shows that damage lasts, though other scenarios have prompts as long", func(ctx context.Context) {
-		server, err := engine.Start(ctx, engine.Options{Weights: "canary", Fault: "poison-after-long-prompt"})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Close)
-		o := withWeights(ctx, server.URL(), "--filter", "eos-overrun/efforts-6500/plain", "--filter", "degeneration/plain/tokens=6500", "--filter", "tool-leakage/short")
+		o := withWeights(ctx, canaryWith(ctx, "poison-after-long-prompt"), "--filter", "eos-overrun/efforts-6500/plain", "--filter", "degeneration/plain/tokens=6500", "--filter", "tool-leakage/short")
 		Expect(o.Results).To(ContainElement(HaveField("Summary", ContainSubstring("the damage lasts"))))
 		Expect(o.cases("pass")).To(ContainElement("tool-leakage/short"))
 	})
 
-	It("passes the core suite on llama.cpp and on Ollama, and the contract suite but for their known failures", func(ctx context.Context) {
-		var runs sync.WaitGroup
-		for server, url := range map[string]string{"llama.cpp": onLlama(ctx), "ollama": onOllama(ctx, nil)} {
-			runs.Go(func() {
-				defer GinkgoRecover()
-				// The long cases are left to the nightly run.
-				flags := []string{"--threads", "1", "--weights", "canary", "--timeout", "1m"}
-				o := run(ctx, url, flags...)
-				o.expectPass()
-				Expect(o.Results).NotTo(ContainElement(HaveField("Lacks", Not(BeElementOf("", "long-prompts", "drafts", "files")))))
-				o = run(ctx, url, slices.Concat(flags, knownTo(server), []string{"--suite", "contract"})...)
-				o.expectPass()
-				Expect(o.cases("fail")).To(ContainElement("tool-choice-forced/named"))
-			})
-		}
-		runs.Wait()
-	})
+	// The nightly run has these with the long cases too.
+	DescribeTableSubtree("on", slow, notAtNight, func(server string, start func(context.Context) string) {
+		flags := []string{"--weights", "canary", "--timeout", "1m"}
+		It("passes the core suite", func(ctx context.Context) {
+			o := run(ctx, start(ctx), flags...)
+			o.expectPass()
+			Expect(o.Results).NotTo(ContainElement(HaveField("Lacks", Not(BeElementOf("", "long-prompts", "drafts", "files")))))
+		})
 
-	It("finds Ollama's deadlock after a hang-up", Label("nightly"), func(ctx context.Context) {
+		It("passes the contract suite but for its known failures", func(ctx context.Context) {
+			o := run(ctx, start(ctx), slices.Concat(flags, knownTo(server), []string{"--suite", "contract"})...)
+			o.expectPass()
+			Expect(o.cases("fail")).To(ContainElement("tool-choice-forced/named"))
+		})
+	},
+		EntryDescription("%[1]s"),
+		Entry(nil, "llama.cpp", func(ctx context.Context) string { return onLlama(ctx) }),
+		Entry(nil, "ollama", func(ctx context.Context) string { return onOllama(ctx, nil) }),
+	)
+
+	It("finds Ollama's deadlock after a hang-up", Label("nightly"), slow, func(ctx context.Context) {
 		url := onOllama(ctx, nil)
 		var o outcome
 		for try := 0; try < 500 && o.Code == 0; try++ {
-			o = run(ctx, url, "--suite", "contract", "--filter", hangUps, "--timeout", "1m")
+			o = run(ctx, url, "--suite", "contract", "--filter", hangUps, "--timeout", "20s")
 		}
 		o.expectFailure("well-formed", "after a client hung up, the server stopped answering")
 	})
@@ -106,7 +102,12 @@ var _ = Describe("the canary", func() {
 		Expect(o.cases("pass")).To(ConsistOf("tool-loss/tokens=400/tools=2"))
 	})
 
-	DescribeTable("raises no alarm on llama.cpp in 20 seeds, half of them with no reference", Label("nightly"),
+	It("raises no alarm on llama.cpp with speculation, on tonight's seed", Label("nightly"), slow, func(ctx context.Context) {
+		reference := map[int64][]string{1: {"--weights", "canary"}}[GinkgoRandomSeed()%2]
+		run(ctx, onLlama(ctx, ngram...), append(reference, "--seed", tonightsSeed())...).expectPass()
+	})
+
+	DescribeTable("raises no alarm on llama.cpp in 20 seeds, half of them with no reference", weekly, slowest,
 		func(ctx context.Context, flags []string) {
 			url := onLlama(ctx, flags...)
 			for seed := 1; seed <= 20; seed++ {
@@ -144,14 +145,18 @@ var _ = Describe("selftest", func() {
 		AddReportEntry("selftest "+strings.Join(flags, " "), "\n"+o.Stdout)
 		o.expectPass()
 	}
-	It("catches every fault, and passes a healthy engine", func(ctx context.Context) { expectPass(ctx, "--evidence", "reference") })
+	It("catches every fault, and passes a healthy engine", slow, notAtNight, func(ctx context.Context) { expectPass(ctx, "--evidence", "reference") })
 
-	It("catches the faults that lie in the kernels on a GPU back end", Label("nightly"), func(ctx context.Context) {
+	It("does so on tonight's seed, with tonight's level of evidence", Label("nightly"), slow, func(ctx context.Context) {
+		expectPass(ctx, "--evidence", []string{"reference", "logprobs", "text"}[GinkgoRandomSeed()%3], "--seed", tonightsSeed())
+	})
+
+	It("catches the faults that lie in the kernels on a GPU back end", Label("nightly"), slow, func(ctx context.Context) {
 		GinkgoT().Setenv("LD_LIBRARY_PATH", testassets.Need("pocl/lib"))
 		expectPass(ctx, "--device", "opencl", "--fault", "tree-mask,nan-weights,nan-long-prompt", "--evidence", "reference")
 	})
 
-	DescribeTable("at length", Label("nightly"), func(ctx context.Context, flags string) { expectPass(ctx, strings.Fields(flags)...) },
+	DescribeTable("at length", weekly, slowest, func(ctx context.Context, flags string) { expectPass(ctx, strings.Fields(flags)...) },
 		Entry(nil, "--full"),
 		Entry(nil, "--fault all --seeds 20 --evidence reference,text"),
 		Entry(nil, "--healthy all --seeds 20 --evidence reference,text"),

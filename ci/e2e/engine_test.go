@@ -44,15 +44,24 @@ var _ = Describe("the bundled engine", func() {
 		Expect(o.Results).To(ContainElement(HaveField("Summary", HaveSuffix("are identical"))))
 	})
 
-	It("keeps a model's replies when a smaller one drafts for it", Label("nightly"), func(ctx context.Context) {
-		large := testassets.Need("models/SmolLM2-360M-Instruct")
-		server, err := engine.Start(ctx, engine.Options{Weights: large, Draft: testassets.Need("models/SmolLM2-135M-Instruct"), DraftTree: 8})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Close)
-		o := run(ctx, server.URL(), "--weights", large, "--filter", "eos-overrun/misleading/plain", "--filter", "fidelity/short")
-		o.expectPass()
-		Expect(o.Results).To(ContainElement(HaveField("Summary", HavePrefix("16 of 16 prompts"))))
-		Expect(o.Results).To(ContainElement(HaveField("Figures", HaveKeyWithValue("accepted", BeNumerically(">", 0)))))
+	Describe("when a smaller model drafts for it,", Label("nightly"), slow, func() {
+		drafted := func(ctx context.Context, name string) outcome {
+			large := testassets.Need("models/SmolLM2-360M-Instruct")
+			server, err := engine.Start(ctx, engine.Options{Weights: large, Draft: testassets.Need("models/SmolLM2-135M-Instruct"), DraftTree: 8, Threads: threads})
+			Expect(err).NotTo(HaveOccurred())
+			DeferCleanup(server.Close)
+			o := run(ctx, server.URL(), "--weights", large, "--filter", name)
+			o.expectPass()
+			return o
+		}
+
+		It("accepts drafts, and ends its turns", func(ctx context.Context) {
+			Expect(drafted(ctx, "eos-overrun/misleading/plain").Results).To(ContainElement(HaveField("Figures", HaveKeyWithValue("accepted", BeNumerically(">", 0)))))
+		})
+
+		It("keeps the model's replies", weekly, func(ctx context.Context) {
+			Expect(drafted(ctx, "fidelity/short").Results).To(ContainElement(HaveField("Summary", HavePrefix("16 of 16 prompts"))))
+		})
 	})
 
 	It("passes fidelity from text alone, in scripts whose characters are split over tokens", Label("nightly"), func(ctx context.Context) {

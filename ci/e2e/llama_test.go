@@ -44,7 +44,25 @@ var _ = Describe("llama.cpp", func() {
 		o.expectFailure("no-leak", "<|im_end|>")
 	})
 
-	Describe("at length", Label("nightly"), func() {
+	DescribeTable("passes a sample of the core suite", Label("nightly"),
+		func(ctx context.Context, quantization, name string, flags ...string) {
+			weights := smolLM2(quantization)
+			o := run(ctx, llama(ctx, weights, flags...), "--weights", weights, "--filter", name)
+			o.expectPass()
+			Expect(o.cases("pass")).To(ConsistOf(name))
+		},
+		Entry("at Q4_K_M", "Q4_K_M", "fidelity/short"),
+		Entry("at BF16", "BF16", "corrupted-weights/short"),
+		Entry("with speculation", "Q8_0", "greedy-determinism/interleave", "--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "8"),
+	)
+
+	It("raises no alarm on tonight's seed, with no reference", Label("nightly"), func(ctx context.Context) {
+		o := run(ctx, llama(ctx, smolLM2("Q8_0")), "--seed", tonightsSeed(), "--filter", "greedy-determinism/repeat", "--filter", "greedy-determinism/interleave")
+		Expect(o.cases("fail")).To(BeEmpty())
+		Expect(o.cases("pass")).NotTo(BeEmpty())
+	})
+
+	Describe("at length", weekly, slow, func() {
 		DescribeTable("passes the core suite",
 			func(ctx context.Context, quantization string, flags ...string) {
 				weights := smolLM2(quantization)

@@ -28,7 +28,7 @@ var _ = Describe("Ollama", func() {
 			})
 		},
 		Entry("and are short", "fidelity/short"),
-		Entry("of the other kinds", Label("nightly"), "fidelity/languages", "fidelity/dialogue", "fidelity/long"),
+		Entry("of the other kinds", weekly, "fidelity/languages", "fidelity/dialogue", "fidelity/long"),
 	)
 
 	It("fails fidelity with no system message, as its own template lacks the model's default one", Label("nightly"), func(ctx context.Context) {
@@ -46,7 +46,7 @@ var _ = Describe("Ollama", func() {
 		run(ctx, ollama(ctx, withNaN(smolLM2("Q8_0")), 1024, nil), "--filter", "corrupted-weights").expectFailure("no-flat-logits", "NaN")
 	})
 
-	It("passes the rest of the core suite with repeat_penalty 1", Label("nightly"), func(ctx context.Context) {
+	It("passes the rest of the core suite with repeat_penalty 1", weekly, slow, func(ctx context.Context) {
 		weights := smolLM2("Q8_0")
 		known := write(GinkgoT().TempDir(), "known.yaml", `known_failing:
   - {case: eos-overrun/hard, oracle: well-formed, reason: &reason "After 31 equal tokens a reply ends, with no finish reason."}

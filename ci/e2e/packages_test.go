@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"runtime"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
-var _ = Describe("With its clone gone, the last commit runs in an empty folder,", Label("nightly"), func() {
+var _ = Describe("With its clone gone, the last commit runs in an empty folder,", Label("nightly"), slow, func() {
 	var dir string
 	BeforeEach(func(ctx context.Context) {
 		dir = GinkgoT().TempDir()
@@ -19,7 +20,7 @@ var _ = Describe("With its clone gone, the last commit runs in an empty folder,"
 	})
 	expectRun := func(ctx context.Context) {
 		GinkgoHelper()
-		Expect(shell(ctx, dir, "rm -rf clone; mkdir empty; cd empty; ../inferdiff version; ../inferdiff run")).To(MatchRegexp(`(?s)^inferdiff v0.99.0 .*\npass: `))
+		Expect(shell(ctx, dir, "rm -rf clone; mkdir empty; cd empty; ../inferdiff version; ../inferdiff run --filter '*/short'")).To(MatchRegexp(`(?s)^inferdiff v0.99.0 .*\npass: `))
 	}
 
 	It("after go install", func(ctx context.Context) {
@@ -27,10 +28,14 @@ var _ = Describe("With its clone gone, the last commit runs in an empty folder,"
 		expectRun(ctx)
 	})
 
-	It("from an archive", func(ctx context.Context) {
-		shell(ctx, dir+"/clone", `"$1" release --snapshot --clean`, testassets.Need("goreleaser/bin/goreleaser"))
-		Expect(filepath.Glob(dir + "/clone/bin/dist/*.tar.gz")).To(HaveLen(4))
+	DescribeTable("from an archive", func(ctx context.Context, edit string, archives int) {
+		shell(ctx, dir+"/clone", `sed "$2" .goreleaser.yaml >../release.yaml; "$1" release --snapshot --clean --config ../release.yaml`,
+			testassets.Need("goreleaser/bin/goreleaser"), edit)
+		Expect(filepath.Glob(dir + "/clone/bin/dist/*.tar.gz")).To(HaveLen(archives))
 		shell(ctx, dir, `tar xf clone/bin/dist/*_"$1".tar.gz; bash -n completions/inferdiff.bash; test -e docs/commands.md`, runtime.GOOS+"_"+runtime.GOARCH)
 		expectRun(ctx)
-	})
+	},
+		Entry("for this system", fmt.Sprintf("s/goos: .*/goos: [%s]/; s/goarch: .*/goarch: [%s]/", runtime.GOOS, runtime.GOARCH), 1),
+		Entry("among those for every system", weekly, "", 4),
+	)
 })

@@ -8,8 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -32,15 +32,16 @@ func TestEndToEnd(t *testing.T) {
 
 var program string
 
-var _ = BeforeSuite(func() {
-	var err error
-	program, err = gexec.BuildWithEnvironment("github.com/inferdiff/inferdiff/cmd/inferdiff", []string{"CGO_ENABLED=0"})
+var _ = SynchronizedBeforeSuite(func() []byte {
+	path, err := gexec.BuildWithEnvironment("github.com/inferdiff/inferdiff/cmd/inferdiff", []string{"CGO_ENABLED=0"})
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(gexec.CleanupBuildArtifacts)
-})
+	return []byte(path)
+}, func(path []byte) { program = string(path) })
 
-// The target and the reference take turns, so each may use every core. More than four only slow so small a model.
-var threads = min(runtime.NumCPU(), 4)
+var _ = SynchronizedAfterSuite(func() {}, gexec.CleanupBuildArtifacts)
+
+// Each core has a spec of its own, and the threads of a server spin while they wait for a core.
+const threads = 1
 
 func smolLM2(quantization string) string {
 	return testassets.Need("models/SmolLM2-135M-Instruct-" + quantization + ".gguf")
@@ -120,7 +121,7 @@ func read(path ...string) string {
 
 func canaryWith(ctx context.Context, fault string) string {
 	GinkgoHelper()
-	server, err := engine.Start(ctx, engine.Options{Weights: "canary", Fault: fault})
+	server, err := engine.Start(ctx, engine.Options{Weights: "canary", Fault: fault, Threads: threads})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Close)
 	return server.URL()
@@ -130,7 +131,7 @@ func canaryWith(ctx context.Context, fault string) string {
 func run(ctx context.Context, target string, flags ...string) outcome {
 	GinkgoHelper()
 	dir := filepath.Join(GinkgoT().TempDir(), "run")
-	o := execute(ctx, program, slices.Concat([]string{"run", target, "--out", dir, "--max-prompt-tokens", "512"}, flags)...)
+	o := execute(ctx, program, slices.Concat([]string{"run", target, "--out", dir, "--max-prompt-tokens", "512", "--threads", strconv.Itoa(threads)}, flags)...)
 	GinkgoWriter.Print(o.Stdout)
 	if o.dir = dir; o.Stdout == "" {
 		return o

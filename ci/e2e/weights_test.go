@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -82,7 +83,7 @@ var _ = Describe("weights", func() {
 		for _, kind := range []string{"F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K_M", "Q5_K_M", "Q6_K", "Q2_K", "Q3_K_M", "IQ4_NL", "TQ1_0"} {
 			It("passes what llama-quantize makes as "+kind, func(ctx context.Context) {
 				quantized := filepath.Join(GinkgoT().TempDir(), "model.gguf")
-				Expect(execute(ctx, testassets.Need("llama/bin/llama-quantize"), smolLM2("BF16"), quantized, kind).Code).To(Equal(0))
+				Expect(execute(ctx, testassets.Need("llama/bin/llama-quantize"), smolLM2("BF16"), quantized, kind, strconv.Itoa(threads)).Code).To(Equal(0))
 				expectSound(ctx, quantized)
 			})
 		}

@@ -56,5 +56,6 @@ var _ = DescribeTable("With PoCL and no GPU",
 	Entry(nil, "gpu-check --tokens 8193", exitBadInput, `--tokens from 1 to 8192`),
 	Entry(nil, "gpu-check --device opencl --steps kernels", exitPass, `(?s)\d+ probes gave the CPU's bits.*== opencl .*\nok +\d+ s  kernels\n$`),
 	Entry(nil, Label("nightly"), "gpu-check --device opencl --steps logits --weights absent.gguf", exitFail, `(?s)canary: 8400 positions.*absent.gguf.*FAILED`),
-	Entry(nil, Label("nightly"), "gpu-check --device opencl --steps speed,suite --layers 1 --tokens 40", exitPass, `ok +\d+ s  speed\nok +\d+ s  suite\nthe engine is computing on opencl`),
+	Entry(nil, Label("nightly"), "gpu-check --device opencl --steps speed --layers 1 --tokens 40", exitPass, `ok +\d+ s  speed\n`),
+	Entry(nil, Label("nightly", "weekly"), "gpu-check --device opencl --steps speed,suite --layers 1 --tokens 40", exitPass, `ok +\d+ s  speed\nok +\d+ s  suite\nthe engine is computing on opencl`),
 )

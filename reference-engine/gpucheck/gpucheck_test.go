@@ -54,7 +54,7 @@ var _ = Describe("The engine on PoCL", func() {
 
 	DescribeTable("gives the CPU's logprobs in every mode", Label("nightly"), func(ctx context.Context, weights string) {
 		Expect(subject.Logits(ctx, testassets.Need("models/"+weights), 140)).To(HaveSuffix(": 288 positions had the CPU's logprobs"))
-	}, EntryDescription("for %s"), Entry(nil, "SmolLM2-135M-Instruct"), Entry(nil, "SmolLM2-135M-Instruct-Q4_K_M.gguf"))
+	}, EntryDescription("for %s"), Entry(nil, Label("weekly"), "SmolLM2-135M-Instruct"), Entry(nil, "SmolLM2-135M-Instruct-Q4_K_M.gguf"))
 
 	It("reports logits that are not finite as the CPU does", func(ctx context.Context) {
 		folder := GinkgoT().TempDir()

@@ -80,7 +80,7 @@ var _ = Describe("Under Oclgrind", func() {
 		Expect(oclgrind(ctx, quickProbes, "", "")).To(BeEmpty())
 	})
 
-	It("so do the other probes", Label("nightly"), func(ctx context.Context) {
+	It("so do the other probes", Label("nightly", "weekly"), func(ctx context.Context) {
 		Expect(oclgrind(ctx, allProbes, "", "")).To(BeEmpty())
 	})
 
