@@ -80,6 +80,8 @@ func (t Trial) expected() oracles.Verdict {
 		return oracles.Skipped
 	case t.Level == TextOnly && slices.Contains([]string{"usage", "logprobs", "prompt"}, t.Scenario):
 		return oracles.Skipped
+	// No weakness of a model excuses a marker in its text.
+	case t.Verdict == oracles.Fail && t.Decisive.Oracle == "no-leak":
 	// These look like a weak model, which must be neither passed nor failed.
 	case slices.Contains([]string{"kv-quant-broken", "middle-dropped", "lenient-drafts"}, t.Fault.Name):
 		return oracles.Inconclusive

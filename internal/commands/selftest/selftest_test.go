@@ -54,6 +54,16 @@ var _ = Describe("Run", func() {
 	})
 })
 
+var _ = DescribeTable("A fault that looks like a weak model", func(verdict oracles.Verdict, oracle string, expected bool) {
+	fault := engine.Fault{Name: "middle-dropped", Scenario: "input-loss"}
+	Expect(Trial{Fault: fault, Scenario: fault.Scenario, Level: TextOnly, Verdict: verdict, Decisive: oracles.Result{Oracle: oracle}}.AsExpected()).To(Equal(expected))
+},
+	Entry("may be inconclusive", oracles.Inconclusive, "known-answer", true),
+	Entry("may be caught when it makes a marker leak", oracles.Fail, "no-leak", true),
+	Entry("must not fail for wrong answers alone", oracles.Fail, "known-answer", false),
+	Entry("must not pass", oracles.Pass, "no-leak", false),
+)
+
 var _ = It("Write sums up seeds, scenarios and false alarms", func() {
 	fault := engine.Fault{Name: "f", Scenario: "own"}
 	var out strings.Builder
