@@ -9,7 +9,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
-var _ = Describe("Granite on llama.cpp", Label("nightly"), func() {
+var _ = Describe("Granite on llama.cpp", Label("nightly"), slow, func() {
 	var weights string
 	BeforeEach(func() { weights = testassets.Need("models/granite-4.0-350m-Q8_0.gguf") })
 

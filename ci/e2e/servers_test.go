@@ -51,7 +51,7 @@ func modelfile(text string) string {
 	return path
 }
 
-var _ = DescribeTable("Every suite on the canary has no failure but the known ones, and has all those, on", Label("nightly"),
+var _ = DescribeTable("Every suite on the canary has no failure but the known ones, and has all those, on", Label("nightly"), slowest,
 	func(ctx context.Context, server, longest string) {
 		folder := GinkgoT().TempDir()
 		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))

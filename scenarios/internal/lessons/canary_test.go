@@ -145,10 +145,10 @@ var _ = Describe("The canary", func() {
 			return fmt.Sprintf("at %d tokens, in 99.5%% of %d draws", tokens, settings*questions)
 		},
 		Entry(nil, 200, 50, 4), Entry(nil, 2000, 2, 3), Entry(nil, 8000, 1, 2),
-		Entry(nil, Label("nightly"), 200, 500, 4),
-		Entry(nil, Label("nightly"), 2000, 100, 6),
-		Entry(nil, Label("nightly"), 6500, 40, 10),
-		Entry(nil, Label("nightly"), 8000, 40, 10),
+		Entry(nil, Label("nightly", "weekly"), 200, 500, 4),
+		Entry(nil, Label("nightly", "weekly"), 2000, 100, 6),
+		Entry(nil, Label("nightly", "weekly"), 6500, 40, 10),
+		Entry(nil, Label("nightly", "weekly"), 8000, 40, 10),
 	)
 
 	converse := func(task tasks.Task, seed uint64) tasks.Conversation {
