@@ -1,5 +1,7 @@
 package history
 
+import "strings"
+
 // Replay is the reference's opinion of each token that the target emitted in one exchange.
 type Replay struct {
 	Exchange int `json:"exchange"`
@@ -41,13 +43,12 @@ type Suspect struct {
 	// Name is the departure in words. Declare is the word for --declare that allows it, or "" for a fault.
 	Name    string `json:"name"`
 	Declare string `json:"declare,omitempty"`
-	// Stray is set if a token is beyond the noise even so.
-	Stray bool `json:"stray,omitempty"`
-	// Size is how far the target's logprobs are from the reference's, as a multiple of how far the departure takes them.
-	Size float64 `json:"size,omitempty"`
-	// Likeness is the correlation of those two shifts. Without logprobs, it is how far the departure favours the same wrong tokens.
+	// Likeness is how far the departure moves the reference's logprobs as the target's are moved, from -1 to 1.
 	Likeness float64 `json:"likeness,omitempty"`
 }
+
+// InCache reports whether the departure is a type of KV cache.
+func (s Suspect) InCache() bool { return strings.HasPrefix(s.Declare, "kv_cache=") }
 
 // Source is where the target's tokens were learnt from.
 type Source string

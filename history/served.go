@@ -16,6 +16,7 @@ type Served struct {
 
 	requests map[[sha256.Size]byte]bool
 	shapes   map[string]*shape
+	counts   promptCounts
 }
 
 // shape is a set of parts, and the most bytes of prompt that were answered with it.
@@ -34,6 +35,7 @@ func (v *Served) Add(s *Sample) {
 	}
 	if s.Reply.Usage != nil {
 		v.MostTokens = max(v.MostTokens, s.Reply.Usage.PromptTokens)
+		v.counts.add(s)
 	}
 	if len(v.requests) < mostServed {
 		v.requests[sha256.Sum256(s.Request)] = true

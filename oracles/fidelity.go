@@ -54,7 +54,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 	}
 	test := stats.Sequential{HealthyRate: 0.05, FaultyRate: 0.3, FalseAlarm: 0.001 / float64(max(1, v.Plan.Siblings)), Miss: 0.01}
 	decision, read := decide(test, trials)
-	sum := summarize(read)
+	sum := summarize(read, !v.Served.EstimatesCounts())
 
 	var result Result
 	switch {
@@ -73,7 +73,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 		result = Inconclusive.Because("%d of %d prompts stray, but the server has other weights (%s) than the reference (%s); %s",
 			sum.flagged, sum.prompts, v.Target.Precision, v.Reference.Precision, view.OtherWeightsRemedy).Showing(sum.evidence...)
 	case decision == stats.Faulty:
-		result = Fail.Because("%d of %d prompts stray from the reference; %s", sum.flagged, sum.prompts, sum.diagnosis(v, read)).Showing(sum.evidence...).
+		result = Fail.Because("%d of %d prompts stray from the reference", sum.flagged, sum.prompts).Diagnosed(diagnosis.OfStrays(v, sum.strays)).Showing(sum.evidence...).
 			Noting(v.Target.Precision == history.Precision{}, "the server does not say what it loaded; make sure that it is these very weights, not quantized anew")
 	case len(read) == 0:
 		v.Needs.Round = len(v.Answered) < test.FewestToPass()
@@ -157,23 +157,21 @@ func gatherTrials(v *view.Case) (trials []trial, lost int, unusable string) {
 }
 
 type fidelitySummary struct {
-	tokens, agreeing, leftOut            int
-	withLogprobs, badTokens, badLogprobs int
-	otherPrompts, garbled, redated       int
-	trials, prompts, flagged             int
-	largestZ, ratios                     float64
-	evidence                             []Evidence
-	// strays are the replies with a bad token or bad logprobs.
+	tokens, agreeing, leftOut      int
+	withLogprobs, prompts, flagged int
+	largestZ, ratios               float64
+	evidence                       []Evidence
+	// strays are the flagged replies.
 	strays []*history.Sample
 }
 
-func summarize(trials []trial) fidelitySummary {
-	sum := fidelitySummary{trials: len(trials)}
+func summarize(trials []trial, trustCounts bool) fidelitySummary {
+	var sum fidelitySummary
 	var logprobsOnly []Evidence
 	for _, t := range trials {
 		sum.prompts += t.prompts
 		if t.flagged() {
-			sum.flagged += t.prompts
+			sum.flagged, sum.strays = sum.flagged+t.prompts, append(sum.strays, t.Sample)
 		}
 		sum.tokens, sum.leftOut = sum.tokens+len(t.Tokens), sum.leftOut+t.LeftOut
 		for _, s := range t.Tokens {
@@ -185,29 +183,19 @@ func summarize(trials []trial) fidelitySummary {
 		if t.furthest != nil {
 			sum.withLogprobs, sum.ratios = sum.withLogprobs+1, sum.ratios+t.ratio
 		}
-		if t.badToken != nil || t.badLogprobs() {
-			sum.strays = append(sum.strays, t.Sample)
-		}
 		facts := append(t.badToken.Facts(), t.GarbledFacts()...)
 		if t.badLogprobs() {
-			sum.badLogprobs++
 			claim := t.furthest.Claims[0]
 			facts = append(facts, verdicts.Factf("logprobs", "%.1f times further off than rounding takes them; %s, %q has %.2f against the reference's %.2f",
 				t.ratio, t.furthest.Where(), claim.Bytes, claim.Claimed, claim.Logprob))
 		}
-		if usage, ours := t.Sample.Reply.Usage, t.Sample.Replay.PromptTokens; usage != nil && ours > 0 && usage.PromptTokens != ours {
-			sum.otherPrompts++
+		if usage, ours := t.Sample.Reply.Usage, t.Sample.Replay.PromptTokens; trustCounts && usage != nil && ours > 0 && usage.PromptTokens != ours {
 			facts = append(facts, verdicts.Factf("prompt tokens", "the server counts %d, the reference %d", usage.PromptTokens, ours))
 		}
 		switch {
-		case t.badToken != nil:
-			sum.badTokens++
-			sum.evidence = append(sum.evidence, verdicts.EvidenceOf(t.Sample, facts...))
-		case t.Sample.Replay.Garbled:
-			sum.garbled++
+		case t.badToken != nil, t.Sample.Replay.Garbled:
 			sum.evidence = append(sum.evidence, verdicts.EvidenceOf(t.Sample, facts...))
 		case t.Sample.Replay.Redated:
-			sum.redated++
 			logprobsOnly = append(logprobsOnly, verdicts.EvidenceOf(t.Sample, Fact{Label: "date", Text: "the tokens fit only a prompt with another date than the last reply's"}))
 		case t.badLogprobs():
 			logprobsOnly = append(logprobsOnly, verdicts.EvidenceOf(t.Sample, facts...))
@@ -216,43 +204,4 @@ func summarize(trials []trial) fidelitySummary {
 	// A wrong token is the plainer evidence, so it comes first.
 	sum.evidence = append(sum.evidence, logprobsOnly...)
 	return sum
-}
-
-// diagnosis uses the two scores to say where to look.
-func (sum fidelitySummary) diagnosis(v *view.Case, trials []trial) string {
-	switch {
-	case 2*sum.garbled > len(sum.evidence):
-		return "the tokens are right but the text is not, so look at the detokenizer and the output parser"
-	case 2*sum.withLogprobs > sum.trials && 2*sum.badLogprobs < sum.badTokens:
-		return "the logprobs are right, so look at the sampler (a penalty or a temperature)"
-	case 2*sum.otherPrompts > sum.trials:
-		return "the prompts differ in length, so look at the chat template and the tokenizer"
-	case 2*sum.redated > len(sum.evidence):
-		return "they fit other dates in turn, which only servers in several time zones explain; logprobs would tell that from a fault"
-	case shunsRepeats(trials):
-		return "the wrong tokens avoid repeats, so look at the sampler (a penalty)"
-	}
-	if cause := diagnosis.LikelyCause(v, sum.strays); cause != "" {
-		return cause
-	}
-	if 2*sum.withLogprobs > sum.trials {
-		return "the logprobs are off, so look at the forward pass (RoPE, cache, weights) and the prompt"
-	}
-	return "with logprobs we could tell the sampler from the forward pass"
-}
-
-// shunsRepeats reports whether the wrong tokens keep taking the place of ones that were already there, as under a penalty.
-func shunsRepeats(trials []trial) bool {
-	const fewest, leastShare = 6, 0.9
-	var wrong, repeats float64
-	for _, t := range trials {
-		for _, at := range t.Tokens {
-			if at.Z > grading.SuspectZ {
-				if wrong++; at.BestRepeats {
-					repeats++
-				}
-			}
-		}
-	}
-	return wrong >= fewest && repeats >= leastShare*wrong
 }

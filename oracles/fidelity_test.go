@@ -16,10 +16,6 @@ func owlTokens() []history.Position {
 	return agreed("Owls", " hunt", " at", " night", ",", " and", " sleep", " by")
 }
 
-func like(likeness, size float64) history.Suspect {
-	return history.Suspect{Likeness: likeness, Size: size}
-}
-
 var _ = Describe("fidelity", func() {
 	sound := func() []history.Position {
 		return agreed("Owls", " hunt", " at", " night", ",", " and", " sleep", " by")
@@ -72,7 +68,7 @@ var _ = Describe("fidelity", func() {
 			s.turns[i].garbled = true
 		}
 		result := s.result("fidelity")
-		Expect(result).To(haveVerdict(oracles.Fail, "look at the detokenizer"))
+		Expect(result).To(haveVerdict(oracles.Fail, "look at the tokenizer or the parser"))
 		Expect(factsOf(result)).To(ContainSubstring(`its tokens spell: "Owls hunt at night, and sleep by"`))
 	})
 
@@ -229,28 +225,3 @@ var _ = Describe("A pass of fidelity", func() {
 		Expect(factsOf(redate(2))).To(ContainSubstring("another date"))
 	})
 })
-
-var _ = DescribeTable("The likely cause of a failure of fidelity", func(low, high, cache, weights history.Suspect, summary string) {
-	low.Name, high.Name = "too low a base", "too high a base"
-	cache.Name, cache.Declare, weights.Name, weights.Declare = "a small cache", "kv_cache=q4_0", "small weights", "quantization=int4"
-	suspects := []history.Suspect{low, high, cache, weights}
-	c := owls(4, func(int) []history.Position { return nil }).record("fidelity")
-	for _, s := range c.Samples {
-		s.Replay = &history.Replay{Exchange: s.Number, Complete: true, Positions: withLogprobsOff(0.5, owlTokens()), MoreSuspects: true}
-	}
-	results, needs := oracles.Judge(c, nil)
-	for ; needs.FromReference(); results, needs = oracles.Judge(c, nil) {
-		Expect(needs.Replays).To(HaveLen(3))
-		for _, number := range needs.Replays {
-			replay := c.Sample(number).Replay
-			replay.Suspects = suspects[:len(replay.Suspects)+1]
-			replay.MoreSuspects = len(replay.Suspects) < len(suspects)
-		}
-	}
-	Expect(results[0]).To(haveVerdict(oracles.Fail, summary))
-},
-	Entry("is the rounding that moves the logprobs in the same way", like(-0.1, 2), like(0.4, 2), like(0, 1.4), like(0.99, 1), "just as with small weights; if that is meant, pass --declare quantization=int4"),
-	Entry("or else as far", like(-0.1, 1), like(0.2, 1), like(0.3, 1), like(0.1, 0.4), "noise of a small cache (--declare kv_cache=q4_0), the likely cause"),
-	Entry("is a RoPE base, though rounding goes as far", like(0.8, 0.3), like(-0.7, 0.4), like(0, 1), like(0, 1), "too low a base"),
-	Entry("is no rounding that leaves a token wrong, or falls short", like(0, 1), like(0, 1), history.Suspect{Size: 1, Stray: true}, like(0, 1.6), "the logprobs are off"),
-)

@@ -5,7 +5,6 @@ package oracles
 
 import (
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/oracles/internal/diagnosis"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
 	"github.com/inferdiff/inferdiff/oracles/internal/judge"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
@@ -118,11 +117,6 @@ func Outcomes(c *history.Case) []Outcome { return judge.Outcomes(c) }
 
 // MeasureFits returns the Fit of each of a case's samples, all of which must have a replay with positions.
 func MeasureFits(c *history.Case) []Fit { return grading.MeasureFits(c) }
-
-// MeasureSuspect fills in how well a departure from the model, which the control of other has, accounts for a sample's reply.
-func MeasureSuspect(suspect history.Suspect, s *history.Sample, other *history.Replay, reference *history.Reference) history.Suspect {
-	return diagnosis.MeasureSuspect(suspect, s, other, reference)
-}
 
 // Soak sums up a case whose rounds are judged one by one and then forgotten. Its zero value has seen no round.
 type Soak struct{ judge.Soak }

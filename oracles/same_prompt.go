@@ -19,6 +19,8 @@ type samePrompt struct{}
 func (*samePrompt) Judge(v *view.Case) Result {
 	counted := samples.Filter(v.Answered, func(s *history.Sample) bool { return replies.PromptCount(s) > 0 && !v.MayCompress(s) })
 	switch {
+	case v.Served.EstimatesCounts():
+		return skipEstimates()
 	case len(counted) > 0:
 	case slices.ContainsFunc(v.Answered, v.MayCompress):
 		return v.SkipCompressed()

@@ -45,8 +45,13 @@ func (*usage) Judge(v *view.Case) Result {
 		return Inconclusive.Because("no reply had token counts; a stream needs stream_options for them")
 	}
 	return Pass.Because("the counts of %s add up", words.Replies(len(counted))).
-		Noting(v.Target.Streaming && !v.Target.StreamUsage, "the server's streams carry no usage")
+		Noting(v.Target.Streaming && !v.Target.StreamUsage, "the server's streams carry no usage").Noting(v.Served.EstimatesCounts(), estimatedCounts)
 }
+
+const estimatedCounts = "the server's prompt_tokens follow the length of the text, not its tokens"
+
+// skipEstimates is the verdict of a check that reads a prompt's tokens off their count.
+func skipEstimates() Result { return verdicts.Skip(history.FeatureUsage, estimatedCounts) }
 
 func usageFact(label string, s *history.Sample) Fact {
 	u := s.Reply.Usage

@@ -42,9 +42,13 @@ func (*wholePrompt) Judge(v *view.Case) Result {
 	}
 	v.RestsOn(verdicts.OnUsage)
 	switch {
+	case v.Served.EstimatesCounts():
+		return skipEstimates()
 	case len(evidence) > 0:
-		return Fail.Because("the server silently cut %s, keeping %d of about %d tokens; look at its context size and its chat template",
+		result := Fail.Because("the server silently cut %s, keeping %d of about %d tokens; look at its context size and its chat template",
 			words.Plural(len(evidence), "prompt", "prompts"), kept, sent).Showing(evidence...)
+		result.Diagnosis = new(verdicts.Suspecting(verdicts.Template).Because("the server's own count shows that it cut the prompt").Surely())
+		return result
 	case counted == 0 && slices.ContainsFunc(v.Samples, replies.RejectsInvalid):
 		return Pass.Because("the server openly refuses a prompt that it cannot take whole")
 	case counted == 0 && slices.ContainsFunc(v.Answered, v.MayCompress):

@@ -42,6 +42,6 @@ var _ = Describe("A failure of fidelity", func() {
 
 	It("tells a wrong RoPE base from rounding", func(ctx context.Context) {
 		wrongBase := serve(ctx, engine.Options{Weights: canary.Name, Fault: "rope-base"})
-		Expect(fidelityOf(ctx, wrongBase, true, history.Declared{})).To(failure(HaveSuffix("too low a RoPE base, so look at the forward pass (RoPE)")))
+		Expect(fidelityOf(ctx, wrongBase, true, history.Declared{})).To(failure(HaveSuffix("too low a RoPE base, so look at the forward pass")))
 	})
 })

@@ -1,55 +1,41 @@
-// Package explain names the stage of a server that is behind each failure of a stored run. It replays the failing
-// replies on the bundled engine under one hypothesis after another. docs/debugging.md has the method.
+// Package explain names the stage of a server that is behind each failure of a stored run. It starts from the diagnosis
+// that the run gave, and strikes out stages by the other cases and by replays under hypotheses. docs/debugging.md has the method.
 package explain
 
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
-// Stage is a part of a server.
-type Stage string
-
-// The stages, in the order in which a request meets them. Template covers all that builds the prompt, and Parser
-// all that builds the reply.
+// These stand in for a stage.
 const (
-	Template    Stage = "template"
-	Tokenizer   Stage = "tokenizer"
-	Weights     Stage = "weights"
-	ForwardPass Stage = "forward pass"
-	Cache       Stage = "cache"
-	Sampler     Stage = "sampler"
-	StopLogic   Stage = "stop logic"
-	Parser      Stage = "parser"
-	Unknown     Stage = "unknown"
-	// MissingFeature stands in for a stage where a check fails only because it could not be made.
-	MissingFeature Stage = "missing feature"
+	// Unknown is for evidence that leaves more than one.
+	Unknown oracles.Stage = "unknown"
+	// MissingFeature is for a check that fails only because it could not be made.
+	MissingFeature oracles.Stage = "missing feature"
 )
 
 // Cause explains one failing case.
 type Cause struct {
 	Target string `json:"target"`
 	Case   string `json:"case"`
-	// Failure is the first failing check and its summary.
-	Failure string `json:"failure"`
-	Stage   Stage  `json:"stage"`
+	// Failure is the failing check that is explained, and its summary.
+	Failure string        `json:"failure"`
+	Stage   oracles.Stage `json:"stage"`
+	// Candidates are the stages that are left if Stage is Unknown, unless that is nearly all.
+	Candidates []string `json:"candidates,omitempty"`
 	// Confirmed is set if the evidence leaves no other stage. Otherwise the stage is the likeliest.
 	Confirmed bool   `json:"confirmed"`
 	Reason    string `json:"reason"`
 	// Match is the hypothesis under which the replies are within noise, or "". Tried counts all that were replayed.
 	Match string `json:"match,omitempty"`
 	Tried int    `json:"tried"`
-}
-
-func (c Cause) of(failure oracles.Result) Cause {
-	c.Target, c.Case, c.Failure = failure.Target, failure.Case, failure.Oracle+": "+failure.Summary
-	return c
 }
 
 // Options says what to explain.
@@ -62,75 +48,135 @@ type Options struct {
 	Status func(text string)
 }
 
-// failure is a failing case, or the first failing round of a soak.
-type failure struct {
-	*history.Case
-	results []oracles.Result
-	// everSound is set if the target passed a case before this one.
-	everSound bool
-}
-
-func (f failure) by(oracle ...string) bool {
-	return slices.ContainsFunc(f.results, func(r oracles.Result) bool { return slices.Contains(oracle, r.Oracle) })
-}
-
-// exhibits returns the samples that the failing checks show.
-func (f failure) exhibits() (samples []*history.Sample) {
-	for _, result := range f.results {
-		for _, evidence := range result.Evidence {
-			if evidence.Exchange > f.Forgotten && !slices.Contains(samples, f.Sample(evidence.Exchange)) {
-				samples = append(samples, f.Sample(evidence.Exchange))
-			}
-		}
-	}
-	return samples
-}
-
 // Run explains the failures in the order in which they ran. After an error it returns those that it has explained.
-func Run(ctx context.Context, o Options) (causes []Cause, _ error) {
-	var failures []failure
-	sound := map[string]bool{}
-	if _, err := judge.Review(o.Dir, func(c *history.Case, results []oracles.Result) {
-		sound[c.Target.Name] = sound[c.Target.Name] || oracles.Overall(results) == oracles.Pass
-		results = slices.DeleteFunc(slices.Clone(results), func(r oracles.Result) bool { return !o.Wanted(r) })
-		seen := slices.ContainsFunc(failures, func(f failure) bool { return f.Plan.Name == c.Plan.Name && f.Target.Name == c.Target.Name })
-		if len(results) > 0 && !seen {
-			failures = append(failures, failure{c, results, sound[c.Target.Name]})
-		}
-	}); err != nil {
+func Run(ctx context.Context, o Options) (causes []Cause, err error) {
+	failures, err := readFailures(o)
+	if err != nil {
 		return nil, err
 	}
 	labs := map[string]*lab{}
-	for i, f := range failures {
-		first := f.results[0]
-		if f.results = slices.DeleteFunc(f.results, func(r oracles.Result) bool { return r.Lacks != "" }); len(f.results) == 0 {
-			causes = append(causes, confirmed(MissingFeature, "no reply is wrong, but the check lacks this: %s", first.Lacks).of(first))
-			continue
-		}
-		url, err := o.Engine(f.Case)
-		if err != nil {
-			return causes, err
-		}
-		if url != "" && labs[f.Target.Name] == nil {
-			control := ""
-			if f.Reference != nil {
-				control = f.Reference.Control
+	// Short prompts are cheap to replay, and what they show mostly holds for the long ones.
+	for i, f := range slices.SortedStableFunc(slices.Values(failures), func(a, b *failure) int { return a.size() - b.size() }) {
+		if labs[f.Target.Name] == nil && f.isAboutTokens() {
+			if labs[f.Target.Name], err = openLab(ctx, o, f.Case); err != nil {
+				break
 			}
-			engine, err := engineapi.Connect(ctx, url, control)
-			if err != nil {
-				return causes, err
-			}
-			labs[f.Target.Name] = &lab{Engine: engine, declared: f.Target.Declared}
 		}
 		l := labs[f.Target.Name]
 		if l != nil {
 			l.status = func(text string) { o.Status(fmt.Sprintf("[%d/%d] %s: %s", i+1, len(failures), f.Plan.Name, text)) }
 		}
-		cause, err := diagnose(ctx, l, f)
-		if err != nil {
-			return causes, err
+		if err = f.diagnose(ctx, l); err != nil {
+			break
 		}
-		causes = append(causes, cause.of(f.results[0]))
+		f.tryOtherChecks()
 	}
-	return causes, nil
+	failures = slices.DeleteFunc(failures, func(f *failure) bool { return f.Stages == nil })
+	for _, f := range failures {
+		causes = append(causes, f.cause(failures))
+	}
+	return causes, err
 }
+
+// openLab returns nil if there are no weights.
+func openLab(ctx context.Context, o Options, c *history.Case) (*lab, error) {
+	url, err := o.Engine(c)
+	if url == "" || err != nil {
+		return nil, err
+	}
+	control := ""
+	if c.Reference != nil {
+		control = c.Reference.Control
+	}
+	engine, err := engineapi.Connect(ctx, url, control)
+	if err != nil {
+		return nil, err
+	}
+	return &lab{Engine: engine, declared: c.Target.Declared, screened: map[string]int{}}, nil
+}
+
+// diagnose goes from the plainest evidence to the dearest. l is nil without weights.
+func (f *failure) diagnose(ctx context.Context, l *lab) error {
+	if f.result.Lacks != "" {
+		f.Diagnosis = diagnosis(MissingFeature, "no reply is wrong, but the check lacks this: %s", f.result.Lacks).Surely()
+		return nil
+	}
+	found := oracles.Diagnose(f.Case, f.result, f.wrong(), f.whole)
+	// Logits that are not numbers call for no hypothesis.
+	broken := f.result.Diagnosis == nil && found.Settled() && (found.Allows(oracles.Weights) || found.Allows(oracles.ForwardPass))
+	if l == nil || !f.isAboutTokens() || broken {
+		f.Diagnosis = found
+		return nil
+	}
+	replayed, err := l.replayAll(ctx, f.wrong(), hypothesis{})
+	if err != nil {
+		return err
+	}
+	c, wrong := f.withReplays(l, replayed)
+	found = oracles.Diagnose(c, f.result, wrong, f.whole)
+	if strays := slices.DeleteFunc(replayed, replayedSample.WithinNoise); len(strays) > 0 {
+		s := search{lab: l, failure: f, open: found, strays: strays}
+		if found, err = s.run(ctx); err != nil {
+			return err
+		}
+		f.match, f.tried = s.match, s.tried
+	}
+	f.Diagnosis = found
+	return nil
+}
+
+func diagnosis(stage oracles.Stage, format string, args ...any) oracles.Diagnosis {
+	return oracles.Diagnosis{Stages: []oracles.Stage{stage}}.Because(format, args...)
+}
+
+func (f *failure) cause(all []*failure) Cause {
+	const mostCandidates = 5
+	d := f.Refine(f.borrow(all)).Refine(f.otherWeights())
+	c := Cause{
+		Target: f.Target.Name, Case: f.Plan.Name, Failure: f.result.Oracle + ": " + f.result.Summary,
+		Stage: d.Stages[0], Confirmed: d.Confirmed, Reason: d.Reason, Match: f.match, Tried: f.tried,
+	}
+	if !d.Settled() {
+		c.Stage, c.Confirmed = Unknown, false
+		for _, stage := range d.Stages {
+			c.Candidates = append(c.Candidates, string(stage))
+		}
+		if len(c.Candidates) > mostCandidates {
+			c.Candidates = nil
+		}
+		if f.tried == 0 && f.isAboutTokens() && (f.Reference == nil || f.Reference.Server != nil) {
+			c.Reason += "; with --weights, replays may tell more"
+		}
+	}
+	return c
+}
+
+// borrow returns the one fault, if there is just one, that changes the target's tokens in its other cases and could do so here.
+func (f *failure) borrow(all []*failure) (found oracles.Diagnosis) {
+	for _, other := range all {
+		changesTokens := other.isAboutTokens() && !other.Allows(oracles.Parser) && !other.Allows(oracles.StopLogic) || other.result.Oracle == "no-cross-talk"
+		switch {
+		case !f.isAboutTokens() && f.result.Oracle != "same-prompt":
+		case other.Target.Name != f.Target.Name || !other.Settled() || !f.Allows(other.Stages[0]) || !changesTokens && other.result.Oracle != "same-prompt":
+		case found.Stages == nil:
+			found = diagnosis(other.Stages[0], "it may well be the fault of %s, where %s", other.Plan.Name, other.Reason)
+		case found.Stages[0] != other.Stages[0]:
+			return oracles.Diagnosis{}
+		}
+	}
+	return found
+}
+
+// otherWeights is the diagnosis of wrong tokens if the server says that it has another model, or one in few bits.
+func (f *failure) otherWeights() oracles.Diagnosis {
+	const fewBits = 7
+	theirs := f.Target.Precision
+	coarse := 0 < theirs.TensorBytes && 8*theirs.TensorBytes < fewBits*theirs.Parameters || fewBitsName.MatchString(theirs.Quantization)
+	if f.Reference == nil || f.Allows(oracles.Parser) || !f.Reference.Precision.Differs(theirs) ||
+		!coarse && !f.Reference.Precision.Differs(history.Precision{Parameters: theirs.Parameters}) {
+		return oracles.Diagnosis{}
+	}
+	return diagnosis(oracles.Weights, "the server has other weights (%s) than the reference (%s)", theirs, f.Reference.Precision)
+}
+
+var fewBitsName = regexp.MustCompile(`(?i)^[IT]?Q[1-5]`)

@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -38,6 +39,12 @@ func start(ctx context.Context, options engine.Options) string {
 // causeOn runs cases on a server up to the first that fails, and explains that one.
 func causeOn(ctx context.Context, target, filter string) explain.Cause {
 	GinkgoHelper()
+	return causeWith(ctx, start(ctx, engine.Options{}), target, filter)
+}
+
+// causeWith is causeOn with the engine at reference, or with none if that is "". The cause must be where the run said to look.
+func causeWith(ctx context.Context, reference, target, filter string) explain.Cause {
+	GinkgoHelper()
 	var loaded []scenarios.Scenario
 	for _, suite := range []string{"all", "soak"} {
 		some, err := scenarios.Load(suite, nil, oracles.Checks())
@@ -46,13 +53,17 @@ func causeOn(ctx context.Context, target, filter string) explain.Cause {
 	}
 	cases, err := scenarios.Select(loaded, []string{filter}, nil)
 	Expect(err).NotTo(HaveOccurred())
-	reference, dir := start(ctx, engine.Options{}), filepath.Join(GinkgoT().TempDir(), "run")
+	var advice *oracles.Diagnosis
+	dir := filepath.Join(GinkgoT().TempDir(), "run")
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	_, _ = runner.Run(running, runner.Options{ // It ends with an interruption.
 		Targets: []runner.Target{{URL: target, Declared: history.Declared{Dedicated: true}}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir, Budget: runner.Budget{Requests: 800},
 		Observe: func(_ history.Event, results []oracles.Result) {
 			if oracles.Overall(results) == oracles.Fail {
+				for _, result := range results {
+					advice = cmp.Or(advice, result.Diagnosis)
+				}
 				stop()
 			}
 		},
@@ -63,20 +74,23 @@ func causeOn(ctx context.Context, target, filter string) explain.Cause {
 	})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(causes).To(HaveLen(1))
+	if advice != nil && (advice.Settled() || causes[0].Stage != explain.Unknown) {
+		Expect(advice.Stages).To(ContainElement(causes[0].Stage))
+	}
 	return causes[0]
 }
 
 // faultsOf has the stage that each fault damages. kv-quant-broken is a 4-bit cache with a short window, and so is under two.
-var faultsOf = map[explain.Stage]string{
-	explain.Template:  "reasoning-runaway compress-drops-tools compress-ignores-threshold middle-dropped",
-	explain.Tokenizer: "split-characters squeezed-spaces",
-	explain.Weights:   "nan-weights",
-	explain.ForwardPass: "nan-long-prompt poison-after-long-prompt tree-mask attention-window rope-base block-boundary third-seat " +
+var faultsOf = map[oracles.Stage]string{
+	oracles.Template:  "reasoning-runaway compress-drops-tools compress-ignores-threshold middle-dropped",
+	oracles.Tokenizer: "split-characters squeezed-spaces",
+	oracles.Weights:   "nan-weights",
+	oracles.ForwardPass: "nan-long-prompt poison-after-long-prompt tree-mask attention-window rope-base block-boundary third-seat " +
 		"poison-after-hang-up collapse-after-decoding kv-quant-broken",
-	explain.Cache:     "kv-quant-broken stale-kv cached-not-counted match-rounded-up neighbours-slot kv-scale-overflow",
-	explain.Sampler:   "hidden-penalty tool-controls-ignored draft-logprobs top-k-ignored greedy-after-first grammar-never-starts lenient-drafts",
-	explain.StopLogic: "eos-in-draft eos-in-bonus eos-on-reject eos-in-output no-stop-token length-as-stop stop-not-held cap-per-block",
-	explain.Parser:    "spec-skips-parser think-leak empty-choices merged-calls trimmed-arguments reasoning-as-content",
+	oracles.Cache:     "kv-quant-broken stale-kv cached-not-counted match-rounded-up neighbours-slot kv-scale-overflow",
+	oracles.Sampler:   "hidden-penalty tool-controls-ignored draft-logprobs top-k-ignored greedy-after-first grammar-never-starts lenient-drafts",
+	oracles.StopLogic: "eos-in-draft eos-in-bonus eos-on-reject eos-in-output no-stop-token length-as-stop stop-not-held cap-per-block",
+	oracles.Parser:    "spec-skips-parser think-leak empty-choices merged-calls trimmed-arguments reasoning-as-content",
 }
 
 var _ = Describe("explain", func() {
@@ -86,6 +100,7 @@ var _ = Describe("explain", func() {
 		for _, fault := range engine.Faults() {
 			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)
 			isRight := slices.Contains(strings.Fields(faultsOf[cause.Stage]), fault.Name)
+			GinkgoWriter.Println(fault.Name, isRight, cause.Stage, cause.Candidates, cause.Confirmed, cause.Reason)
 			lines = append(lines, fmt.Sprintf("%-27s right=%-5t confirmed=%-5t %s: %s", fault.Name, isRight, cause.Confirmed, cause.Stage, cause.Reason))
 			if isRight {
 				right++
@@ -101,25 +116,49 @@ var _ = Describe("explain", func() {
 		Expect(10 * right).To(BeNumerically(">=", 9*len(lines)))
 	})
 
-	DescribeTable("finds the hypothesis for an engine with", func(ctx context.Context, options engine.Options, filter string, stage explain.Stage, match string) {
+	DescribeTable("finds the hypothesis for an engine with", func(ctx context.Context, options engine.Options, filter string, stage oracles.Stage, match string) {
 		Expect(causeOn(ctx, start(ctx, options), filter)).To(And(HaveField("Stage", stage), HaveField("Match", match), HaveField("Confirmed", true)))
 	},
-		Entry("a wrong RoPE base", engine.Options{Fault: "rope-base"}, "fidelity/short", explain.ForwardPass, "at RoPE base 10000000"),
-		Entry("a penalty", engine.Options{Fault: "hidden-penalty"}, "fidelity/short", explain.Sampler, "with a repetition penalty of 1.1 over the last 64 tokens"),
-		Entry("a window", engine.Options{Window: 32}, "fidelity/dialogue", explain.ForwardPass, "with an attention window of 32 tokens"),
-		Entry("a 4-bit cache", engine.Options{KV: "q4_0"}, "fidelity/short", explain.Cache, "with a q4_0 KV cache"),
+		Entry("a wrong RoPE base", engine.Options{Fault: "rope-base"}, "fidelity/short", oracles.ForwardPass, "at RoPE base 10000000"),
+		Entry("a penalty", engine.Options{Fault: "hidden-penalty"}, "fidelity/short", oracles.Sampler, "with a repetition penalty of 1.1 over the last 64 tokens"),
+		Entry("a window", engine.Options{Window: 32}, "fidelity/dialogue", oracles.ForwardPass, "with an attention window of 32 tokens"),
+		Entry("a 4-bit cache", engine.Options{KV: "q4_0"}, "fidelity/short", oracles.Cache, "with a q4_0 KV cache"),
 	)
 
-	DescribeTable("finds the hypothesis for a server that", func(ctx context.Context, edit func(request []byte) ([]byte, error), filter string, stage explain.Stage, match string) {
+	DescribeTable("finds the hypothesis for a server that", func(ctx context.Context, edit func(request []byte) ([]byte, error), filter string, stage oracles.Stage, match string) {
 		Expect(causeOn(ctx, mockserver.Rewriting(start(ctx, engine.Options{}), edit), filter)).To(And(HaveField("Stage", stage), HaveField("Match", ContainSubstring(match))))
 	},
-		Entry("samples", func(r []byte) ([]byte, error) { return sjson.SetBytes(r, "temperature", 0.8) }, "fidelity/short", explain.Sampler, "at a temperature of about"),
-		Entry("drops the tools", func(r []byte) ([]byte, error) { return sjson.DeleteBytes(r, "tools") }, "tool-leakage/short", explain.Template, "without the tools"),
+		Entry("samples", func(r []byte) ([]byte, error) { return sjson.SetBytes(r, "temperature", 0.8) }, "fidelity/short", oracles.Sampler, "at a temperature of about"),
+		Entry("drops the tools", func(r []byte) ([]byte, error) { return sjson.DeleteBytes(r, "tools") }, "tool-leakage/short", oracles.Template, "without the tools"),
 	)
+
+	Describe("with no logprobs", func() {
+		textOnly := func(ctx context.Context, edit func(request []byte) ([]byte, error)) string {
+			return mockserver.Rewriting(start(ctx, engine.Options{}), func(request []byte) ([]byte, error) {
+				for _, field := range []string{"logprobs", "top_logprobs", "return_token_ids"} {
+					request, _ = sjson.DeleteBytes(request, field)
+				}
+				return edit(request)
+			})
+		}
+		It("finds a penalty", func(ctx context.Context) {
+			target := textOnly(ctx, func(r []byte) ([]byte, error) { return sjson.SetBytes(r, "repetition_penalty", 1.2) })
+			Expect(causeOn(ctx, target, "fidelity/short")).To(And(HaveField("Stage", oracles.Sampler), HaveField("Match", ContainSubstring("repetition penalty of 1.2"))))
+		})
+		It("infers no temperature from replies that were never repeated", func(ctx context.Context) {
+			target := textOnly(ctx, func(r []byte) ([]byte, error) { return sjson.SetBytes(r, "temperature", 0.8) })
+			Expect(causeOn(ctx, target, "fidelity/short")).To(And(HaveField("Stage", explain.Unknown), HaveField("Candidates", ContainElement("sampler"))))
+		})
+	})
+
+	It("does not blame the parser for calls that go missing, when no reference can vouch for the tokens", func(ctx context.Context) {
+		cause := causeWith(ctx, "", start(ctx, engine.Options{Fault: "tree-mask"}), "tool-loss/tokens=400/tools=2")
+		Expect(cause.Stage).To(Equal(explain.Unknown))
+	})
 
 	It("says that no hypothesis fits a stale cache, and does not confirm its guess", func(ctx context.Context) {
 		cause := causeOn(ctx, start(ctx, engine.Options{Fault: "stale-kv"}), "greedy-determinism")
-		Expect(cause).To(And(HaveField("Stage", explain.Cache), HaveField("Match", ""), HaveField("Confirmed", false)))
+		Expect(cause).To(And(HaveField("Stage", oracles.Cache), HaveField("Match", ""), HaveField("Confirmed", false)))
 		var text strings.Builder
 		Expect(explain.Write(&text, []explain.Cause{cause, cause})).To(Succeed())
 		Expect(text.String()).To(MatchRegexp(`(?s)stage +cache \(likely\).*none of the \d+ that were tried.*likewise +greedy-determinism/\w+\n$`))

@@ -3,6 +3,8 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
@@ -15,54 +17,75 @@ type lab struct {
 	*engineapi.Engine
 	declared history.Declared
 	status   func(text string)
-	// proven is the last hypothesis to be confirmed. A server mostly has one fault, so it is tried first.
-	proven *hypothesis
+	// favourite is the last hypothesis to account for a failure. A server mostly has one fault, so it is tried first.
+	favourite *hypothesis
+	// screened counts how often each hypothesis has been screened, by its name.
+	screened map[string]int
 }
 
 // hypothesis is one way in which a server may depart from the model. The zero value is none.
 type hypothesis struct {
 	// name follows "the replies match the reference".
 	name      string
-	stage     Stage
+	stage     oracles.Stage
 	variation engineapi.Variation
 	// prompt, if set, makes the prompt that the server would have had, or nil if that would be no different.
 	prompt func(ctx context.Context, s *history.Sample, own engineapi.Prompt) ([]int32, error)
+	// uncounted is set if the server's count need not show the prompt.
+	uncounted bool
+	// sharpness, if set, multiplies the logits.
+	sharpness float64
+	// setting, if set, has made this hypothesis for one value, and can for another.
+	setting *setting
+	value   float64
 }
 
-// replayAll leaves out the samples that cannot be replayed.
-func (l *lab) replayAll(ctx context.Context, samples []*history.Sample, h hypothesis) ([]replayedSample, error) {
-	var copies []*history.Sample
+func (h hypothesis) rounds() bool     { return h.variation.KV != "" || h.variation.Weights != "" }
+func (h hypothesis) isLeftover() bool { return h.stage == oracles.Cache && h.prompt != nil }
+
+// replayedSample is a copy of a sample with a replay of our own, after the tokens of prompt.
+type replayedSample struct {
+	*history.Sample
+	oracles.Fit
+	prompt []int32
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*engineapi.Refusal](err)
+	return refused
+}
+
+// replayAll leaves out the samples that cannot be replayed, and those whose prompt the hypothesis should change and does not.
+func (l *lab) replayAll(ctx context.Context, samples []*history.Sample, h hypothesis) (replayed []replayedSample, _ error) {
 	for _, s := range samples {
 		if !s.Reply.Answered || s.Asked.Steered {
 			continue
 		}
 		v := h.variation
-		v.ControlKV, v.ControlWeights = cmp.Or(v.ControlKV, v.KV, l.declared.KVCache), l.declared.Quantization
+		v.ControlKV, v.ControlWeights = cmp.Or(v.KV, l.declared.KVCache), cmp.Or(v.Weights, l.declared.Quantization)
 		if s.Replay != nil { // Each hypothesis starts from the prompt of the server's date.
 			s = new(*s)
 			s.Request = engineapi.WithClock(s.Request, s.Replay.Clock)
 		}
-		if h.prompt != nil {
-			own, err := l.Render(ctx, s.Request)
-			if err == nil {
-				v.Prompt, err = h.prompt(ctx, s, own)
-			}
-			if isRefusal(err) || err == nil && (len(v.Prompt) == 0 || slices.Equal(v.Prompt, own.Tokens)) {
-				continue
-			}
-			if err != nil {
-				return nil, err
-			}
+		own, err := l.Render(ctx, s.Request)
+		if v.Prompt = own.Tokens; err == nil && h.prompt != nil {
+			v.Prompt, err = h.prompt(ctx, s, own)
+		}
+		if isRefusal(err) || err == nil && h.prompt != nil && (len(v.Prompt) == 0 || slices.Equal(v.Prompt, own.Tokens)) {
+			continue
+		}
+		if err != nil {
+			return nil, err
 		}
 		replay, err := l.Replay(ctx, s, v)
 		if err != nil {
 			return nil, err
 		}
 		if len(replay.Positions) > 0 {
-			copies = append(copies, withReplay(s, replay))
+			replayed = append(replayed, replayedSample{Sample: withReplay(s, sharpened(replay, h.sharpness)), prompt: v.Prompt})
 		}
 	}
-	return l.measure(copies), nil
+	return l.measure(replayed), nil
 }
 
 func withReplay(s *history.Sample, replay *history.Replay) *history.Sample {
@@ -71,20 +94,11 @@ func withReplay(s *history.Sample, replay *history.Replay) *history.Sample {
 	return &twin
 }
 
-func (l *lab) measure(samples []*history.Sample) (measured []replayedSample) {
-	for i, fit := range oracles.MeasureFits(&history.Case{Reference: &l.Description, Samples: samples}) {
-		measured = append(measured, replayedSample{samples[i], fit})
+func (l *lab) measure(replayed []replayedSample) []replayedSample {
+	for i, fit := range oracles.MeasureFits(&history.Case{Reference: &l.Description, Samples: samplesOf(replayed)}) {
+		replayed[i].Fit = fit
 	}
-	return measured
-}
-
-func (l *lab) isEnd(id int32) bool {
-	return slices.ContainsFunc(l.Description.StopTokens, func(t history.Token) bool { return t.ID == id })
-}
-
-func (l *lab) passesEnd(r replayedSample) bool {
-	positions := r.Replay.Positions
-	return slices.ContainsFunc(positions[:len(positions)-1], func(p history.Position) bool { return l.isEnd(p.Emitted.ID) })
+	return replayed
 }
 
 func samplesOf(replayed []replayedSample) (samples []*history.Sample) {
@@ -94,9 +108,30 @@ func samplesOf(replayed []replayedSample) (samples []*history.Sample) {
 	return samples
 }
 
-func meanDistance(replayed []replayedSample) (mean float64) {
+func positionsOf(replayed []replayedSample) (positions []history.Position) {
 	for _, r := range replayed {
-		mean += r.Distance / float64(len(replayed))
+		positions = append(positions, r.Replay.Positions...)
+	}
+	return positions
+}
+
+func mean(replayed []replayedSample, of func(replayedSample) float64) (mean float64) {
+	for _, r := range replayed {
+		mean += of(r) / float64(len(replayed))
+	}
+	return mean
+}
+
+// meanRank is the mean logarithm of each token's place among the model's choices. Unlike a margin, it does not shrink
+// under a hypothesis that only flattens the logits.
+func meanRank(replayed []replayedSample) (mean float64) {
+	positions := positionsOf(replayed)
+	for _, p := range positions {
+		ahead := slices.IndexFunc(p.Top, func(t history.Scored) bool { return t.Logprob <= p.Emitted.Logprob })
+		if ahead < 0 {
+			ahead = 2 * len(p.Top)
+		}
+		mean += math.Log2(float64(1+ahead)) / float64(len(positions))
 	}
 	return mean
 }

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -21,12 +20,13 @@ type penalty struct {
 
 // penalties has the likelier settings first, since the first of equals wins.
 func penalties() (all []penalty) {
-	reaches := []penalty{{name: "over the last 64 tokens", window: 64, withPrompt: true}, {name: "over the reply"}, {name: "over the prompt and the reply", withPrompt: true}}
+	reaches := []penalty{{name: "over the last 64 tokens", window: 64, withPrompt: true}, {name: "over the reply"}, {name: "over the prompt and the reply", withPrompt: true},
+		{name: "over the last 32 tokens", window: 32, withPrompt: true}}
 	for _, reach := range reaches {
 		add := func(kind string, size float32, lower func(float32, int) float32) {
 			all = append(all, penalty{fmt.Sprintf("with a %s penalty of %g %s", kind, size, reach.name), reach.window, reach.withPrompt, lower})
 		}
-		for _, size := range []float32{1.1, 1.05, 1.15, 1.2, 1.3, 1.5} {
+		for _, size := range []float32{1.1, 1.05, 1.15, 1.2, 1.3, 1.5, 2} {
 			add("repetition", size, func(logit float32, _ int) float32 { return min(logit/size, logit*size) })
 		}
 		for _, size := range []float32{0.5, 1, 1.5, 2} {
@@ -75,24 +75,21 @@ func (p penalty) apply(replay *history.Replay, prompt []int32) *history.Replay {
 	return &changed
 }
 
-// tryPenalties needs no further pass of the model.
-func (l *lab) tryPenalties(ctx context.Context, strays []replayedSample) (trials []trial, _ error) {
-	var prompts [][]int32
-	for _, r := range strays {
-		prompt, err := l.Render(ctx, r.Request)
-		if err != nil {
-			return nil, err
-		}
-		prompts = append(prompts, prompt.Tokens)
-	}
+// penalized returns the replies under the penalty that suits them best, with its name, or as they are if none takes away
+// much of their distance. It needs no further pass of the model.
+func (l *lab) penalized(replayed []replayedSample) (best []replayedSample, name string) {
+	const mostLeft = 0.5
+	best, least := replayed, mostLeft*meanRank(replayed)
 	for _, p := range penalties() {
-		var samples []*history.Sample
-		for i, r := range strays {
-			samples = append(samples, withReplay(r.Sample, p.apply(r.Replay, prompts[i])))
+		var twins []replayedSample
+		for _, r := range replayed {
+			twins = append(twins, replayedSample{Sample: withReplay(r.Sample, p.apply(r.Replay, r.prompt)), prompt: r.prompt})
 		}
-		trials = append(trials, trial{hypothesis{name: p.name, stage: Sampler}, l.measure(samples)})
+		if twins = l.measure(twins); meanRank(twins) < least-negligible {
+			best, name, least = twins, p.name, meanRank(twins)
+		}
 	}
-	return trials, nil
+	return best, name
 }
 
 // fitTemperature returns the temperature at which greedy replies are likeliest, or 0 if sampling does not explain them.

@@ -3,204 +3,169 @@ package explain
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
-	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
+	"github.com/inferdiff/inferdiff/oracles"
 )
+
+const negligible = 1e-3
+
+// search looks for the hypothesis that accounts for one failure's replies, among the stages that are still open.
+type search struct {
+	*lab
+	failure *failure
+	open    oracles.Diagnosis
+	strays  []replayedSample
+	// byLogprobs is set if the logprobs are wrong. They are then the measure, which no sampler changes.
+	byLogprobs bool
+	// penalty names the one that accounts for much of the wrong tokens by itself, or is "".
+	penalty string
+
+	match string
+	tried int
+}
 
 // trial is a hypothesis with the replies as they look under it.
 type trial struct {
 	hypothesis
 	replayed []replayedSample
+	// penalty names the penalty that the replies are also under, or is "".
+	penalty string
+	// left is the share of the replies' distance from the model that the hypothesis leaves.
+	left float64
+	// likeness is how far it moves the logprobs as the target's are moved.
+	likeness float64
+	// miscounted is set if the server's count speaks against the prompt.
+	miscounted bool
 }
 
-// findings is what a search came to.
-type findings struct {
-	tried int
-	// matches bring every reply within noise, best first.
-	matches []trial
-	// loose is set if the match only has room for the replies, and does not predict them.
-	loose bool
-	// nearest takes away most of the distance without matching. It may be the zero value.
-	nearest hypothesis
-	strays  []replayedSample
+func byLeft(a, b trial) int {
+	return cmp.Compare(math.Round(a.left/negligible), math.Round(b.left/negligible))
 }
 
-const negligible = 1e-3
-
-// byDistance takes distances for equal if they differ by next to nothing.
-func byDistance(a, b trial) int {
-	return cmp.Compare(math.Round(meanDistance(a.replayed)/negligible), math.Round(meanDistance(b.replayed)/negligible))
-}
-
-// search screens each hypothesis on one reply, without the control, and tests the best on all the replies.
-func (l *lab) search(ctx context.Context, strays []replayedSample) (findings, error) {
-	const mostReplies = 4
-	strays = slices.Clone(strays[:min(len(strays), mostReplies)])
-	found := findings{strays: strays}
-	test := func(h hypothesis) error {
-		l.status("testing: " + h.name)
-		replayed, err := l.replayAll(ctx, samplesOf(strays), h)
-		// A hypothesis that changes nothing in a prompt leaves that reply astray.
-		if len(replayed) == len(strays) && allWithinNoise(replayed) {
-			found.matches = append(found.matches, trial{h, replayed})
-		}
-		return err
-	}
-	if l.proven != nil {
-		found.tried++
-		if err := test(*l.proven); err != nil || len(found.matches) > 0 {
-			return found, err
+func (s *search) run(ctx context.Context) (oracles.Diagnosis, error) {
+	s.byLogprobs = slices.ContainsFunc(s.strays, replayedSample.WrongLogprobs)
+	if !s.byLogprobs && s.open.Allows(oracles.Sampler) {
+		var replayed []replayedSample
+		s.tried += len(penalties())
+		if replayed, s.penalty = s.penalized(s.strays); s.penalty != "" && allWithinNoise(replayed) {
+			return s.matched([]trial{{hypothesis: hypothesis{name: s.penalty, stage: oracles.Sampler}, replayed: replayed}}), nil
 		}
 	}
-	penalized, err := l.tryPenalties(ctx, strays)
+	if s.favourite != nil && s.open.Allows(s.favourite.stage) {
+		switch t, err := s.try(ctx, *s.favourite, s.strays, true); {
+		case err != nil:
+			return s.open, err
+		case s.matches(t):
+			return s.matched([]trial{t}), nil
+		case s.nearest([]trial{t}).Settled():
+			return s.unmatched([]trial{t}), nil
+		}
+	}
+	screened, err := s.screen(ctx, s.hypotheses(ctx))
 	if err != nil {
-		return found, err
+		return s.open, err
 	}
-	found.tried += len(penalized)
-	found.matches = slices.DeleteFunc(penalized, func(t trial) bool { return !allWithinNoise(t.replayed) })
-	// Right logprobs leave only the sampler.
-	if !logprobsAreRight(strays) {
-		probe := slices.MaxFunc(strays, func(a, b replayedSample) int {
-			return cmp.Compare(a.Distance*float64(len(a.Replay.Positions)), b.Distance*float64(len(b.Replay.Positions)))
-		})
-		screened, err := l.screen(ctx, probe)
+	var tested []trial
+	for _, finalist := range finalists(screened) {
+		t, err := s.try(ctx, finalist.hypothesis, s.strays, true)
 		if err != nil {
-			return found, err
+			return s.open, err
 		}
-		found.tried += len(screened)
-		for i, t := range finalists(screened) {
-			if distance := meanDistance(t.replayed); i == 0 && distance < probe.Distance/4 && (t.prompt != nil || probe.Variation > 0) {
-				found.nearest = t.hypothesis
-			} else if distance > probe.Distance*3/4 {
-				break
-			}
-			if err := test(t.hypothesis); err != nil {
-				return found, err
-			}
+		if t.replayed != nil {
+			tested = append(tested, t)
 		}
 	}
-	if slices.SortStableFunc(found.matches, byDistance); len(found.matches) == 0 {
-		return found, l.matchLoosely(ctx, &found)
+	slices.SortStableFunc(tested, byLeft)
+	if matches := slices.DeleteFunc(slices.Clone(tested), func(t trial) bool { return !s.matches(t) }); len(matches) > 0 {
+		return s.matched(matches), nil
 	}
-	if best := found.matches[0]; found.cause().Confirmed && best.stage != Sampler {
-		l.proven = &best.hypothesis
-	}
-	return found, nil
+	return s.unmatched(tested), nil
 }
 
-// finalists are the best few, and the best of each stage, so that equals of one stage crowd out no rival.
-func finalists(screened []trial) (chosen []trial) {
-	const best = 4
-	for i, t := range screened {
-		if i < best || !slices.ContainsFunc(chosen, func(c trial) bool { return c.stage == t.stage }) {
-			chosen = append(chosen, t)
+// hypotheses are those of the open stages that the replies can afford.
+func (s *search) hypotheses(ctx context.Context) []hypothesis {
+	const farOff, longPrompt, mostScreenings = 0.3, 1024, 3
+	probe := s.strays[0]
+	all := slices.Concat(s.promptHypotheses(ctx, probe.Sample, s.count(probe)), s.leftovers(s.failure),
+		s.modelHypotheses(len(probe.prompt)+len(probe.Replay.Positions), mean(s.strays, func(r replayedSample) float64 { return r.Distance }) > farOff))
+	// A fault that shows only in long prompts has to do with their length.
+	long := len(probe.prompt) > longPrompt
+	return slices.DeleteFunc(all, func(h hypothesis) bool {
+		if !s.open.Allows(h.stage) || h.sharpness != 0 && !s.byLogprobs || long && h.stage != oracles.Template && h.variation.Window == 0 && h.variation.RopeBase == 0 {
+			return true
 		}
-	}
-	return chosen
+		// The arithmetic is the same in every case, but the prompts are not.
+		s.screened[h.name]++
+		return s.screened[h.name] > map[bool]int{true: 1, false: mostScreenings}[h.prompt == nil && h.variation.Window == 0]
+	})
 }
 
-func (l *lab) screen(ctx context.Context, probe replayedSample) (screened []trial, _ error) {
-	try := func(h hypothesis) error {
-		l.status("trying: " + h.name)
-		quick := h
-		quick.variation.NoControl = true
-		replayed, err := l.replayAll(ctx, []*history.Sample{probe.Sample}, quick)
-		if len(replayed) > 0 {
-			screened = append(screened, trial{h, replayed})
-			slices.SortStableFunc(screened, byDistance)
-		}
-		return err
+// count is the server's count of a prompt's tokens, or 0 if it gives none that follows them.
+func (s *search) count(r replayedSample) int {
+	if r.Reply.Usage == nil || s.failure.Served.EstimatesCounts() {
+		return 0
 	}
-	for _, h := range slices.Concat(l.promptHypotheses(ctx, probe.Sample), l.modelHypotheses(probe.Replay.PromptTokens+len(probe.Replay.Positions))) {
-		if err := try(h); err != nil {
-			return nil, err
-		}
-	}
-	// A base that is best, and yet far off, may lie beside the true one.
-	for step := 2.0; step > 1.1 && len(screened) > 0; step = math.Sqrt(step) {
-		base, distance := screened[0].variation.RopeBase, meanDistance(screened[0].replayed)
-		if base == 0 || distance < probe.Distance/4 {
-			break
-		}
-		if err := cmp.Or(try(ropeBase(roundly(base/step))), try(ropeBase(roundly(base*step)))); err != nil {
-			return nil, err
-		}
-	}
-	return screened, nil
+	return r.Reply.Usage.PromptTokens
 }
 
-// roundly keeps two significant digits.
-func roundly(value float64) float64 {
-	unit := math.Pow(10, math.Floor(math.Log10(value))-1)
-	return math.Round(value/unit) * unit
+// contradictsCount reports whether a hypothesis takes a prompt further from the length that the server counts.
+func (s *search) contradictsCount(own, under replayedSample) bool {
+	gap := func(r replayedSample) int { return max(len(r.prompt)-s.count(own), s.count(own)-len(r.prompt)) }
+	return s.count(own) > 0 && gap(under) > gap(own)
 }
 
-// matchLoosely tries the hypotheses whose effect is random: no two servers round a cache alike, or sample alike.
-func (l *lab) matchLoosely(ctx context.Context, found *findings) error {
-	match := func(h hypothesis, replayed []replayedSample) {
-		found.matches, found.loose = []trial{{h, replayed}}, true
-	}
-	found.tried++
-	if temperature := fitTemperature(found.strays); temperature > 0 && logprobsAreRight(found.strays) {
-		match(hypothesis{name: fmt.Sprintf("as sampled at a temperature of about %g", temperature), stage: Sampler}, found.strays)
-		return nil
-	}
-	for _, kind := range []string{"q8_0", "q4_0"} {
-		// Without logprobs, so much noise has room for nearly anything.
-		if kind == l.declared.KVCache || slices.ContainsFunc(found.strays, func(r replayedSample) bool { return !r.WrongLogprobs() }) {
-			continue
-		}
-		found.tried++
-		h := hypothesis{name: "within the noise of a " + kind + " KV cache", stage: Cache, variation: engineapi.Variation{ControlKV: kind}}
-		l.status("testing: " + h.name)
-		replayed, err := l.replayAll(ctx, samplesOf(found.strays), h)
-		if err != nil || allWithinNoise(replayed) {
-			match(h, replayed)
-			return err
-		}
-	}
-	if temperature := fitTemperature(found.strays); temperature > 0 && found.nearest.name == "" {
-		match(hypothesis{name: fmt.Sprintf("as sampled at a temperature of about %g", temperature), stage: Sampler}, found.strays)
-	}
-	return nil
+// workPerTrial is about a second of one core, in parameters times tokens.
+const workPerTrial = 3e10
+
+func (s *search) work(r replayedSample) float64 {
+	// Attention and HTTP make a tiny model dearer than its size.
+	const fewestParameters = 3e7
+	return max(fewestParameters, float64(s.Description.Precision.Parameters)) * float64(len(r.prompt)+len(r.Replay.Positions))
 }
 
-// cause has no Match if no hypothesis does.
-func (f findings) cause() Cause {
-	// Text alone is a fingerprint only if there is enough of it.
-	const fewestTokens, clearLead, mostNamed = 60, 3, 3
-	if len(f.matches) == 0 {
-		return Cause{}
+// try returns no replies if the hypothesis changes nothing in the prompt of one, which would then stray as before.
+func (s *search) try(ctx context.Context, h hypothesis, strays []replayedSample, withControl bool) (trial, error) {
+	s.status("trying: " + h.name)
+	// The probes before a run's first request are not at hand.
+	if h.isLeftover() {
+		strays = slices.DeleteFunc(slices.Clone(strays), func(r replayedSample) bool { return len(s.failure.before(r.Sample, 1)) == 0 })
 	}
-	best, tokens := f.matches[0], 0
-	for _, r := range best.replayed {
-		tokens += len(r.Replay.Positions)
+	t, run := trial{hypothesis: h, left: math.Inf(1)}, h
+	run.variation.NoControl = !withControl
+	replayed, err := s.replayAll(ctx, samplesOf(strays), run)
+	// There may be no room for another copy of the weights.
+	if err != nil && h.variation.Weights != "" {
+		err = ctx.Err()
 	}
-	cause := Cause{Stage: best.stage, Match: best.name, Reason: "the target matches the reference " + best.name}
-	contested, others := false, 0
-	for _, rival := range f.matches[1:] {
-		// Many a penalty is much like its neighbours.
-		if meanDistance(rival.replayed) <= clearLead*meanDistance(best.replayed)+negligible && (rival.stage != Sampler || best.stage != Sampler) {
-			contested = contested || rival.stage != best.stage
-			if others++; others <= mostNamed {
-				cause.Reason += ", or else " + rival.name
+	if len(replayed) < max(1, len(strays)) {
+		return t, err
+	}
+	s.tried++
+	// A server that counts a prompt before it changes it must match outright.
+	if t.miscounted = !h.uncounted && s.contradictsCount(strays[0], replayed[0]); t.miscounted && meanRank(replayed) > nearlyAll*meanRank(strays) {
+		return t, nil
+	}
+	if t.replayed = replayed; withControl || !s.byLogprobs && s.penalty != "" {
+		t.replayed, t.penalty = s.penalized(replayed)
+	}
+	distance := func(r replayedSample) float64 { return r.LogprobDistance }
+	if s.byLogprobs {
+		t.left = mean(replayed, distance) / mean(strays, distance)
+		departed := positionsOf(replayed)
+		for i := range departed {
+			departed[i].Claims = slices.Clone(departed[i].Claims)
+			for j := range departed[i].Claims {
+				departed[i].Claims[j].Control = departed[i].Claims[j].Logprob
 			}
 		}
+		t.likeness = oracles.Likeness(positionsOf(strays), departed)
+	} else {
+		if s.penalty != "" {
+			strays, _ = s.penalized(strays)
+		}
+		t.left = meanRank(t.replayed) / max(meanRank(strays), negligible)
 	}
-	switch hasLogprobs := best.replayed[0].Variation > 0; {
-	case contested:
-	case best.stage == Sampler && logprobsAreRight(f.strays):
-		cause.Confirmed = true
-	case f.loose:
-		cause.Reason += ", but another fault of that size would too"
-	case !hasLogprobs && tokens < fewestTokens:
-		cause.Reason += fmt.Sprintf(", but on only %d tokens, with no logprobs", tokens)
-	default:
-		cause.Confirmed = true
-	}
-	return cause
+	return t, nil
 }

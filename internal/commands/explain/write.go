@@ -17,7 +17,7 @@ func Write(out io.Writer, causes []Cause) error {
 	}
 	for i, c := range causes {
 		alike := func(other Cause) bool {
-			return other.Target == c.Target && other.Stage == c.Stage && other.Confirmed == c.Confirmed && other.Reason == c.Reason
+			return other.Target == c.Target && other.Stage == c.Stage && other.Confirmed == c.Confirmed && other.Reason == c.Reason && slices.Equal(other.Candidates, c.Candidates)
 		}
 		if slices.ContainsFunc(causes[:i], alike) {
 			continue
@@ -26,7 +26,14 @@ func Write(out io.Writer, causes []Cause) error {
 			text.WriteString("\n")
 		}
 		fmt.Fprintln(&text, printable.Line(fmt.Sprintf("%s on %s: %s", c.Case, c.Target, c.Failure)))
-		line("stage", "%s (%s)", c.Stage, map[bool]string{true: "confirmed", false: "likely"}[c.Confirmed])
+		switch {
+		case c.Stage != Unknown:
+			line("stage", "%s (%s)", c.Stage, map[bool]string{true: "confirmed", false: "likely"}[c.Confirmed])
+		case c.Candidates != nil:
+			line("stage", "%s (one of: %s)", c.Stage, strings.Join(c.Candidates, ", "))
+		default:
+			line("stage", "%s", c.Stage)
+		}
 		line("because", "%s", c.Reason)
 		if c.Tried > 0 && c.Match == "" {
 			line("hypotheses", "none of the %d that were tried brings the replies within noise", c.Tried)

@@ -48,9 +48,7 @@ func (r *engine) tryNextSuspect(ctx context.Context, s *history.Sample, declared
 	tried := left[0].Suspect
 	// There may be no room for another copy of the weights, which must not cost the run its verdict.
 	if other, err := r.api.Replay(ctx, s, left[0].variation); err == nil && len(other.Positions) == len(replay.Positions) {
-		tried = oracles.MeasureSuspect(tried, s, other, &r.api.Description)
-	} else {
-		tried.Stray = true
+		tried.Likeness = oracles.Likeness(replay.Positions, other.Positions)
 	}
 	replay.Suspects, replay.MoreSuspects = append(slices.Clone(replay.Suspects), tried), len(left) > 1
 	return &replay, ctx.Err()

@@ -70,6 +70,8 @@ type Result struct {
 	// Started and Elapsed are when the case's first request was sent, and for how long any was in flight. Its results share them.
 	Started time.Time     `json:"-"`
 	Elapsed time.Duration `json:"-"`
+	// Diagnosis is set if the summary says where to look.
+	Diagnosis *Diagnosis `json:"-"`
 	// Affected counts the exchanges that bear the verdict out, of which Evidence has the first few.
 	Affected int `json:"-"`
 	// Sum has the counts behind the verdict, if they are to be added up over the rounds of a soak.

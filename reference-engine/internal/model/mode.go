@@ -18,8 +18,12 @@ type Mode struct {
 	Weights  Quantization
 	Window   int // the most positions that a token attends to, its own included; 0 leaves it to the model
 	Rope     Rope
+	Settings Settings
 	Seams    *Seams // may be nil
 }
+
+// Settings depart from the model's scales and from its norms' epsilon.
+type Settings = pass.Settings
 
 // Rope departs from the model's rotary embedding. Zero values keep it.
 type Rope struct {
@@ -59,7 +63,7 @@ func (m *Model) variantFor(mode Mode) (pass.Variant, error) {
 		return pass.Variant{}, fmt.Errorf("rounding %d is unknown", mode.Rounding)
 	}
 	precision.QuantizedInput = quantizers[mode.Weights].input
-	v, seams := pass.Variant{Backend: m.backend, Precision: mode.Cache.apply(precision), Window: mode.Window}, cmp.Or(mode.Seams, &Seams{})
+	v, seams := pass.Variant{Backend: m.backend, Precision: mode.Cache.apply(precision), Window: mode.Window, Settings: mode.Settings}, cmp.Or(mode.Seams, &Seams{})
 	if seams.Kernels != nil {
 		v.Backend = seams.Kernels(v.Backend)
 	}
@@ -72,7 +76,7 @@ func (m *Model) variantFor(mode Mode) (pass.Variant, error) {
 		v.Frequencies = append(v.Frequencies, frequencies)
 	}
 	// Requests choose these, so there is no end to them.
-	if mode.Rope == (Rope{}) {
+	if mode.Rope == (Rope{}) && mode.Settings == (Settings{}) {
 		m.variants[mode] = v
 	}
 	return v, nil

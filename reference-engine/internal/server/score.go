@@ -80,15 +80,16 @@ func (s *server) readScoreRequest(f *fields) score.Request {
 		Tokens:      f.tokens("tokens", f.get("tokens"), s.Info.VocabSize),
 		Top:         f.integer("top", defaultScoreTop, 0, maxScoreList),
 		Temperature: f.number("temperature", 1, minTailTemperature, maxTemperature),
-		Control:     model.Mode{Rounding: readControl(f), Cache: readCacheType(f, "control_kv"), Weights: readQuantization(f)},
+		Control:     model.Mode{Rounding: readControl(f), Cache: readCacheType(f, "control_kv"), Weights: readQuantization(f, "control_weights")},
 		Mode: model.Mode{
-			Cache: readCacheType(f, "kv"), Window: f.integer("window", 0, 1, math.MaxInt32),
+			Cache: readCacheType(f, "kv"), Weights: readQuantization(f, "weights"), Settings: readSettings(f), Window: f.integer("window", 0, 1, math.MaxInt32),
 			Rope: model.Rope{Base: f.number("rope_base", 0, 2, 1e12), Scale: f.number("rope_scale", 0, 1.0/1024, 64)},
 		},
 	}
 	if request.HasControl() {
 		control := &request.Control
 		control.Cache, control.Window, control.Rope = cmp.Or(control.Cache, request.Mode.Cache), request.Mode.Window, request.Mode.Rope
+		control.Weights, control.Settings = cmp.Or(control.Weights, request.Mode.Weights), request.Mode.Settings
 	}
 	if len(request.Prompt) == 0 {
 		f.fail(badField("prompt", "invalid_value", "prompt must give at least one token"))
@@ -146,11 +147,19 @@ func readCacheType(f *fields, name string) model.CacheType {
 	return cache
 }
 
-func readQuantization(f *fields) model.Quantization {
-	value := f.get("control_weights")
+func readSettings(f *fields) model.Settings {
+	scale := func(name string) float32 { return float32(f.number(name, 0, 1.0/64, 64)) }
+	return model.Settings{
+		EmbeddingScale: scale("embedding_scale"), AttentionScale: scale("attention_scale"), ResidualScale: scale("residual_scale"),
+		NormEpsilon: float32(f.number("norm_epsilon", 0, 1e-12, 1)),
+	}
+}
+
+func readQuantization(f *fields, name string) model.Quantization {
+	value := f.get(name)
 	weights := model.Quantization(value.Str)
 	if !weights.Known() || value.Type != gjson.String && value.Type != gjson.Null {
-		f.reject("control_weights", `"int8", "fp8" or "int4"`, value)
+		f.reject(name, `"int8", "fp8" or "int4"`, value)
 	}
 	return weights
 }

@@ -24,10 +24,16 @@ type Variation struct {
 	RopeBase  float64        `json:"rope_base,omitempty"`
 	RopeScale float64        `json:"rope_scale,omitempty"`
 	Window    int            `json:"window,omitempty"`
+	// These multiply the embedding, the attention scores, and what each block adds to the residual stream.
+	EmbeddingScale float64 `json:"embedding_scale,omitempty"`
+	AttentionScale float64 `json:"attention_scale,omitempty"`
+	ResidualScale  float64 `json:"residual_scale,omitempty"`
+	NormEpsilon    float64 `json:"norm_epsilon,omitempty"`
 	// KV is the type of the cache in both passes, and ControlKV in the control's alone.
 	KV        string `json:"kv,omitempty"`
 	ControlKV string `json:"control_kv,omitempty"`
-	// ControlWeights is the precision to which the control rounds the weights.
+	// Weights is the precision to which both passes round the weights, and ControlWeights the control alone.
+	Weights        string `json:"weights,omitempty"`
 	ControlWeights string `json:"control_weights,omitempty"`
 	// NoControl halves the work. The control's logprobs are then those of the exact pass.
 	NoControl bool `json:"-"`

@@ -2,7 +2,11 @@
 // control's rounding inside its operations, so that a block can neither see a control nor forget one.
 package pass
 
-import "github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+import (
+	"cmp"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+)
 
 // Pass is one batch of tokens on its way through a network.
 type Pass struct {
@@ -35,20 +39,20 @@ func (p *Pass) Rows(from, to int) *Pass {
 // Embed starts the residual stream from the tokens' rows of a table, times scale.
 func (p *Pass) Embed(table *Linear, scale float32) {
 	p.variant.Backend.Embed(p.buffers[Stream], table.Weights, p.tokens)
-	p.scale(p.buffers[Stream], scale)
+	p.scale(p.buffers[Stream], scale*cmp.Or(p.variant.Settings.EmbeddingScale, 1))
 	p.round(p.buffers[Stream], p.variant.Precision.Residual)
 }
 
 // AddResidual adds update, times scale, to the residual stream.
 func (p *Pass) AddResidual(update Buffer, scale float32) {
-	p.scale(p.buffers[update], scale)
+	p.scale(p.buffers[update], scale*cmp.Or(p.variant.Settings.ResidualScale, 1))
 	p.variant.Backend.Add(p.buffers[Stream], p.buffers[update])
 	p.round(p.buffers[Stream], p.variant.Precision.Residual)
 }
 
 // Normalize applies a norm to each run of values as long as its weights. out may be in.
 func (p *Pass) Normalize(out, in Buffer, norm *Norm) {
-	p.variant.Backend.Normalize(p.buffers[out], p.buffers[in], norm.Weights, norm.Epsilon)
+	p.variant.Backend.Normalize(p.buffers[out], p.buffers[in], norm.Weights, cmp.Or(p.variant.Settings.NormEpsilon, norm.Epsilon))
 }
 
 // Projection is a linear layer and the place for its output.
@@ -114,6 +118,7 @@ func (p *Pass) Attend(out, query Buffer, c Cache, scale float64) {
 	keySize, valueSize := p.variant.Precision.hadamardSizes(c.headSize)
 	p.hadamard(p.buffers[query], keySize)
 	p.round(p.buffers[query], p.variant.Precision.Query)
+	scale *= float64(cmp.Or(p.variant.Settings.AttentionScale, 1))
 	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, scale, p.spans[c.mask])
 	p.hadamard(p.buffers[out], valueSize)
 }

@@ -42,10 +42,19 @@ func (w *Workspace) Scratch(width int) kernels.Buffer { return w.rounded[width] 
 type Variant struct {
 	Backend     kernels.Backend
 	Precision   Precision
-	Window      int         // narrows every layer's own, unless it is 0
+	Window      int // narrows every layer's own, unless it is 0
+	Settings    Settings
 	Frequencies [][]float32 // for each of the layout's Rotations
 	// Quantized has the matrices that take the place of the model's own.
 	Quantized map[kernels.Matrix]kernels.Matrix
+}
+
+// Settings depart from the model's own, as a server does that misreads them. Zero values keep them.
+type Settings struct {
+	// These multiply the embedding, the attention scores, and what each block adds to the residual stream.
+	EmbeddingScale, AttentionScale, ResidualScale float32
+	// NormEpsilon takes the place of every norm's.
+	NormEpsilon float32
 }
 
 // Chunk is consecutive tokens of one sequence, whose cache has been extended for them.

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,38 +11,8 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
+	"github.com/inferdiff/inferdiff/oracles"
 )
-
-func isRefusal(err error) bool {
-	_, refused := errors.AsType[*engineapi.Refusal](err)
-	return refused
-}
-
-func ropeBase(base float64) hypothesis {
-	return hypothesis{name: fmt.Sprintf("at RoPE base %.0f", base), stage: ForwardPass, variation: engineapi.Variation{RopeBase: base}}
-}
-
-// modelHypotheses are about the arithmetic. longest is the most tokens that a reply's last position sees.
-func (l *lab) modelHypotheses(longest int) (all []hypothesis) {
-	bases := []float64{1e4, 5e4, 1e5, 5e5, 1e6, 1e7, l.RopeBase / 10, l.RopeBase * 10}
-	for _, base := range slices.Compact(slices.Sorted(slices.Values(bases))) {
-		if base != l.RopeBase {
-			all = append(all, ropeBase(base))
-		}
-	}
-	for _, scale := range []float64{0.125, 0.25, 0.5, 2} {
-		all = append(all, hypothesis{name: fmt.Sprintf("with RoPE positions scaled by %g", scale), stage: ForwardPass, variation: engineapi.Variation{RopeScale: scale}})
-	}
-	for _, size := range sizesBelow(longest) {
-		all = append(all, hypothesis{name: fmt.Sprintf("with an attention window of %d tokens", size), stage: ForwardPass, variation: engineapi.Variation{Window: size}})
-	}
-	for _, kind := range []string{"q8_0", "q4_0"} {
-		if kind != l.declared.KVCache {
-			all = append(all, hypothesis{name: "with a " + kind + " KV cache", stage: Cache, variation: engineapi.Variation{KV: kind}})
-		}
-	}
-	return all
-}
 
 // sizesBelow returns the few largest powers of two that are below a length.
 func sizesBelow(length int) (sizes []int) {
@@ -54,15 +23,16 @@ func sizesBelow(length int) (sizes []int) {
 	return sizes[max(0, len(sizes)-most):]
 }
 
-// promptHypotheses are about what the model was shown, mildest first, since the first of equals wins. s is the sample that they are first tried on.
-func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample) []hypothesis {
-	onTokens := func(stage Stage, name string, edit func(own []int32) []int32) hypothesis {
+// promptHypotheses are about what the model was shown, mildest first, since the first of equals wins. s is the sample
+// that they are first tried on, and count the server's of its prompt, or 0.
+func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample, count int) []hypothesis {
+	onTokens := func(stage oracles.Stage, name string, edit func(own []int32) []int32) hypothesis {
 		return hypothesis{name: name, stage: stage, prompt: func(_ context.Context, _ *history.Sample, own engineapi.Prompt) ([]int32, error) {
 			return edit(own.Tokens), nil
 		}}
 	}
 	onRequest := func(name string, edit func(request []byte) ([]byte, error)) hypothesis {
-		return hypothesis{name: name, stage: Template, prompt: func(ctx context.Context, s *history.Sample, _ engineapi.Prompt) ([]int32, error) {
+		return hypothesis{name: name, stage: oracles.Template, prompt: func(ctx context.Context, s *history.Sample, _ engineapi.Prompt) ([]int32, error) {
 			request, _ := edit(slices.Clone(s.Request)) // The paths are valid.
 			prompt, err := l.Render(ctx, request)
 			return prompt.Tokens, err
@@ -71,29 +41,33 @@ func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample) []hypothe
 	all := []hypothesis{
 		onRequest("without the tools", func(request []byte) ([]byte, error) { return sjson.DeleteBytes(request, "tools") }),
 		onRequest("with the template's own system prompt in place of the request's", withoutSystemMessages),
-		{name: "with no system prompt", stage: Template, prompt: l.withoutSystem},
-		onTokens(Tokenizer, "with the prompt's first token (BOS) doubled", func(own []int32) []int32 { return slices.Concat(own[:1], own) }),
-		onTokens(Tokenizer, "without the prompt's first token (BOS)", func(own []int32) []int32 { return own[1:] }),
+		{name: "with no system prompt", stage: oracles.Template, prompt: l.withoutSystem},
+		{name: "with a plain ChatML template in place of the model's", stage: oracles.Template, prompt: l.inChatML},
+		onTokens(oracles.Tokenizer, "with the prompt's first token (BOS) doubled", func(own []int32) []int32 { return slices.Concat(own[:1], own) }),
+		onTokens(oracles.Tokenizer, "without the prompt's first token (BOS)", func(own []int32) []int32 { return own[1:] }),
 	}
 	for _, effort := range []string{"none", "low", "medium", "high", "max"} {
 		if s.Asked.Effort != "" {
 			all = append(all, onRequest("at reasoning_effort "+effort, func(request []byte) ([]byte, error) { return sjson.SetBytes(request, "reasoning_effort", effort) }))
 		}
 	}
-	sizes := sizesBelow(s.Replay.PromptTokens)
-	if usage := s.Reply.Usage; usage != nil && 0 < usage.PromptTokens && usage.PromptTokens < s.Replay.PromptTokens*9/10 {
-		sizes = []int{usage.PromptTokens}
+	const leastContext = 128
+	sizes := slices.DeleteFunc(sizesBelow(s.Replay.PromptTokens), func(size int) bool { return size < leastContext })
+	if 0 < count && count < s.Replay.PromptTokens*9/10 {
+		sizes = []int{count}
 	}
 	for _, size := range sizes {
 		// Ollama keeps 4 tokens of the start.
 		for _, head := range slices.Compact([]int{0, min(4, size/2), size / 2}) {
 			name := fmt.Sprintf("with the prompt cut to its first %d and last %d tokens", head, size-head)
-			all = append(all, onTokens(Template, strings.Replace(name, "first 0 and ", "", 1), func(own []int32) []int32 {
+			cut := onTokens(oracles.Template, strings.Replace(name, "first 0 and ", "", 1), func(own []int32) []int32 {
 				if len(own) <= size {
 					return nil
 				}
 				return slices.Concat(own[:head], own[len(own)-(size-head):])
-			}))
+			})
+			cut.uncounted = true
+			all = append(all, cut)
 		}
 	}
 	return append(all, l.ownPrompt(ctx, s))
@@ -101,13 +75,13 @@ func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample) []hypothe
 
 // ownPrompt is the prompt whose ids the server gave, which needs no guess.
 func (l *lab) ownPrompt(ctx context.Context, s *history.Sample) hypothesis {
-	h := hypothesis{name: "on the prompt that the server says it read, which is not the model's own", stage: Template}
+	h := hypothesis{name: "on the prompt that the server says it read, which is not the model's own", stage: oracles.Template}
 	h.prompt = func(_ context.Context, s *history.Sample, _ engineapi.Prompt) ([]int32, error) {
 		return s.Reply.PromptTokenIDs, nil
 	}
 	if own, err := l.Render(ctx, s.Request); err == nil {
 		if text, _ := l.Spell(s.Reply.PromptTokenIDs); text == own.Text {
-			h.name, h.stage = "on the tokens that the server says it read, which spell the right prompt in another way", Tokenizer
+			h.name, h.stage = "on the tokens that the server says it read, which spell the right prompt in another way", oracles.Tokenizer
 		}
 	}
 	return h
@@ -137,4 +111,35 @@ func (l *lab) withoutSystem(ctx context.Context, s *history.Sample, own engineap
 	}
 	// What precedes the system prompt's own header is the BOS.
 	return l.Tokenize(ctx, header[:max(0, strings.LastIndex(header, "<"))]+own.Text[user:])
+}
+
+// inChatML is the prompt of a server that falls back on the commonest template.
+func (l *lab) inChatML(ctx context.Context, s *history.Sample, _ engineapi.Prompt) ([]int32, error) {
+	var text strings.Builder
+	for _, message := range s.Asked.Messages {
+		text.WriteString("<|im_start|>" + message.Role + "\n" + message.Text + "<|im_end|>\n")
+	}
+	return l.Tokenize(ctx, text.String()+"<|im_start|>assistant\n")
+}
+
+// leftovers are the hypotheses that the server reads a prompt after what it still holds of earlier requests.
+func (l *lab) leftovers(f *failure) (all []hypothesis) {
+	const mostTokens = 512
+	for _, count := range []int{1, 3, 12} {
+		name := map[bool]string{true: "the last request", false: fmt.Sprintf("up to %d earlier requests", count)}[count == 1]
+		all = append(all, hypothesis{name: "with context left over from " + name, stage: oracles.Cache, uncounted: true,
+			prompt: func(ctx context.Context, s *history.Sample, own engineapi.Prompt) ([]int32, error) {
+				var text strings.Builder
+				for _, earlier := range f.before(s, count) {
+					prompt, err := l.Render(ctx, earlier.Request)
+					if err != nil {
+						return nil, err
+					}
+					text.WriteString(prompt.Text + earlier.Reply.Content)
+				}
+				left, err := l.Tokenize(ctx, text.String())
+				return slices.Concat(left[max(0, len(left)-mostTokens):], own.Tokens), err
+			}})
+	}
+	return all
 }

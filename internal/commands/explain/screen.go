@@ -1,0 +1,107 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+)
+
+// screen tries each hypothesis on as few replies as it must, without the control, and then tunes the best settings.
+func (s *search) screen(ctx context.Context, all []hypothesis) (screened []trial, _ error) {
+	const mostTuned = 2
+	// The furthest come first, as they have most to tell, but not the first request of all, on which nothing can be left over.
+	probes := slices.SortedStableFunc(slices.Values(s.strays), func(a, b replayedSample) int {
+		return cmp.Compare(b.Distance*float64(len(b.Replay.Positions)), a.Distance*float64(len(a.Replay.Positions)))
+	})
+	if i := slices.IndexFunc(probes, func(r replayedSample) bool { return len(s.failure.before(r.Sample, 1)) > 0 }); i > 0 {
+		probes[0], probes[i] = probes[i], probes[0]
+	}
+	probes = probes[:max(1, min(len(probes), int(workPerTrial/2/s.work(probes[0]))))]
+	for _, h := range all {
+		// No arithmetic but a window imitates another prompt.
+		if h.prompt == nil && h.variation.Window == 0 && slices.ContainsFunc(screened, func(t trial) bool { return t.prompt != nil && t.left < nearlyAll/2 }) {
+			continue
+		}
+		t, err := s.try(ctx, h, probes, false)
+		if err != nil {
+			return nil, err
+		}
+		if t.replayed != nil {
+			screened = append(screened, t)
+		}
+	}
+	var tuned []*setting
+	for _, t := range slices.SortedStableFunc(slices.Values(screened), byPromise) {
+		if t.setting == nil || slices.Contains(tuned, t.setting) {
+			continue
+		}
+		if tuned = append(tuned, t.setting); len(tuned) > mostTuned || t.left > clearGain && t.likeness < someLikeness {
+			break
+		}
+		best, err := s.tune(ctx, t, probes)
+		if err != nil {
+			return nil, err
+		}
+		if screened = append(screened, best); best.left < nearlyAll {
+			break
+		}
+	}
+	return screened, nil
+}
+
+// byPromise also counts a hypothesis that points the right way, and goes too far or not far enough.
+func byPromise(a, b trial) int {
+	return cmp.Compare(min(a.left, 1-a.likeness), min(b.left, 1-b.likeness))
+}
+
+// tune moves a setting for as long as that helps, in ever smaller steps.
+func (s *search) tune(ctx context.Context, best trial, probes []replayedSample) (trial, error) {
+	const mostTrials = 10
+	step, known := best.setting.step, map[float64]bool{best.value: true}
+	for range mostTrials {
+		moved := false
+		for _, value := range []float64{best.value / step, best.value * step} {
+			h := best.setting.at(value)
+			if moved || known[h.value] || len(known) > mostTrials {
+				continue
+			}
+			known[h.value] = true
+			t, err := s.try(ctx, h, probes, false)
+			if err != nil {
+				return best, err
+			}
+			if moved = t.left < best.left; moved {
+				best = t
+			}
+		}
+		if !moved {
+			step = math.Sqrt(step)
+		}
+	}
+	return best, nil
+}
+
+// finalists are the best two, the best of each stage, so that equals of one stage crowd out no rival, and the roundings
+// that are at all alike, which need all the replies to show it.
+func finalists(screened []trial) (chosen []trial) {
+	const best = 2
+	slices.SortStableFunc(screened, byLeft)
+	for _, t := range screened {
+		if t.left < 1-clearLead && (screened[0].left > nearlyAll || t.left < clearGain) && !slices.ContainsFunc(chosen, func(c trial) bool {
+			return c.stage == t.stage && len(chosen) >= best || c.setting != nil && c.setting == t.setting
+		}) {
+			chosen = append(chosen, t)
+		}
+	}
+	if len(chosen) > 0 && chosen[0].left < nearlyAll {
+		return chosen
+	}
+	for _, t := range screened {
+		alike := t.rounds() && t.likeness > faintLikeness || t.isLeftover() && t.likeness > someLikeness
+		if alike && !slices.ContainsFunc(chosen, func(c trial) bool { return c.name == t.name || c.isLeftover() && t.isLeftover() }) {
+			chosen = append(chosen, t)
+		}
+	}
+	return chosen
+}

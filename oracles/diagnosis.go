@@ -1,0 +1,41 @@
+package oracles
+
+import (
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/diagnosis"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+)
+
+type (
+	// Stage is a part of a server.
+	Stage = verdicts.Stage
+	// Diagnosis is where the evidence puts a fault.
+	Diagnosis = verdicts.Diagnosis
+)
+
+// The stages, in the order in which a request meets them.
+const (
+	Template    = verdicts.Template
+	Tokenizer   = verdicts.Tokenizer
+	Weights     = verdicts.Weights
+	ForwardPass = verdicts.ForwardPass
+	Cache       = verdicts.Cache
+	Sampler     = verdicts.Sampler
+	StopLogic   = verdicts.StopLogic
+	Parser      = verdicts.Parser
+)
+
+// Diagnose starts from what a failure's summary says, if it says where to look, and strikes out more stages by the rest
+// of the run. wrong are the replies that show the failure, and whole has all of the target's as if they were one case.
+func Diagnose(c *history.Case, failure Result, wrong []*history.Sample, whole *history.Case) Diagnosis {
+	return diagnosis.InRun(diagnosis.Of(c, failure, wrong), whole, wrong)
+}
+
+// AboutTokens reports whether a check fails when the model is made to say something else, so that a replay bears on it.
+func AboutTokens(check string) bool { return diagnosis.AboutTokens(check) }
+
+// RepeatsAgree reports whether a case's greedy requests mostly got the same reply again, and whether any was sent again.
+func RepeatsAgree(c *history.Case) (agree, known bool) { return diagnosis.RepeatsAgree(c) }
+
+// Likeness is how far the control of departed moves the logprobs of own as the target's are moved, from -1 to 1.
+func Likeness(own, departed []history.Position) float64 { return diagnosis.Likeness(own, departed) }

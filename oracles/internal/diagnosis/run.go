@@ -1,0 +1,45 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+)
+
+// InRun refines a case's diagnosis by the target's replies in all the cases, which whole has as if they were one.
+func InRun(d Diagnosis, whole *history.Case, wrong []*history.Sample) Diagnosis {
+	v := view.Of(whole)
+	switch {
+	case d.Settled():
+		return d
+	case d.Reason == notNumbers.Reason && slices.ContainsFunc(v.Answered, func(s *history.Sample) bool { return !isWall(s) && saysSomething(s) }):
+		return suspecting(verdicts.ForwardPass).Because("%s, but not in every request, so the weights are sound and something overflows", d.Reason)
+	case d.Reason == notNumbers.Reason:
+		return suspecting(verdicts.Weights).Because("%s from the first request on, as with a NaN among the weights that were loaded", d.Reason)
+	}
+	return d.Refine(ofRunCounts(v, wrong)).Refine(ofRepeats(v)).Refine(ofEndings(v))
+}
+
+// ofEndings is the diagnosis of a server that knows the answers, and has never ended a reply by itself.
+func ofEndings(v *view.Case) Diagnosis {
+	const fewest = 4
+	asked := samples.Filter(v.Answered, func(s *history.Sample) bool { return s.Answer != "" })
+	if len(asked) < fewest || !most(asked, answersRightly) || slices.ContainsFunc(v.Answered, func(s *history.Sample) bool { return !s.Asked.StopStrings && !s.Asked.HitCap(s.Reply) }) {
+		return Diagnosis{}
+	}
+	return suspecting(verdicts.StopLogic).Because("the answers are right, but every reply of the run goes on until max_tokens")
+}
+
+// saysSomething is false for a reply that is too short to be told from a wall.
+func saysSomething(s *history.Sample) bool {
+	const longestUnit = 4
+	distinct := map[rune]bool{}
+	for _, r := range s.Reply.Reasoning + s.Reply.Content {
+		distinct[r] = true
+	}
+	return len(distinct) > longestUnit || replies.MakesCall(s)
+}
