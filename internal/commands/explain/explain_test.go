@@ -100,7 +100,6 @@ var _ = Describe("explain", func() {
 		for _, fault := range engine.Faults() {
 			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)
 			isRight := slices.Contains(strings.Fields(faultsOf[cause.Stage]), fault.Name)
-			GinkgoWriter.Println(fault.Name, isRight, cause.Stage, cause.Candidates, cause.Confirmed, cause.Reason)
 			lines = append(lines, fmt.Sprintf("%-27s right=%-5t confirmed=%-5t %s: %s", fault.Name, isRight, cause.Confirmed, cause.Stage, cause.Reason))
 			if isRight {
 				right++

@@ -31,8 +31,6 @@ type hypothesis struct {
 	variation engineapi.Variation
 	// prompt, if set, makes the prompt that the server would have had, or nil if that would be no different.
 	prompt func(ctx context.Context, s *history.Sample, own engineapi.Prompt) ([]int32, error)
-	// uncounted is set if the server's count need not show the prompt.
-	uncounted bool
 	// sharpness, if set, multiplies the logits.
 	sharpness float64
 	// setting, if set, has made this hypothesis for one value, and can for another.

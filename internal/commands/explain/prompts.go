@@ -60,14 +60,12 @@ func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample, count int
 		// Ollama keeps 4 tokens of the start.
 		for _, head := range slices.Compact([]int{0, min(4, size/2), size / 2}) {
 			name := fmt.Sprintf("with the prompt cut to its first %d and last %d tokens", head, size-head)
-			cut := onTokens(oracles.Template, strings.Replace(name, "first 0 and ", "", 1), func(own []int32) []int32 {
+			all = append(all, onTokens(oracles.Template, strings.Replace(name, "first 0 and ", "", 1), func(own []int32) []int32 {
 				if len(own) <= size {
 					return nil
 				}
 				return slices.Concat(own[:head], own[len(own)-(size-head):])
-			})
-			cut.uncounted = true
-			all = append(all, cut)
+			}))
 		}
 	}
 	return append(all, l.ownPrompt(ctx, s))
@@ -127,7 +125,7 @@ func (l *lab) leftovers(f *failure) (all []hypothesis) {
 	const mostTokens = 512
 	for _, count := range []int{1, 3, 12} {
 		name := map[bool]string{true: "the last request", false: fmt.Sprintf("up to %d earlier requests", count)}[count == 1]
-		all = append(all, hypothesis{name: "with context left over from " + name, stage: oracles.Cache, uncounted: true,
+		all = append(all, hypothesis{name: "with context left over from " + name, stage: oracles.Cache,
 			prompt: func(ctx context.Context, s *history.Sample, own engineapi.Prompt) ([]int32, error) {
 				var text strings.Builder
 				for _, earlier := range f.before(s, count) {

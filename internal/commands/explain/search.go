@@ -40,6 +40,8 @@ type trial struct {
 	miscounted bool
 }
 
+func (t trial) doubt() int { return map[bool]int{true: 1}[t.miscounted] }
+
 func byLeft(a, b trial) int {
 	return cmp.Compare(math.Round(a.left/negligible), math.Round(b.left/negligible))
 }
@@ -144,7 +146,7 @@ func (s *search) try(ctx context.Context, h hypothesis, strays []replayedSample,
 	}
 	s.tried++
 	// A server that counts a prompt before it changes it must match outright.
-	if t.miscounted = !h.uncounted && s.contradictsCount(strays[0], replayed[0]); t.miscounted && meanRank(replayed) > nearlyAll*meanRank(strays) {
+	if t.miscounted = !h.isLeftover() && s.contradictsCount(strays[0], replayed[0]); t.miscounted && meanRank(replayed) > nearlyAll*meanRank(strays) {
 		return t, nil
 	}
 	if t.replayed = replayed; withControl || !s.byLogprobs && s.penalty != "" {

@@ -27,6 +27,8 @@ func (s *search) matches(t trial) bool {
 func (s *search) matched(matches []trial) oracles.Diagnosis {
 	// Text alone is a fingerprint only if there is enough of it.
 	const fewestTokens, outdone = 60, 2
+	// Of equals, one that agrees with the server's count of the prompt comes first.
+	slices.SortStableFunc(matches, func(a, b trial) int { return cmp.Or(byLeft(a, b), a.doubt()-b.doubt()) })
 	best := matches[0]
 	s.match = best.name
 	d := diagnosis(best.stage, "the target matches the reference %s", best.name)
@@ -36,7 +38,7 @@ func (s *search) matched(matches []trial) oracles.Diagnosis {
 	for _, rival := range matches[1:] {
 		if rival.left <= outdone*best.left+negligible {
 			d.Reason += ", or else " + rival.name
-			if !d.Allows(rival.stage) && rival.left <= best.left+negligible {
+			if !d.Allows(rival.stage) && rival.left <= best.left+negligible && rival.doubt() <= best.doubt() {
 				d.Stages = append(d.Stages, rival.stage)
 			}
 			if rival.stage != best.stage {
@@ -112,6 +114,11 @@ func (s *search) unmatched(tested []trial) oracles.Diagnosis {
 	if s.byLogprobs || !open.Allows(oracles.Sampler) {
 		return open
 	}
+	if !slices.ContainsFunc(s.strays, func(r replayedSample) bool { return !r.Reply.Speculated || !onlyRunnersUp(r) }) && s.penalty == "" {
+		d := diagnosis(oracles.Sampler, "each wrong token is one of the model's next choices, as when drafts are accepted too readily")
+		d.Confirmed = open.Confirmed
+		return d
+	}
 	agree, repeated := oracles.RepeatsAgree(s.failure.whole)
 	// Text alone shows a temperature only in repeats that differ.
 	temperature := 0.0
@@ -129,4 +136,11 @@ func (s *search) unmatched(tested []trial) oracles.Diagnosis {
 		return diagnosis(oracles.Cache, "%s, with tokens that no temperature would draw", open.Reason)
 	}
 	return open
+}
+
+func onlyRunnersUp(r replayedSample) bool {
+	const places = 4
+	return !slices.ContainsFunc(r.Replay.Positions, func(p history.Position) bool {
+		return !slices.ContainsFunc(p.Top[:min(len(p.Top), places)], func(t history.Scored) bool { return t.ID == p.Emitted.ID })
+	})
 }

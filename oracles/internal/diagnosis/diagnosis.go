@@ -2,6 +2,7 @@
 package diagnosis
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -159,10 +160,19 @@ func answersRightly(s *history.Sample) bool {
 
 // leftUnparsed reports whether a reply shows that the model wrote the right thing, which did not reach its field.
 func leftUnparsed(v *view.Case, s *history.Sample) bool {
-	call := markup.CallIn(v, s)
-	inContent := s.Reply.InlineReasoning != "" && !s.Reply.StillReasoning && markup.HasReasoningParser(v) || call.Start < len(call.Text) && !call.Open
+	inContent := s.Reply.InlineReasoning != "" && !s.Reply.StillReasoning && markup.HasReasoningParser(v) || holdsSoundCall(v, s)
 	besideRightCalls := len(s.Calls) > 0 && replies.SameCalls(s.Calls, replies.Calls(s.Reply)) && !s.Asked.HitCap(s.Reply)
 	return inContent || besideRightCalls || slices.ContainsFunc(v.Answered, func(other *history.Sample) bool { return parsedOtherwise(s, other) })
+}
+
+// holdsSoundCall reports whether the content has a call that a parser could have read. It hands on debris as it is.
+func holdsSoundCall(v *view.Case, s *history.Sample) bool {
+	call := markup.CallIn(v, s)
+	text := call.Text[call.Start:]
+	if brace := strings.Index(text, "{"); call.Open || brace >= 0 && json.NewDecoder(strings.NewReader(text[brace:])).Decode(new(any)) != nil {
+		return false
+	}
+	return slices.ContainsFunc(replies.ToolNames(s.Asked.Tools), func(name string) bool { return strings.Contains(text, name) })
 }
 
 // parsedOtherwise reports whether the other streaming mode makes another reply of what seems the same output.

@@ -64,7 +64,7 @@ func (d Diagnosis) Refine(other Diagnosis) Diagnosis {
 
 // Advice is the reason, and where to look.
 func (d Diagnosis) Advice() string {
-	const mostNamed = 4
+	const mostNamed = 5
 	var names []string
 	for _, stage := range d.Stages {
 		names = append(names, "the "+strings.Replace(string(stage), string(Template), "chat template", 1))
