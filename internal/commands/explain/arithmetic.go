@@ -54,7 +54,7 @@ func (l *lab) modelHypotheses(longest int, far bool) (all []hypothesis) {
 			all = append(all, s.at(value))
 		}
 	}
-	for _, size := range sizesBelow(longest) {
+	for _, size := range slices.Backward(sizesBelow(longest)) { // The first of equals wins.
 		all = append(all, hypothesis{name: fmt.Sprintf("with an attention window of %d tokens", size), stage: oracles.ForwardPass, variation: engineapi.Variation{Window: size}})
 	}
 	for _, kind := range []string{"q8_0", "fp8", "q4_0"} {

@@ -61,7 +61,7 @@ func OfStrays(v *view.Case, wrong []*history.Sample) Diagnosis {
 	case !wrongLogprobs && (hasLogprobs || counts.Stages == nil) && most(strays, func(g *grading.Reply) bool { return overruns(v, g) }):
 		return suspecting(verdicts.StopLogic).Because("the replies are the model's own up to where it ends its turn, and then go on")
 	case hasLogprobs && !wrongLogprobs && most(strays, passesOverBest):
-		return suspecting(verdicts.Sampler).Because("the logprobs are right and the tokens are not").Surely()
+		return suspecting(verdicts.Sampler).Because("the logprobs are right and the tokens are not, as under a penalty or a bias").Surely()
 	case counts.Stages != nil:
 		return counts
 	case most(strays, func(g *grading.Reply) bool { return g.Sample.Replay.Redated }):
