@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -36,6 +37,8 @@ type trial struct {
 	left float64
 	// likeness is how far it moves the logprobs as the target's are moved.
 	likeness float64
+	// size is how far it moves them, as a multiple of how far the target's are.
+	size float64
 	// miscounted is set if the server's count speaks against the prompt.
 	miscounted bool
 }
@@ -162,7 +165,7 @@ func (s *search) try(ctx context.Context, h hypothesis, strays []replayedSample,
 				departed[i].Claims[j].Control = departed[i].Claims[j].Logprob
 			}
 		}
-		t.likeness = oracles.Likeness(positionsOf(strays), departed)
+		t.likeness, t.size = oracles.Likeness(positionsOf(strays), departed), sizeOf(positionsOf(strays), departed)
 	} else {
 		if s.penalty != "" {
 			strays, _ = s.penalized(strays)
@@ -170,4 +173,16 @@ func (s *search) try(ctx context.Context, h hypothesis, strays []replayedSample,
 		t.left = meanRank(t.replayed) / max(meanRank(strays), negligible)
 	}
 	return t, nil
+}
+
+func sizeOf(own, departed []history.Position) float64 {
+	var theirs, ours float64
+	for i := range min(len(own), len(departed)) {
+		for j := range min(len(own[i].Claims), len(departed[i].Claims)) {
+			claim, exact := own[i].Claims[j], math.Exp(float64(own[i].Claims[j].Logprob))
+			theirs += math.Abs(math.Exp(float64(claim.Claimed)) - exact)
+			ours += math.Abs(math.Exp(float64(departed[i].Claims[j].Logprob)) - exact)
+		}
+	}
+	return ours / max(theirs, negligible)
 }

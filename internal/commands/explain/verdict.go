@@ -74,13 +74,13 @@ func (s *search) nearest(tested []trial) oracles.Diagnosis {
 }
 
 func (s *search) isAlike(t trial) bool {
-	const sameSize = 1.3
+	const sameSize = 1.5
 	least := someLikeness
 	// A server that says it has the reference's weights has little else to round than its cache.
 	if theirs := s.failure.Target.Precision; t.variation.KV != "" && theirs != (history.Precision{}) && !theirs.Differs(s.Description.Precision) {
 		least = faintLikeness
 	}
-	return t.rounds() && t.likeness > least && t.left < sameSize && allWithinNoise(t.replayed) || (t.rounds() || t.isLeftover()) && t.likeness > clearLikeness
+	return t.rounds() && t.likeness > least && 1/sameSize < t.size && t.size < sameSize || (t.rounds() || t.isLeftover()) && t.likeness > clearLikeness
 }
 
 // accountsForMuch takes more without likeness, as any damage makes the tokens of any other a little likelier.
