@@ -1,4 +1,4 @@
-# The five servers that run on a CPU, each on the model in $MODEL (a folder) or $GGUF. ci/setup installs them in $INFERDIFF_ASSETS.
+# Seven servers on a CPU, each on the model in $MODEL (a folder) or $GGUF. ci/setup installs them in $INFERDIFF_ASSETS.
 format: 1
 targets:
   llama.cpp:
@@ -32,3 +32,15 @@ targets:
       exec "$INFERDIFF_ASSETS/llama-cpp-python/bin/python" -m llama_cpp.server --model "$GGUF" --host 127.0.0.1 --port {port} \
         --n_ctx "$CONTEXT" --n_threads 1 --n_threads_batch 1 --interrupt_requests false
     env: *one-thread
+  # ci/nogpu/README.md says how these two run with no GPU.
+  vllm:
+    launch: |
+      exec ../../nogpu/vllm/serve "$MODEL" --port {port} --max-model-len "$CONTEXT" --enable-prompt-tokens-details \
+        --enable-auto-tool-choice --tool-call-parser hermes --reasoning-parser qwen3 $FLAGS
+    ready: {path: /health}
+    env: {VLLM_SERVER_DEV_MODE: "1"}
+  sglang:
+    launch: |
+      exec ../../nogpu/sglang/serve --model-path "$MODEL" --port {port} --context-length "$CONTEXT" --enable-cache-report \
+        --tool-call-parser qwen --reasoning-parser qwen3 $FLAGS
+    ready: {path: /health}
