@@ -52,6 +52,25 @@ var _ = Describe("replies recorded from real servers", func() {
 		Expect(reply.Logprobs).To(ContainElement(Satisfy(wire.TokenLogprob.Placeholder)))
 	})
 
+	It("finds SGLang's ids in its meta_info", func() {
+		Expect(recorded(200, "sglang-hello.json")).To(And(
+			HaveField("TokenIDs", []int32{2046, 198}), HaveField("PromptTokenIDs", HaveLen(9)), HaveField("MetaInfo", true), HaveField("Defects", BeEmpty())))
+	})
+
+	DescribeTable("reads scores only if they line up with the tokens", func(name string) {
+		body, err := os.ReadFile(filepath.Join("testdata", name))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(wire.ReadScores(200, body, 3)).To(HaveExactElements(Satisfy(math.IsNaN), BeNumerically("~", -10.6, 0.1), BeNumerically("~", -15.6, 0.1)))
+		Expect(wire.ReadRankedScores(200, body, 3)[2].Top).To(HaveExactElements(
+			HaveField("Bytes", []byte(" barn")), HaveField("Bytes", []byte(" the")), HaveField("Bytes", []byte("J"))))
+		Expect(wire.ReadScores(200, body, 4)).To(BeNil())
+		Expect(wire.ReadScores(500, body, 3)).To(BeNil())
+	}, Entry(nil, "sglang-scores.json"), Entry(nil, "vllm-scores.json"))
+
+	It("finds no scores where echo is ignored", func() {
+		Expect(wire.ReadScores(200, []byte(`{"choices":[{"logprobs":{"token_logprobs":[-1]}}],"usage":{"prompt_tokens":3}}`), 3)).To(BeNil())
+	})
+
 	It("shows how each server reports NaN weights", func() {
 		entry := recorded(200, "llamacpp-nan.json").Logprobs[0]
 		Expect(entry.Logprob).To(Satisfy(math.IsNaN))

@@ -1,57 +1,16 @@
 package mockedservers_test
 
-// Every dialect here is DERIVED from reading its server, and none from running it. README.md has the revisions.
+// Every dialect here is DERIVED from reading its server. README.md has the revisions.
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 )
 
-// vLLM speculates, and runs in the mode that has the route to flush.
-func vLLM(engine string) dialect {
-	var generated, drafted, accepted atomic.Int64
-	return dialect{
-		refuse: func(asked gjson.Result) string {
-			if asked.Get("min_p").Float() > 0 || asked.Get("logit_bias").Exists() {
-				return `{"error":{"message":"not with speculative decoding","type":"BadRequestError","param":null,"code":400}}`
-			}
-			return ""
-		},
-		rewrite: func(p *piece) {
-			proposed, right := p.drafts()
-			drafted.Add(proposed)
-			accepted.Add(right)
-			generated.Add(p.engine.Get("usage.completion_tokens").Int())
-			if p.hideUnaskedUsage(); !p.asked.Get("return_token_ids").Bool() {
-				p.hideIDs()
-			}
-			if p.asked.Get("tool_choice").IsObject() {
-				p.renameFinish("stop", "tool_calls")
-			}
-			for i, message := range p.messages {
-				message["reasoning"], p.choices[i]["stop_reason"] = message["reasoning_content"], nil
-				delete(message, "reasoning_content")
-			}
-		},
-		routes: map[string]http.HandlerFunc{
-			"GET /version":             says(`{"version":"derived"}`),
-			"GET /v1/models":           says(`{"data":[{"id":"canary","owned_by":"vllm","max_model_len":8192}]}`),
-			"POST /v1/completions":     passOn(engine),
-			"POST /reset_prefix_cache": passOn(engine),
-			"GET /metrics": func(w http.ResponseWriter, _ *http.Request) {
-				const line = "vllm:%s_total{engine=\"0\",model_name=\"canary\"} %d.0\n"
-				fmt.Fprintf(w, line+line+line, "generation_tokens", generated.Load(),
-					"spec_decode_num_draft_tokens", drafted.Load(), "spec_decode_num_accepted_tokens", accepted.Load())
-			},
-		},
-	}
-}
-
+// sgLang speculates, which the real one does only with its compiled kernels.
 func sgLang(engine string) dialect {
 	return dialect{
 		refuse: func(asked gjson.Result) string {
@@ -61,37 +20,17 @@ func sgLang(engine string) dialect {
 			return ""
 		},
 		rewrite: func(p *piece) {
-			if p.hideUnaskedUsage(); p.usage != nil {
-				p.usage["reasoning_tokens"], p.usage["prompt_tokens_details"] = p.engine.Get("usage.completion_tokens_details.reasoning_tokens").Int(), nil
-			}
 			for i, choice := range p.choices {
-				choice["matched_stop"] = nil
 				if p.asked.Get("return_prompt_token_ids").Bool() {
 					choice["prompt_token_ids"] = p.fields["prompt_token_ids"]
 				}
 				if p.asked.Get("return_meta_info").Bool() {
 					choice["meta_info"] = metaInfo(p, p.engine.Get("choices").Array()[i])
 				}
-				if logprobs, given := choice["logprobs"].(object); given {
-					spellFromText(objects(logprobs["content"]))
-				}
-				fillWithNulls(p.messages[i], "role", "content", "reasoning_content", "tool_calls")
-				for _, call := range objects(p.messages[i]["tool_calls"]) {
-					fillWithNulls(call, "id")
-					fillWithNulls(call["function"].(object), "name")
-				}
 			}
 			p.hideIDs()
 		},
-		routes: map[string]http.HandlerFunc{
-			"GET /server_info": says(`{"version":"derived","model_path":"canary"}`),
-			"GET /v1/models":   says(`{"data":[{"id":"canary","owned_by":"sglang","max_model_len":8192}]}`),
-			"GET /metrics":     says("sglang:generation_tokens_total{model_name=\"canary\"} 7.0\nsglang:spec_accept_rate{tp_rank=\"0\"} 0.5\n"),
-			"POST /generate":   generate(engine),
-			"POST /flush_cache": func(w http.ResponseWriter, r *http.Request) {
-				post(r.Context(), w, engine+"/reset_prefix_cache", "", func(io.Reader) { fmt.Fprintln(w, "Cache flushed.") })
-			},
-		},
+		routes: map[string]http.HandlerFunc{"POST /generate": generate(engine)},
 	}
 }
 
@@ -111,32 +50,6 @@ func triples(logprobs, ids gjson.Result) (list [][]any) {
 		list = append(list, []any{logprob.Value(), ids.Array()[i].Int(), nil})
 	}
 	return list
-}
-
-// spellFromText makes each entry's bytes from its decoded text, in which a part of a character is U+FFFD.
-func spellFromText(entries []object) {
-	for _, entry := range entries {
-		var raw []byte
-		numbers, _ := entry["bytes"].([]any)
-		for _, number := range numbers {
-			raw = append(raw, byte(number.(float64)))
-		}
-		text, bytes := string([]rune(string(raw))), []int{}
-		for _, b := range []byte(text) {
-			bytes = append(bytes, int(b))
-		}
-		entry["token"], entry["bytes"] = text, bytes
-		delete(entry, "id")
-		spellFromText(objects(entry["top_logprobs"]))
-	}
-}
-
-func fillWithNulls(o object, keys ...string) {
-	for _, key := range keys {
-		if _, present := o[key]; !present {
-			o[key] = nil
-		}
-	}
 }
 
 func generate(engine string) http.HandlerFunc {

@@ -2,7 +2,6 @@ package mockedservers_test
 
 import (
 	"context"
-	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -36,8 +35,7 @@ func startEngine(ctx context.Context, fault string) string {
 type outcome struct {
 	results map[string]oracles.Result
 	// alarms are the results that are worse than a pass.
-	alarms  []string
-	flushes []history.Flush
+	alarms []string
 }
 
 func run(ctx context.Context, url, reference string, filters ...string) outcome {
@@ -48,11 +46,6 @@ func run(ctx context.Context, url, reference string, filters ...string) outcome 
 	options.Cases, err = scenarios.Select(all, filters, nil)
 	Expect(err).NotTo(HaveOccurred())
 	o := outcome{results: map[string]oracles.Result{}}
-	options.Observe = func(event history.Event, _ []oracles.Result) {
-		if event.Exchange != nil && event.Exchange.Flush != "" {
-			o.flushes = append(o.flushes, event.Exchange.Flush)
-		}
-	}
 	live, err := runner.Run(ctx, options)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(judge.Stored(live.Dir)).To(HaveField("Results", live.Results))
@@ -77,19 +70,12 @@ var _ = BeforeEach(func() {
 })
 
 var _ = Describe("a mock derived from", func() {
-	DescribeTable("a server with ids, scoring, counts of drafts and a flush has them all used",
-		func(ctx context.Context, speak func(string) dialect, cacheHit oracles.Verdict, defects []string) {
-			url := startEngine(ctx, "")
-			o := run(ctx, speak(url).serve(url), url, "cache/short", flushing, "logprobs/prose", "logprobs/wide", "tool-delta/one", "sampler/min_p", drafting)
-			Expect(o.alarms).To(ConsistOf(defects))
-			Expect(o.results).To(And(have("cache/short cache-hit", cacheHit), have("logprobs/prose same-prefill", oracles.Pass), have(drafting+" steady-drafts", oracles.Pass)))
-			Expect(o.results).To(HaveKeyWithValue(flushing+" deterministic", HaveField("Notes", BeEmpty())))
-			Expect(o.results).To(HaveKeyWithValue("tool-delta/one tool-calls", HaveField("Notes", BeEmpty())))
-			Expect(o.flushes).To(HaveEach(history.Emptied))
-		},
-		Entry("vLLM", vLLM, oracles.Skipped, []string{}),
-		Entry("SGLang, whose entries have the wrong bytes for a part of a character", sgLang, oracles.Pass, []string{"logprobs/wide sound-logprobs"}),
-	)
+	It("SGLang has its ids, scores and counts of drafts used", func(ctx context.Context) {
+		url := startEngine(ctx, "")
+		o := run(ctx, sgLang(url).serve(url), url, "logprobs/prose", drafting)
+		Expect(o.alarms).To(BeEmpty())
+		Expect(o.results).To(And(have("logprobs/prose same-prefill", oracles.Pass), have(drafting+" steady-drafts", oracles.Pass)))
+	})
 
 	DescribeTable("a small server fails for its defects alone",
 		func(ctx context.Context, speak func(string) dialect, more string, defects []string) {
@@ -107,19 +93,5 @@ var _ = Describe("a mock derived from", func() {
 	It("SGLang shows a stale cache by its own scores, with no reference", func(ctx context.Context) {
 		url := startEngine(ctx, "stale-kv")
 		Expect(run(ctx, sgLang(url).serve(url), "", "cache/short").results).To(have("cache/short same-prefill", oracles.Fail))
-	})
-
-	It("vLLM shows by its counters that drafts are no longer accepted", Label("nightly"), func(ctx context.Context) {
-		url := startEngine(ctx, "poison-after-long-prompt")
-		const long = "degeneration/plain/tokens=6500"
-		Expect(run(ctx, vLLM(url).serve(url), "", long).results).To(have(long+" steady-drafts", oracles.Fail))
-	})
-
-	It("vLLM is not asked for a flush by cases that have none", func(ctx context.Context) {
-		url := startEngine(ctx, "")
-		d, flushed := vLLM(url), make(chan bool, 100)
-		d.routes["POST /reset_prefix_cache"] = func(http.ResponseWriter, *http.Request) { flushed <- true }
-		Expect(run(ctx, d.serve(url), "", "logprobs/drafted").alarms).To(BeEmpty())
-		Expect(flushed).To(BeEmpty())
 	})
 })

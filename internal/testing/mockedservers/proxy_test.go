@@ -38,8 +38,8 @@ type dialect struct {
 type piece struct {
 	asked  gjson.Result
 	fields object
-	// choices and messages, which are deltas in a stream, point into fields.
-	choices, messages []object
+	// choices point into fields.
+	choices []object
 	// usage is nil in all but the last chunk. It has only the three totals.
 	usage object
 	// engine is the piece as the engine sent it.
@@ -135,9 +135,6 @@ func (d dialect) translate(asked gjson.Result, line string) string {
 		return line
 	}
 	p.choices = objects(p.fields["choices"])
-	for _, choice := range p.choices {
-		p.messages = append(p.messages, objects([]any{choice["message"], choice["delta"]})...)
-	}
 	p.usage, _ = p.fields["usage"].(object)
 	delete(p.usage, "prompt_tokens_details")
 	delete(p.usage, "completion_tokens_details")
@@ -173,15 +170,4 @@ func post(ctx context.Context, w http.ResponseWriter, url, body string, use func
 	} else {
 		_, _ = io.Copy(w, response.Body)
 	}
-}
-
-func passOn(engine string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // The engine refuses a broken request.
-		post(r.Context(), w, engine+r.URL.Path, string(body), func(reply io.Reader) { _, _ = io.Copy(w, reply) })
-	}
-}
-
-func says(body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 }
