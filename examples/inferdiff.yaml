@@ -1,11 +1,13 @@
-# Launch recipes for servers that need a GPU, a Mac or a build of their own. They come from the servers'
-# source and documentation, and NONE HAS BEEN RUN. docs/servers.md explains the flags.
+# Launch recipes for servers that need a GPU, a Mac or a build of their own. NONE HAS BEEN RUN ON A GPU OR A MAC.
+# docs/servers.md explains the flags.
 format: 1
 targets:
+  # Activate these two servers' virtual environment first, since they run its ninja by name.
+  # Half of the GPU's memory is left to the reference.
   vllm:
     launch: >-
       vllm serve Qwen/Qwen3-0.6B --host 127.0.0.1 --port {port} --max-model-len 8192
-      --generation-config vllm --enable-prompt-tokens-details
+      --gpu-memory-utilization 0.5 --enable-prompt-tokens-details
       --enable-auto-tool-choice --tool-call-parser hermes --reasoning-parser qwen3
       --speculative-config '{"method": "ngram", "num_speculative_tokens": 4, "prompt_lookup_max": 4}'
     env: {VLLM_SERVER_DEV_MODE: 1}
@@ -15,7 +17,7 @@ targets:
   sglang:
     launch: >-
       python3 -m sglang.launch_server --model-path Qwen/Qwen3-0.6B --host 127.0.0.1 --port {port} --context-length 8192
-      --sampling-defaults openai --enable-cache-report --enable-deterministic-inference
+      --mem-fraction-static 0.5 --enable-cache-report
       --tool-call-parser qwen --reasoning-parser qwen3
     ready: {path: /health}
     weights: Qwen/Qwen3-0.6B
@@ -28,7 +30,11 @@ targets:
     launch: omlx serve --model-dir ~/models --port {port}
     # The name of a folder in ~/models.
     model: my-model
+  # Built with: cmake -B build -DTQ_BUILD_SERVER=ON && cmake --build build -t quant-server-unified
+  # It applies a repeat penalty of 1.1 over the last 32 tokens, which no flag or field turns off, so expect fidelity to fail.
   quant.cpp:
-    launch: quant-server-unified model.gguf -p {port}
+    launch: build/quant-server-unified model.gguf -p {port}
+    # Otherwise it converts the weights to Q4 as it loads them. To test that, declare quantization: int4 instead.
+    env: {TQ_NO_Q4: 1}
     ready: {path: /health}
     weights: model.gguf

@@ -17,23 +17,23 @@ jobs:
       fail-fast: false
       max-parallel: 1
       matrix:
-        # The servers leave a part of the GPU's memory to the reference.
+        # The servers leave a part of the GPU's memory to the reference. vLLM and SGLang run their environment's ninja by name.
         include:
           - name: vllm
             repository: vllm-project/vllm
             weights: Qwen3-0.6B
             build: uv venv --allow-existing && VLLM_USE_PRECOMPILED=1 uv pip install --editable .
             serve: >-
-              .venv/bin/vllm serve "$WEIGHTS" --host 127.0.0.1 --port {port} --max-model-len 8192 --gpu-memory-utilization 0.5
-              --generation-config vllm --enable-prompt-tokens-details
+              PATH="$PWD/.venv/bin:$PATH" vllm serve "$WEIGHTS" --host 127.0.0.1 --port {port} --max-model-len 8192
+              --gpu-memory-utilization 0.5 --enable-prompt-tokens-details
               --enable-auto-tool-choice --tool-call-parser hermes --reasoning-parser qwen3
           - name: sglang
             repository: sgl-project/sglang
             weights: Qwen3-0.6B
             build: uv venv --allow-existing && uv pip install --editable python
             serve: >-
-              .venv/bin/python -m sglang.launch_server --model-path "$WEIGHTS" --host 127.0.0.1 --port {port} --context-length 8192
-              --mem-fraction-static 0.5 --sampling-defaults openai --enable-cache-report --tool-call-parser qwen --reasoning-parser qwen3
+              PATH="$PWD/.venv/bin:$PATH" python -m sglang.launch_server --model-path "$WEIGHTS" --host 127.0.0.1 --port {port}
+              --context-length 8192 --mem-fraction-static 0.5 --enable-cache-report --tool-call-parser qwen --reasoning-parser qwen3
           - name: llama.cpp
             repository: ggml-org/llama.cpp
             weights: Qwen3-0.6B-Q8_0.gguf

@@ -8,6 +8,7 @@ targets:
     launch: llama-server --model canary-model/canary.gguf --jinja --port {port}
     ready: {path: /health}
     # The reference engine loads these. Give the very file that the server loads.
+    # On a GPU, leave room for them: vLLM's --gpu-memory-utilization 0.5, or SGLang's --mem-fraction-static 0.5.
     weights: canary
     # Failures that you have confirmed, and that should not fail the run:
     # known_failing: known-failing.yaml
