@@ -70,6 +70,7 @@ var _ = DescribeTable("Every suite on the canary has no failure but the known on
 	Entry(nil, "llama.cpp", "0"), Entry(nil, "ollama", "0"),
 	// These read long prompts too slowly.
 	Entry(nil, "transformers", "2700"), Entry(nil, "mlx-lm", "700"), Entry(nil, "llama-cpp-python", "2700"),
+	Entry(nil, "vllm", "700"), Entry(nil, "sglang", "700"),
 )
 
 // mlx-lm is too slow for this model. Its defects show on the canary, above.
