@@ -9,6 +9,12 @@ known_failing:
   - case: "frame/*choices"
     oracle: framing
     reason: n is ignored.
+  - case: "{frame/call,tool-delta}"
+    oracle: framing
+    reason: With the model's own template, tool calls are not parsed, and stay in the content.
+  - case: "prompt/turns"
+    oracle: well-formed
+    reason: Content given as a list of text parts reaches the chat template as a list, and gives HTTP 500.
   - case: "tool-choice"
     oracle: tool-choice
     reason: With the model's own template, tool calls are not parsed, and stay in the content.
