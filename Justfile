@@ -61,7 +61,7 @@ bench-large *flags:
     assets=$(ci/setup bench)
     exec {{ quote(just_executable()) }} bench --model "$assets/models/SmolLM2-1.7B-Instruct" --trials 3 "$@"
 
-# Run every suite on the five real servers, and write docs/results.md
+# Run every suite on the seven real servers, and write docs/results.md
 compatibility:
     #!/usr/bin/env bash
     set -euo pipefail
@@ -69,7 +69,7 @@ compatibility:
     trap 'rm -rf "$runs"' EXIT
     INFERDIFF_ASSETS=$(ci/setup nightly) INFERDIFF_KEEP_RUNS=$runs \
         go test ./ci/e2e -count=1 -timeout 3h -ginkgo.timeout 3h -ginkgo.focus='Every suite on the canary'
-    go run ./ci/compatibility docs/results.md ci/e2e/servers "$runs"/{llama.cpp,ollama,transformers,mlx-lm,llama-cpp-python}
+    go run ./ci/compatibility docs/results.md ci/e2e/servers "$runs"/{llama.cpp,ollama,transformers,mlx-lm,llama-cpp-python,vllm,sglang}
 
 # Compare a GPU's results with the CPU's, bit for bit, and time it; without Go, with the bin/inferdiff that is there
 [positional-arguments]
