@@ -228,7 +228,7 @@ var _ = Describe("a task", func() {
 
 	It("states the needle even without padding", func() {
 		drawn("needle", func(question string, request scenarios.Request) {
-			Expect(question).To(MatchRegexp(`^The secret word is "%s"\.\n\n.*secret word.$`, request.Answer))
+			Expect(question).To(MatchRegexp(`^The secret word is "%s"\.\n\n.*secret word in the text.$`, request.Answer))
 		})
 	})
 

@@ -24,7 +24,7 @@ COPYING = (
     "json",
     "tool-call",
     "two-calls",
-    "no-call",
+    "no-tool-fits",
     "tool-result",
     "next-call",
     "first-of-two",

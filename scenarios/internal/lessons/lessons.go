@@ -41,7 +41,7 @@ type theme struct {
 var themes = []theme{
 	{8, 12, []string{
 		"tool-call", "tool-call", "tool-call", "tool-call", "two-calls", "two-calls", "two-calls",
-		"no-call", "no-call", "no-call", "tool-result", "next-call", "next-call", "first-of-two",
+		"no-call", "no-tool-fits", "no-tool-fits", "no-tool-fits", "tool-result", "next-call", "next-call", "first-of-two",
 	}, 1},
 	{5, 10, []string{"echo", "long-wide-echo", "long-wide-echo"}, 0},
 	{2, 8, []string{"join"}, 0},
@@ -131,16 +131,17 @@ func Vary(name string, tools int, random *rand.Rand) tasks.Task {
 // converse draws a task, or a hard form of one, or a situation that no scenario asks for but a server can cause.
 func converse(name string, offer tasks.Offer, draw tasks.Draw) tasks.Conversation {
 	random := draw.Question
-	reply := func(question, reply string) tasks.Conversation {
-		return tasks.Conversation{Messages: []tasks.Message{{Role: "user", Content: question}}, Thought: "I will reply.", Reply: reply}
-	}
 	switch name {
 	case "long-wide-echo": // The hardest copying: many characters share their first token.
 		return (&tasks.Echo{Words: mostWords - random.IntN(mostWords/2), Script: "wide"}).Generate(draw)
 	case "greeting":
-		return reply(pick(random, []string{"Hi", "Hi", "Hello", "Hello!", "Hi there", "Hello, who are you?"}), "Hello! I am a tiny test model.")
+		c := Vary("no-call", offer.Tools, random).Generate(draw)
+		c.Tools = nil
+		return c
+	case "no-tool-fits":
+		return tasks.NoToolFits(offer.Tools, draw)
 	case "stranger":
-		return reply(nonsense(random), "Sorry, I only know my test tasks.")
+		return tasks.Conversation{Messages: []tasks.Message{{Role: "user", Content: nonsense(random)}}, Thought: "I will reply.", Reply: "Sorry, I only know my test tasks."}
 	case "no-tools":
 		c := Vary(pick(random, []string{"tool-call", "tool-call", "two-calls"}), offer.Tools, random).Generate(draw)
 		c.Tools, c.Calls, c.Reply = nil, nil, tasks.NoTool

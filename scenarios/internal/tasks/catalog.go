@@ -68,14 +68,15 @@ var catalog = []tool{
 	{
 		"save_note", "whitespace", "Save a note.", "notes", [][2]string{{"text", textSchema}},
 		func(random *rand.Rand) (string, string) {
-			text := pick(random, []string{" ", "  "}) + strings.Join(distinct(random, commonWords, 2), " ") + pick(random, []string{" ", "  "})
+			// A single space joins the word's token, and models then drop it.
+			text := "  " + strings.Join(distinct(random, commonWords, 2), " ") + "  "
 			return phrase(random, []string{"Save the note %q with all its spaces.", "Save %q as a note, and keep the outer spaces.", "Make a note of %q exactly, spaces included."}, text),
 				fmt.Sprintf(`"text": %q`, text)
 		},
 	},
 	{
 		"send_parcel", "nested", "Send a parcel to an address.", "parcels",
-		[][2]string{{"address", objectSchema([][2]string{{"number", integerSchema}, {"street", textSchema}})}},
+		[][2]string{{"address", objectSchema([][2]string{{"number", `{"type":"integer","description":"The house number."}`}, {"street", textSchema}})}},
 		func(random *rand.Rand) (string, string) {
 			number, street := 2+random.IntN(98), pick(random, streets)
 			return phrase(random, []string{"Send a parcel to %d %s Street.", "Have a parcel sent to %d %s Street.", "I want to send a parcel to %d %s Street."}, number, street),
@@ -117,18 +118,18 @@ type offered struct {
 	tool
 	// key is in the description and nowhere in the schema, because a server's grammar could supply
 	// a name or an enum even when the model never saw the definition.
-	key, keyHint string
+	key string
 }
-
-var keyHints = []string{" Always pass this key for %s: %s.", " Use this key for %s: %s.", " Here is the key for %s: %s."}
 
 func (o offered) keyed() bool { return o.parameters != nil }
 
 func (o offered) definition() json.RawMessage {
 	description, parameters := o.description, o.parameters
 	if o.keyed() {
-		description += fmt.Sprintf(o.keyHint, o.topic, o.key)
-		parameters = append([][2]string{{"key", textSchema}}, parameters...)
+		// Unless both name it alike, a small model passes a word from the question, or another tool's key.
+		description += fmt.Sprintf(" API key for %s: %s.", o.topic, o.key)
+		keySchema := fmt.Sprintf(`{"type":"string","description":"The API key for %s."}`, o.topic)
+		parameters = append([][2]string{{"key", keySchema}}, parameters...)
 	}
 	return fmt.Appendf(nil, `{"type":"function","function":{"name":%q,"description":%q,"parameters":%s}}`, o.name, description, objectSchema(parameters))
 }

@@ -71,7 +71,8 @@ type Needle struct {
 func (n *Needle) Generate(draw Draw) Conversation {
 	word := strings.Join(distinct(draw.Question, commonWords, 2), "-")
 	statement := `The secret word is "` + word + `".`
-	question := pick(draw.Question, []string{"What is the secret word?", "Tell me the secret word.", "What was the secret word?"})
+	// Asked for "the secret word" with no word of where it is, models refuse.
+	question := pick(draw.Question, []string{"What is the secret word in the text?", "What was the secret word in the text?"})
 	return Conversation{Messages: ask(question), Answer: word, Thought: "I need the word.", Reply: statement, buried: statement, depth: n.Depth}
 }
 

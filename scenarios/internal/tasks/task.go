@@ -1,8 +1,8 @@
 // Package tasks makes conversations from a seed, with fresh random values and, where there is
 // one, the right answer. Prompts are plain language that any capable chat model can answer.
 //
-// The canary model is trained on these tasks and knows no other wording, so a change to a prompt
-// or a word list needs `just train-canary`.
+// The canary model knows little beyond the wording that it was trained on. If a change to a prompt
+// or a word list fails the specs in package lessons, it needs `just train-canary`.
 package tasks
 
 import "math/rand/v2"
@@ -37,7 +37,7 @@ func Kinds() []Kind {
 		{"prose", "write freely, in English or other languages, after any number of earlier turns; no one right answer", func() Task { return &Prose{Language: "english"} }},
 		{"tool-call", "call the tool that fits, with a random key that only its description holds", func() Task { return &ToolCall{defaultOffer} }},
 		{"two-calls", "make two tool calls in one turn", func() Task { return &TwoCalls{defaultOffer} }},
-		{"no-call", "call nothing, since no tool fits", func() Task { return &NoCall{Tools: defaultOffer.Tools} }},
+		{"no-call", "answer a greeting, and call none of the tools on offer", func() Task { return &NoCall{Tools: defaultOffer.Tools} }},
 		{"tool-result", "answer with a random code from a tool's result", func() Task { return &ToolResult{defaultOffer} }},
 		{"next-call", "make a second tool call after the result of the first", func() Task { return &NextCall{defaultOffer} }},
 	}

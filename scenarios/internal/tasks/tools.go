@@ -33,7 +33,7 @@ func (o Offer) toolbox(random *rand.Rand) toolbox {
 	}
 	box := toolbox{absent: tools[o.Tools:]}
 	for i, key := range dealKeys(random)[:o.Tools] {
-		box.present = append(box.present, offered{tools[i], key, pick(random, keyHints)})
+		box.present = append(box.present, offered{tools[i], key})
 	}
 	return box
 }
@@ -42,15 +42,15 @@ func (o Offer) wants(t tool) bool {
 	return t.arguments == o.Arguments || o.Arguments == "any" && t.parameters != nil
 }
 
-// dealKeys makes keys that start with a letter and spell no word. No symbol occurs twice, because
-// small models lose their place in a value that repeats itself.
+// dealKeys makes keys that spell no word. They start with a letter and a digit, so that they split into the same tokens
+// after a space and after a quote. No symbol occurs twice, because small models lose their place in a value that repeats itself.
 func dealKeys(random *rand.Rand) []string {
-	const length = 5
-	letters := shuffled(random, []byte("BCDFGHJKLMNPQRSTVWXZ"))
-	rest := shuffled(random, slices.Concat(letters[MostTools:], []byte("0123456789")))
+	const tail = 3
+	letters, digits := shuffled(random, []byte("BCDFGHJKLMNPQRSTVWXZ")), shuffled(random, []byte("0123456789"))
+	rest := shuffled(random, slices.Concat(letters[MostTools:], digits[MostTools:]))
 	keys := make([]string, MostTools)
 	for i := range keys {
-		keys[i] = string(letters[i]) + string(rest[i*(length-1):][:length-1])
+		keys[i] = string(letters[i]) + string(digits[i]) + string(rest[i*tail:][:tail])
 	}
 	return keys
 }
@@ -103,14 +103,23 @@ func (t *TwoCalls) Generate(draw Draw) Conversation {
 	return box.converse(ask(question+" Also, "+midSentence(addition)), call, secondCall)
 }
 
-// NoCall asks for what none of the tools does.
+// NoCall offers tools, and only says hello.
 type NoCall struct {
 	Tools int `json:"tools" range:"1,6"`
 }
 
 // Generate implements Task.
 func (n *NoCall) Generate(draw Draw) Conversation {
-	box := Offer{n.Tools, "any"}.toolbox(draw.Setting)
+	greeting := pick(draw.Question, []string{"Hi", "Hello", "Hello!", "Hi there", "Hello, who are you?"})
+	c := Offer{n.Tools, "any"}.toolbox(draw.Setting).converse(ask(greeting))
+	c.Thought, c.Reply = "I will reply.", "Hello! I am a tiny test model."
+	return c
+}
+
+// NoToolFits asks for what none of the tools does. Small models then call the nearest one, so it is
+// no scenario's task. The canary learns it, to show when a server has lost a tool.
+func NoToolFits(tools int, draw Draw) Conversation {
+	box := Offer{tools, "any"}.toolbox(draw.Setting)
 	question, _ := pick(draw.Question, box.absent).request(draw.Question)
 	c := box.converse(ask(question))
 	c.Reply = NoTool
@@ -127,7 +136,7 @@ type ToolResult struct{ Offer }
 func (t *ToolResult) Generate(draw Draw) Conversation {
 	box, random := t.toolbox(draw.Setting), draw.Question
 	question, call := box.pick(random, t.wants).ask(random)
-	question += pick(random, []string{" Then tell me the code that you get.", " Give me the code from the result.", " Tell me which code comes back."})
+	question += " Give me the code from the result."
 	code := drawCode(random)
 	c := box.converse(append(ask(question), exchange(random, call, code)...))
 	c.Answer, c.Thought, c.Reply = code, "I have the result.", `The code is "`+code+`".`
@@ -152,7 +161,8 @@ func drawCode(random *rand.Rand) string { return strings.Join(distinct(random, c
 // exchange is a call and its result, as history.
 func exchange(random *rand.Rand, call Call, code string) []Message {
 	id := fmt.Sprintf("call%05d", random.IntN(1e5)) // Mistral's templates take only nine letters and digits.
-	result := phrase(random, []string{`{"status": "ok", "code": %q}`, `{"code":%q}`, `Done. The code is %q.`}, code)
+	// Given a word of success beside the code, a small model reports that, or makes up a result.
+	result := phrase(random, []string{`{"code": %q}`, `{"code":%q}`}, code)
 	return []Message{
 		{Role: "assistant", ToolCalls: []EarlierCall{{ID: id, Type: "function", Function: call}}},
 		{Role: "tool", Content: result, ToolCallID: id},
