@@ -69,7 +69,7 @@ func compareRepeats(v *view.Case, groups [][]*history.Sample) Result {
 	case len(found[Inconclusive]) > 0 && stats.Fisher(lostAnswers, gainedAnswers) < rates.Alpha:
 		return Fail.Because("%d of %s lost the right answer on a repeat", lostAnswers.Bad, requests).Showing(found[Inconclusive]...)
 	case len(found[Inconclusive]) > 0:
-		v.Needs.Round = lostAnswers.Bad > 0
+		v.Needs.Round = v.Outlook().CouldTrail(lostAnswers, gainedAnswers, rates.Alpha)
 		return Inconclusive.Because("%s changed on a repeat, and the text cannot tell a near tie from damage; %s or logprobs would",
 			words.Replies(len(found[Inconclusive])), v.BetterReference()).Showing(found[Inconclusive]...)
 	case len(found[Pass]) > 0:

@@ -139,7 +139,7 @@ func (*fitsDistribution) Judge(v *view.Case) Result {
 	case len(judged) == 0 && lost > 0:
 		return Inconclusive.Because("none of %s could be replayed; token ids or logprobs would allow it, in requests with no penalty or grammar", words.Replies(lost))
 	case all.variance == 0:
-		v.Needs.Round = len(judged) > 0
+		v.AskForAnotherTry(judged)
 		return Inconclusive.Because("no sampled reply with a temperature and top_p: 1 left the model a choice")
 	}
 	bias, standardError := all.excess/all.choices(), math.Sqrt(all.variance)/all.choices()
@@ -156,7 +156,9 @@ func (*fitsDistribution) Judge(v *view.Case) Result {
 	case unexplained+2*standardError < largestBias:
 		result = Pass.Because("%.0f sampled choices fit the reference's distribution (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
 	default:
-		v.Needs.Round = true
+		outlook := v.Outlook()
+		atLast := standardError * math.Sqrt(float64(outlook.Done)/float64(outlook.Most))
+		v.Needs.Round = 2*atLast < largestBias || unexplained+2*standardError > distributionZ*atLast
 		result = Inconclusive.Because("%.0f sampled choices are too few to tell (mean rank %.2f, for 0.50)", all.choices(), 0.5+bias)
 	}
 	result.Figures = map[string]float64{"choices": all.choices(), "mean_rank": 0.5 + bias}

@@ -52,7 +52,7 @@ func expectsCall(s *history.Sample) bool { return len(s.Calls) > 0 }
 func withoutCallsToFrame(v *view.Case) Result {
 	for _, s := range samples.Filter(v.Answered, expectsCall) {
 		if theirs := v.ReferenceReply(s); theirs == nil || len(theirs.ToolCalls) > 0 {
-			v.Needs.Round = true
+			v.AskForAnotherTry(samples.Filter(v.Answered, expectsCall))
 			return Inconclusive.Because("no reply has a tool call whose framing could be checked; tool-calls would tell whose fault that is")
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/diagnosis"
 	"github.com/inferdiff/inferdiff/oracles/internal/rates"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
@@ -67,11 +68,17 @@ func (o *knownAnswer) Judge(v *view.Case) Result {
 	}
 	missed := func(s *history.Sample) bool { return !replies.IsRight(s, s.Reply) }
 	g := rates.BySentinels(open, missed)
-	tooFew := slices.ContainsFunc([]stats.Tally{g.Control, g.Hard, g.Later}, func(t stats.Tally) bool {
-		return float64(t.Total-t.Bad) < o.AtLeast*float64(t.Total)
-	})
+	groups := []stats.Tally{g.Control, g.Hard, g.Later}
+	tooFew := slices.ContainsFunc(groups, func(t stats.Tally) bool { return !t.Reaches(o.AtLeast) })
+	toSentinels := o.sentinelGaps(g, modelsOwn)
+	worse := slices.IndexFunc(toSentinels, func(gap rates.Gap) bool { return rates.Clear(gap) })
+	var toReference []rates.Gap
+	// Declared rounding, like another prompt, may cost a weak model any number of answers.
+	if len(proven) == 0 && worse < 0 && len(unsettled) > 0 && !v.DeclaresRounding() {
+		toReference = referenceGaps(v, samples.Filter(open, v.SameInput), missed, func(s *history.Sample, theirs wire.Reply) bool { return !replies.IsRight(s, theirs) })
+	}
 	var result Result
-	switch worse := g.Worse(); {
+	switch {
 	case len(proven) > 0:
 		result = Fail.Because("%d of %s miss an answer that the reference gets right by more than noise%s",
 			len(proven), words.Replies(len(asked)), diagnosis.Onset(v, open, missed)).Showing(proven...)
@@ -79,9 +86,12 @@ func (o *knownAnswer) Judge(v *view.Case) Result {
 		result = verdicts.Skip(history.FeatureLongPrompts, "no answer is right, but the server may compress these prompts")
 	case len(open) == 0:
 		result = verdicts.Skip(history.FeatureSkill, "the model gets none of the answers right, on the reference either")
-	case worse != nil && (o.TrustSentinels || worse == &g.Later) && (o.TrustReference || modelsOwn == 0):
+	case rates.Clear(toReference...):
+		result = Fail.Because("%d of %s miss their answer, far more than on the reference%s",
+			len(unsettled), words.Replies(len(asked)), diagnosis.Onset(v, open, missed)).Showing(unsettled...)
+	case worse >= 0:
 		result = Fail.Because("%d of %d requests miss their answer, against %d of the %d easy ones before them%s",
-			worse.Bad, worse.Total, g.Control.Bad, g.Control.Total, diagnosis.Onset(v, open, missed)).Showing(unsettled...)
+			toSentinels[worse].Cell.Bad, toSentinels[worse].Cell.Total, g.Control.Bad, g.Control.Total, diagnosis.Onset(v, open, missed)).Showing(unsettled...)
 	// Easy requests alone show nothing of what the hard ones are there to test.
 	case !tooFew && slices.ContainsFunc(asked, samples.IsHard) && !slices.ContainsFunc(open, samples.IsHard):
 		result = verdicts.Skip(history.FeatureSkill, "the model gets only the easy answers right, on the reference too")
@@ -95,13 +105,24 @@ func (o *knownAnswer) Judge(v *view.Case) Result {
 		result = Inconclusive.Because("only %d of %d answers right, and the reference misses them too; the model is very weak, or the file is damaged",
 			right, len(asked)).Showing(unsettled...)
 	default:
-		v.Needs.Round = g.CouldSettle() && (o.TrustSentinels || g.Later.Bad > 0)
-		result = Inconclusive.Because("only %d of %d answers right; a reference on the same weights would tell a weak model from a fault",
-			right, len(asked)).Showing(unsettled...)
+		v.Needs.Round = couldDecide(v, groups, o.AtLeast, slices.Concat(toReference, toSentinels))
+		result = Inconclusive.Because("only %d of %d answers right; %s", right, len(asked), whatWouldTell(v)).Showing(unsettled...)
 	}
 	return result.
 		Noting(compressed > 0, "%s above the declared compression threshold", words.Plural(compressed, "miss lies", "misses lie")).
 		Noting(reasoning > 0, "%s never got past the reasoning", words.Replies(reasoning))
+}
+
+// sentinelGaps returns the comparisons with the opening sentinels that the options let count.
+func (o *knownAnswer) sentinelGaps(g *rates.Groups, modelsOwn int) []rates.Gap {
+	switch hard, later := g.Gaps(); {
+	case !o.TrustReference && modelsOwn > 0:
+		return nil
+	case o.TrustSentinels:
+		return []rates.Gap{hard, later}
+	default:
+		return []rates.Gap{later}
+	}
 }
 
 // weighMiss finds out whose fault a wrong answer is, and says what was expected.
@@ -121,5 +142,8 @@ func weighMiss(v *view.Case, s *history.Sample) (view.Opinion, []Fact) {
 	verdict := v.ReplayOpinion(s)
 	// Every token can be right and the answer still lost, if the reply claims a token limit that it is far from.
 	verdict.ModelsOwn = verdict.ModelsOwn && (s.Reply.FinishReason != "length" || 2*len(s.Replay.Positions) >= s.Asked.Cap)
+	if !verdict.ModelsOwn {
+		verdict.Against = v.ProvesMiss(s, *reply)
+	}
 	return verdict, facts
 }

@@ -42,6 +42,9 @@ func (o *noDegeneration) Judge(v *view.Case) Result {
 				theirs, _ := symptoms.InReply(s, reply)
 				return theirs != nil && theirs.Kind == symptom.Kind
 			})
+			if symptom.Mild && !verdict.ModelsOwn && verdict.Against == nil && s.ReferenceReply != nil {
+				verdict.Against = v.ProvesOtherText(s)
+			}
 		}
 		switch {
 		case verdict.ModelsOwn:
@@ -60,8 +63,10 @@ func (o *noDegeneration) Judge(v *view.Case) Result {
 	if len(failing) == 0 {
 		bad := func(s *history.Sample) bool { return slices.Contains(unsettled, s) }
 		g := rates.BySentinels(v.Answered, bad)
-		if failing = unsettled; g.Worse() == nil && !rates.OneStepWorse(v.Answered, bad, g.Control) {
-			v.Needs.Round = g.CouldSettle()
+		hard, later := g.Gaps()
+		gaps := append(rates.StepGaps(v.Answered, bad, g.Control), hard, later)
+		if failing = unsettled; !rates.Clear(gaps...) {
+			v.Needs.Round = rates.CouldClear(v.Outlook(), gaps...)
 			verdict, remark = Inconclusive, "; a weak model does that too, and a reference on the same weights would tell"
 		}
 	}

@@ -59,7 +59,7 @@ func (*sameStreamed) Judge(v *view.Case) Result {
 	case equal == 0 && !v.Target.Streaming:
 		return verdicts.Skip(history.FeatureStreaming, "the server does not stream")
 	case equal == 0:
-		v.Needs.Round = len(pairs) > 0
+		v.AskForAnotherTry(samples.Using(pairs))
 		return Inconclusive.Because("no greedy stream took the same path as an unstreamed reply before it")
 	}
 	return Pass.Because("%s the same as unstreamed, in every channel", words.Plural(equal, "stream is", "streams are")).

@@ -49,6 +49,9 @@ var settings = []setting{
 	{"frequency_penalty", "is ignored", func(s *history.Sample) bool { return samples.Field(s, "frequency_penalty").Float() >= 1 }, []string{"frequency_penalty"}, true},
 }
 
+// neverSampled is a lack in the scenario, which no further round makes up for.
+const neverSampled = "nothing shows that the server samples at all; also send the request with no filter, or with another seed"
+
 func (*samplerSettings) Judge(v *view.Case) Result {
 	var unchanging, changing []Result
 	drift := greedyDrift(v.Answered)
@@ -69,7 +72,7 @@ func (*samplerSettings) Judge(v *view.Case) Result {
 	// A filter or a seed that keeps a reply as it was has shown nothing on a server that would have kept it anyway.
 	if isPass := func(r Result) bool { return r.Verdict == Pass }; slices.ContainsFunc(unchanging, isPass) && !slices.ContainsFunc(changing, isPass) {
 		if unchanging = slices.DeleteFunc(unchanging, isPass); len(changing) == 0 {
-			unchanging = append(unchanging, Inconclusive.Because("nothing shows that the server samples at all; also send the request with no filter, or with another seed"))
+			unchanging = append(unchanging, Inconclusive.Because(neverSampled))
 		}
 	}
 	results := slices.Concat(unchanging, changing)
@@ -88,7 +91,7 @@ func (*samplerSettings) Judge(v *view.Case) Result {
 			worst.Summary = result.Summary + "; " + worst.Summary
 		}
 	}
-	v.Needs.Round = worst.Verdict == Inconclusive
+	v.Needs.Round = worst.Verdict == Inconclusive && worst.Summary != neverSampled
 	return worst
 }
 

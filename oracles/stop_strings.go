@@ -43,7 +43,7 @@ func (*stopStrings) Judge(v *view.Case) Result {
 	case found.Any():
 		return found.Failure(samples.Using(pairs))
 	case compared == 0:
-		v.Needs.Round = true
+		v.AskForAnotherTry(v.Answered)
 		return Inconclusive.Because("no greedy request had a stop string that the same reply without it holds, or nearly; use again and from_reply")
 	}
 	return Pass.Because("%s ended where the stop strings say", words.Replies(compared)).

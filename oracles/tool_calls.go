@@ -2,9 +2,9 @@ package oracles
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
@@ -30,13 +30,13 @@ type toolCalls struct {
 type callReview struct {
 	*view.Case
 	schemas replies.Schemas
-	// open are the replies that are right, or wrong with no excuse.
+	// open are the replies that are right, that echo the reference, or that are wrong with no excuse.
 	open   []*history.Sample
 	misses map[*history.Sample]Evidence
 	proven []*history.Sample
 	// dropped is set when the server made no call where the reference is sure of one, if not of the right one.
-	malformed, dropped   bool
-	called, excused, cut int
+	malformed, dropped           bool
+	called, excused, echoed, cut int
 }
 
 func (o *toolCalls) Judge(v *view.Case) Result {
@@ -57,11 +57,10 @@ func (o *toolCalls) Judge(v *view.Case) Result {
 		result = Inconclusive.Because("max_tokens cut every call short; raise it")
 	case len(r.misses) == 0 && r.excused > 0 && (r.called == 0 || !slices.ContainsFunc(r.open, samples.IsHard)):
 		result = verdicts.Skip(history.FeatureSkill, "the model cannot make these calls, on the reference either")
-	case r.fallsShort(o.AtLeast):
-		// With no reference, a server that gets nothing right offers no control, however long we go on.
-		v.Needs.Round = r.SameWeights() || len(r.misses) < len(r.open) || asked[len(asked)-1].Round == 0
+	case r.shortSteps(o.AtLeast) != nil:
+		v.Needs.Round = couldDecide(v, r.shortSteps(o.AtLeast), o.AtLeast, slices.Concat(r.referenceGaps(), r.sentinelGaps(), rates.ModeGaps(r.open, r.missed)))
 		result = Inconclusive.Because("%d of %s got the call wrong%s; %s", len(r.misses), words.Replies(len(asked)),
-			verdicts.WhereItFails(r.open, r.missed), r.whatWouldTell()).Showing(r.evidence()...)
+			verdicts.WhereItFails(r.open, r.missed), whatWouldTell(v)).Showing(r.evidence()...)
 	case r.called == 0 && !slices.ContainsFunc(asked, (*history.Sample).Checkable):
 		result = Inconclusive.Because("no tool was called; say with calls: what a right reply does")
 	default:
@@ -92,6 +91,9 @@ func (r *callReview) pass(asked int) Result {
 		return Pass.Because("%d of %s answered without a call, and none was expected", len(sound), words.Replies(asked))
 	case unknown > 0 && !slices.ContainsFunc(right, replies.MakesCall):
 		return Pass.Because("the calls of %s fit their tools; which are right is not known", words.Replies(unknown))
+	}
+	if r.echoed > 0 {
+		return Pass.Because("%d of %s made the right calls, and %d the same wrong ones as the reference", len(right)-r.echoed, words.Replies(asked), r.echoed)
 	}
 	return Pass.Because("%d of %s made the right calls", len(right), words.Replies(asked)).
 		Noting(unknown > 0, "the calls of %d more fit their tools", unknown)
@@ -138,6 +140,10 @@ func (r *callReview) weigh(s *history.Sample) {
 	if theirs := r.ReferenceReply(s); theirs != nil {
 		// The reference's parser makes no call of one that is malformed.
 		if flaw, _ := r.flaw(s, *theirs); flaw != "" && (!malformed || len(theirs.ToolCalls) == 0) {
+			if r.echoes(s, *theirs) {
+				r.open, r.called, r.echoed = append(r.open, s), r.called+len(s.Reply.ToolCalls), r.echoed+1
+				return
+			}
 			if !r.drops(s, *theirs) {
 				r.excused++
 				return
@@ -154,6 +160,13 @@ func (r *callReview) weigh(s *history.Sample) {
 	if r.malformed = r.malformed || malformed; malformed || against != nil {
 		r.proven = append(r.proven, s)
 	}
+}
+
+// echoes reports whether the server makes the reference's very calls, with a value that only the prompt could give.
+// Wrong as they may be, the model then saw its tools, and its calls came through whole.
+func (r *callReview) echoes(s *history.Sample, theirs wire.Reply) bool {
+	return s.Calls != nil && replies.SameCalls(replies.Calls(theirs), replies.Calls(s.Reply)) &&
+		slices.ContainsFunc(s.Secrets, func(secret string) bool { return strings.Contains(replies.CallText(s.Reply), secret) })
 }
 
 // drops reports whether the server made no call where its model surely did. That the call is wrong is no excuse for losing it.
@@ -206,54 +219,50 @@ func (r *callReview) proof() string {
 		return "a call is malformed"
 	case r.dropped:
 		return "the reference makes a call where the server makes none"
-	case len(r.proven) > 0 || r.trailsReference():
+	case len(r.proven) > 0 || rates.Clear(r.referenceGaps()...):
 		return "the reference gets it right"
-	case r.trailsSentinels():
+	case rates.Clear(r.sentinelGaps()...):
 		return "the easy requests get it right"
-	case rates.ModesDiffer(r.open, r.missed):
+	case rates.Clear(rates.ModeGaps(r.open, r.missed)...):
 		return "the other streaming mode gets it right"
 	}
 	return ""
 }
 
-// trailsReference looks for clearly more misses than the reference has on the same prompts, in one step or in all.
-func (r *callReview) trailsReference() bool {
-	if !r.SameWeights() {
-		return false
-	}
-	referenceMissed := func(s *history.Sample) bool {
-		flaw, _ := r.flaw(s, *r.ReferenceReply(s))
-		return flaw != ""
-	}
-	return slices.ContainsFunc(append(samples.ByStepAndVariant(r.open), r.open), func(group []*history.Sample) bool {
-		// The reference is put to work only once a perfect score of its own would settle the matter.
-		ours := rates.TallyPrompts(group, r.missed)
-		if stats.Fisher(ours, stats.Tally{Total: ours.Total}) >= rates.Alpha {
-			return false
-		}
-		answered := samples.Filter(group, func(s *history.Sample) bool { return r.ReferenceReply(s) != nil })
-		return stats.Fisher(ours, rates.TallyPrompts(answered, referenceMissed)) < rates.Alpha
-	})
+func (r *callReview) referenceMisses(s *history.Sample, theirs wire.Reply) bool {
+	flaw, _ := r.flaw(s, theirs)
+	return flaw != ""
 }
 
-// trailsSentinels compares like with like, since sampling makes a healthy model slip.
-func (r *callReview) trailsSentinels() bool {
-	return slices.ContainsFunc(samples.GroupBy(r.open, func(s *history.Sample) string { return strconv.FormatBool(s.Asked.Greedy()) }),
-		func(alike []*history.Sample) bool { return rates.BySentinels(alike, r.missed).Worse() != nil })
+func (r *callReview) referenceGaps() []rates.Gap {
+	return referenceGaps(r.Case, r.open, r.missed, r.referenceMisses)
 }
 
-func (r *callReview) fallsShort(share float64) bool {
-	return slices.ContainsFunc(samples.ByStepAndVariant(r.open), func(group []*history.Sample) bool {
+// sentinelGaps compares like with like, since sampling makes a healthy model slip.
+func (r *callReview) sentinelGaps() (gaps []rates.Gap) {
+	for _, alike := range samples.GroupBy(r.open, func(s *history.Sample) string { return strconv.FormatBool(s.Asked.Greedy()) }) {
+		hard, later := rates.BySentinels(alike, r.missed).Gaps()
+		gaps = append(gaps, hard, later)
+	}
+	return gaps
+}
+
+// shortSteps tallies the steps with too few right replies. Near ties and sampling go both ways, so
+// each prompt that only the reference misses makes up for one that only the server does.
+func (r *callReview) shortSteps(share float64) (short []stats.Tally) {
+	for _, group := range samples.ByStepAndVariant(r.open) {
 		t := rates.TallyPrompts(group, r.missed)
-		return float64(t.Total-t.Bad) < share*float64(t.Total)
-	})
-}
-
-func (r *callReview) whatWouldTell() string {
-	if r.SameWeights() {
-		return "more rounds on fresh values would tell near ties from a fault"
+		if !t.Reaches(share) {
+			t.Bad = max(0, t.Bad-rates.TallyPrompts(group, func(s *history.Sample) bool {
+				theirs := r.ReferenceReply(s)
+				return theirs != nil && !r.missed(s) && !r.echoes(s, *theirs) && r.referenceMisses(s, *theirs)
+			}).Bad)
+		}
+		if !t.Reaches(share) {
+			short = append(short, t)
+		}
 	}
-	return "a reference on the same weights would tell a weak model from a fault"
+	return short
 }
 
 // evidence puts the misses that are proven first.
@@ -267,21 +276,4 @@ func (r *callReview) evidence() []Evidence {
 		}
 	}
 	return append(proven, others...)
-}
-
-// unevenSpeculation says if only some kinds of request are drafted for. A fault of speculation then shows only in those.
-func unevenSpeculation(target history.Target, list []*history.Sample) string {
-	mode := func(s *history.Sample) string {
-		return map[bool]string{true: "greedy", false: "sampled"}[s.Asked.Greedy()] + map[bool]string{true: " streamed", false: " unstreamed"}[s.Asked.Stream]
-	}
-	// A reply says nothing of its drafts without whatever carries this server's counts of them.
-	counted := samples.Filter(list, func(s *history.Sample) bool {
-		unread := target.MetaInfo && !s.Reply.MetaInfo || target.DraftCounters && s.Drafts == nil
-		return s.Reply.Speculated || s.Reply.Usage != nil && !unread
-	})
-	with, without := samples.SplitNames(counted, mode, func(s *history.Sample) bool { return s.Reply.Speculated })
-	if len(with) == 0 || len(without) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("the server reports speculation for %s requests, and none for %s ones", words.List(with, "and"), words.List(without, "or"))
 }

@@ -59,7 +59,7 @@ func (*toolChoice) Judge(v *view.Case) Result {
 	}):
 		return verdicts.Skip(history.FeatureSkill, "the model obeys unasked, on the reference too")
 	case enforced == 0:
-		v.Needs.Round = len(pairs) > 0
+		v.AskForAnotherTry(samples.Using(pairs))
 		return Inconclusive.Because("no reply shows a restriction at work; send the request without it first, with a prompt that pulls the other way")
 	}
 	return Pass.Because("%s obeyed against the pull of the prompt", words.Replies(enforced)).

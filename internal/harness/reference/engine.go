@@ -61,11 +61,9 @@ func (*engine) Covers([]byte) bool { return true }
 
 func (r *engine) Answer(ctx context.Context, request []byte) (history.Response, error) {
 	request = history.Essentials(request)
-	// Servers re-encode tool calls, so those cannot be replayed. How sure the reference is of its own stands in.
-	if history.ReadRequest(request).Tools != "" {
-		request, _ = sjson.SetBytes(request, "logprobs", true) // The paths are valid.
-		request, _ = sjson.SetBytes(request, "top_logprobs", 2)
-	}
+	// A replay cannot follow re-encoded calls or hidden reasoning. How sure the reference is of its own reply stands in.
+	request, _ = sjson.SetBytes(request, "logprobs", true) // The paths are valid.
+	request, _ = sjson.SetBytes(request, "top_logprobs", 2)
 	key := sha256.Sum256(request)
 	if _, known := r.answers[key]; !known {
 		response := r.client.Chat(ctx, request)

@@ -67,6 +67,9 @@ type Reply struct {
 // noise, and would by luck make some positions look far quieter than they are.
 type NoiseFloor struct{ Margin, variation float64 }
 
+// DecisiveLead is the lead, in nats, that this much rounding does not undo.
+func (f *NoiseFloor) DecisiveLead() float64 { return decisiveZ * f.Margin }
+
 // MeasureNoise takes the medians over a case's replays.
 func MeasureNoise(c *history.Case) *NoiseFloor {
 	var margins, variations []float64

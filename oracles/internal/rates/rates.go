@@ -45,25 +45,38 @@ func BySentinels(samples []*history.Sample, bad func(*history.Sample) bool) *Gro
 	return g
 }
 
-// OneStepWorse finds damage in one kind of hard request, which the sound kinds beside it would dilute.
-func OneStepWorse(list []*history.Sample, bad func(*history.Sample) bool, control stats.Tally) bool {
-	groups := samples.ByStepAndVariant(samples.Filter(list, samples.IsHard))
-	return slices.ContainsFunc(groups, func(group []*history.Sample) bool {
-		return stats.Fisher(TallyPrompts(group, bad), control)*float64(len(groups)) < Alpha
-	})
+// Gap is a group of requests beside its control. The group is clearly worse below a p-value of Alpha over Tests.
+type Gap struct {
+	Cell, Control stats.Tally
+	// Tests counts the comparisons that share one Alpha, if there are several.
+	Tests int
 }
 
-// CouldSettle reports whether more rounds might make a difference significant.
-func (g *Groups) CouldSettle() bool { return g.Control.Total > 0 && g.Hard.Bad+g.Later.Bad > 0 }
+func (g Gap) alpha() float64 { return Alpha / float64(max(1, g.Tests)) }
 
-// Worse returns the group that does clearly worse than the control, or nil.
-func (g *Groups) Worse() *stats.Tally {
-	for _, group := range []*stats.Tally{&g.Hard, &g.Later} {
-		if stats.Fisher(*group, g.Control) < Alpha {
-			return group
-		}
+// Clear reports whether any group does clearly worse than its control.
+func Clear(gaps ...Gap) bool {
+	return slices.ContainsFunc(gaps, func(g Gap) bool { return stats.Fisher(g.Cell, g.Control) < g.alpha() })
+}
+
+// CouldClear reports whether the rounds that are left could make a gap clear.
+func CouldClear(outlook stats.Outlook, gaps ...Gap) bool {
+	return slices.ContainsFunc(gaps, func(g Gap) bool { return outlook.CouldTrail(g.Cell, g.Control, g.alpha()) })
+}
+
+// Gaps sets the hard steps, and the sentinels after them, beside the opening sentinels.
+func (g *Groups) Gaps() (hard, later Gap) {
+	return Gap{Cell: g.Hard, Control: g.Control}, Gap{Cell: g.Later, Control: g.Control}
+}
+
+// StepGaps finds damage in one kind of hard request, which the sound kinds beside it would dilute.
+func StepGaps(list []*history.Sample, bad func(*history.Sample) bool, control stats.Tally) []Gap {
+	var gaps []Gap
+	groups := samples.ByStepAndVariant(samples.Filter(list, samples.IsHard))
+	for _, group := range groups {
+		gaps = append(gaps, Gap{TallyPrompts(group, bad), control, len(groups)})
 	}
-	return nil
+	return gaps
 }
 
 // TallyPrompts counts each distinct prompt once, as bad if any reply to it is: a server repeats its slips.
@@ -76,8 +89,8 @@ func TallyPrompts(list []*history.Sample, bad func(*history.Sample) bool) stats.
 	return tally
 }
 
-// ModesDiffer reports whether one streaming mode does clearly worse than the other on the same requests.
-func ModesDiffer(list []*history.Sample, bad func(*history.Sample) bool) bool {
+// ModeGaps sets each streaming mode beside the other, on the requests that were sent in both.
+func ModeGaps(list []*history.Sample, bad func(*history.Sample) bool) []Gap {
 	var paired []*history.Sample
 	streams := func(s *history.Sample) bool { return s.Asked.Stream }
 	plain := func(s *history.Sample) bool { return !s.Asked.Stream }
@@ -86,9 +99,10 @@ func ModesDiffer(list []*history.Sample, bad func(*history.Sample) bool) bool {
 			paired = append(paired, group...)
 		}
 	}
-	byVariant := samples.GroupBy(paired, func(s *history.Sample) string { return s.Variant })
-	return slices.ContainsFunc(append(byVariant, paired), func(group []*history.Sample) bool {
+	var gaps []Gap
+	for _, group := range append(samples.GroupBy(paired, func(s *history.Sample) string { return s.Variant }), paired) {
 		a, b := TallyPrompts(samples.Filter(group, plain), bad), TallyPrompts(samples.Filter(group, streams), bad)
-		return min(stats.Fisher(a, b), stats.Fisher(b, a)) < Alpha
-	})
+		gaps = append(gaps, Gap{Cell: a, Control: b}, Gap{Cell: b, Control: a})
+	}
+	return gaps
 }

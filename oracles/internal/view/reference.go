@@ -3,10 +3,12 @@ package view
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
+	"github.com/inferdiff/inferdiff/oracles/internal/replies"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 )
 
@@ -94,17 +96,53 @@ func (v *Case) ProvesMiss(s *history.Sample, theirs wire.Reply) []verdicts.Fact 
 	if !v.SameInput(s) {
 		return nil
 	}
+	if s.Asked.Tools == "" {
+		if against := v.ReplayOpinion(s).Against; against != nil {
+			return against
+		}
+		return v.ProvesOtherText(s)
+	}
+	if sure := sureBy(s, theirs, sureLead); sure != nil || len(s.Reply.ToolCalls) > 0 {
+		return sure
+	}
+	return v.ReplayOpinion(s).Against
+}
+
+// ProvesOtherText shows that the model writes another text than the server's, where a replay cannot:
+// it stops at the first place where the server might have hidden a token, which for a model that reasons is the start.
+func (v *Case) ProvesOtherText(s *history.Sample) []verdicts.Fact {
+	theirs := v.ReferenceReply(s)
+	if theirs == nil || s.Asked.Steered || !v.SameInput(s) {
+		return nil
+	}
+	// Servers count the token limit a little differently.
+	if ours := replies.FinalText(s.Reply); s.Asked.HitCap(s.Reply) && strings.HasPrefix(replies.FinalText(*theirs), ours) {
+		return nil
+	}
+	switch g := v.Replay(s); {
+	case g != nil:
+		return sureBy(s, *theirs, max(sureLead, v.Noise.DecisiveLead()))
+	case s.Replay == nil, v.DeclaresRounding(): // Only a replay measures how much rounding that is.
+		return nil
+	}
+	return sureBy(s, *theirs, sureLead)
+}
+
+// DeclaresRounding reports whether the target is known to round its weights or its cache more coarsely than the reference does.
+func (v *Case) DeclaresRounding() bool {
+	return v.Target.Declared.Quantization != "" || v.Target.Declared.KVCache != ""
+}
+
+// sureBy says so if the request is greedy, and every token of the reference's reply leads by more than so many nats.
+func sureBy(s *history.Sample, theirs wire.Reply, lead float64) []verdicts.Fact {
 	narrowest := math.Inf(1)
 	for _, entry := range theirs.Logprobs {
 		if len(entry.Top) > 1 {
 			narrowest = min(narrowest, entry.Top[0].Logprob-entry.Top[1].Logprob)
 		}
 	}
-	if s.Asked.Greedy() && !math.IsInf(narrowest, 1) && narrowest > sureLead {
-		return []verdicts.Fact{verdicts.Factf("why it counts", "every token of the reference's reply leads by at least %.1f nats", narrowest)}
-	}
-	if len(s.Reply.ToolCalls) > 0 {
+	if !s.Asked.Greedy() || math.IsInf(narrowest, 1) || narrowest <= lead {
 		return nil
 	}
-	return v.ReplayOpinion(s).Against
+	return []verdicts.Fact{verdicts.Factf("why it counts", "every token of the reference's reply leads by at least %.1f nats", narrowest)}
 }
