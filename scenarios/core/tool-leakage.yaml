@@ -8,7 +8,8 @@ matrix:
       tasks: &turns
         first-call: {tool-call: {arguments: string}}
         no-call: no-call
-        result: {tool-result: {arguments: string}}
+        # After a question about the weather, a small model takes the code for a forecast.
+        result: {tool-result: {arguments: integer}}
         next-call: {next-call: {arguments: string}}
     # Many healthy models miss these two, so they are kept from clouding the other cases.
     two-calls:
