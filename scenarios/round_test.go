@@ -210,7 +210,7 @@ var _ = Describe("a task", func() {
 					if call.Name == "get_time" {
 						continue // It stands for tools with no arguments.
 					}
-					Expect(get(request, fmt.Sprintf("tools.#(function.name==%q).function.description", call.Name))).To(HaveSuffix(": " + key + "."))
+					Expect(get(request, fmt.Sprintf("tools.#(function.name==%q).function.description", call.Name))).To(ContainSubstring(": " + key + "."))
 					Expect(strings.Count(string(request.Body), key)).To(Equal(1))
 				}
 			})

@@ -126,8 +126,8 @@ func (o offered) keyed() bool { return o.parameters != nil }
 func (o offered) definition() json.RawMessage {
 	description, parameters := o.description, o.parameters
 	if o.keyed() {
-		// Unless both name it alike, a small model passes a word from the question, or another tool's key.
-		description += fmt.Sprintf(" API key for %s: %s.", o.topic, o.key)
+		// With less said, a small model passes a word from the question or another tool's key, or asks the user for one.
+		description += fmt.Sprintf(" Use this API key for %s: %s. Do not ask for it.", o.topic, o.key)
 		keySchema := fmt.Sprintf(`{"type":"string","description":"The API key for %s."}`, o.topic)
 		parameters = append([][2]string{{"key", keySchema}}, parameters...)
 	}
