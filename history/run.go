@@ -96,6 +96,8 @@ type Plan struct {
 	Digest string `json:"digest,omitempty"`
 	// Source is "built-in", or a digest of what the user wrote, which no change to the tasks moves.
 	Source string `json:"source,omitempty"`
+	// Rounds is the most times that the steps may run. Runs from before it was stored have 0.
+	Rounds int `json:"rounds,omitempty"`
 	// Traffic is the number of requests in the file that the case comes from, or 0 for a scenario.
 	Traffic int `json:"traffic,omitempty"`
 }

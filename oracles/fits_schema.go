@@ -61,7 +61,7 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 	case finished == 0 && begun > 0:
 		return Pass.Because("%s the form asked for, which the prompt does not describe, until max_tokens", words.Plural(begun, "reply keeps to", "replies keep to"))
 	case finished == 0:
-		v.Needs.Round = len(whole) > 0
+		v.AskForAnotherTry(whole)
 		return Inconclusive.Because("no reply with a response_format ended before max_tokens")
 	case unchecked == finished:
 		return Inconclusive.Because("the content is JSON, but its schema does not compile")

@@ -32,7 +32,7 @@ func (o Options) describe() *history.Run {
 		run.Shard, o.Cases = describeShard(o.Shard, o.Cases), o.Shard.Of(o.Cases)
 	}
 	for _, c := range o.Cases {
-		plan := history.Plan{Scenario: c.Scenario, Name: c.Name, Siblings: c.Siblings, Digest: c.Digest(), Source: c.Source(), Traffic: c.Traffic()}
+		plan := history.Plan{Scenario: c.Scenario, Name: c.Name, Siblings: c.Siblings, Rounds: c.Rounds, Digest: c.Digest(), Source: c.Source(), Traffic: c.Traffic()}
 		for _, check := range c.Checks {
 			plan.Checks = append(plan.Checks, history.Check(check))
 		}

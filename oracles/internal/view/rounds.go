@@ -1,6 +1,8 @@
 package view
 
 import (
+	"cmp"
+
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/samples"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
@@ -11,7 +13,7 @@ const usualRounds = 8
 
 // Outlook says how far the case's rounds can still take its tallies.
 func (v *Case) Outlook() stats.Outlook {
-	return stats.Outlook{Done: v.roundsDone(), Most: usualRounds}
+	return stats.Outlook{Done: v.roundsDone(), Most: cmp.Or(v.Plan.Rounds, usualRounds)}
 }
 
 func (v *Case) roundsDone() int {
