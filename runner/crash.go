@@ -182,14 +182,12 @@ func (c *caseRun) checkSurvival(ctx context.Context) error {
 	}
 	t.process.Ends(aMoment)
 	sign := t.askTrivial(ctx)
-	if !showsDeath(sign) || ctx.Err() != nil {
-		return nil
+	if showsDeath(sign) && ctx.Err() == nil {
+		t.giveUp(sign)
+		if crash := t.inquire(ctx, sign, nil, t.recent); ctx.Err() == nil {
+			_, err := c.report(crash)
+			return err
+		}
 	}
-	t.giveUp(sign)
-	crash := t.inquire(ctx, sign, nil, t.recent)
-	if ctx.Err() != nil {
-		return nil
-	}
-	_, err := c.report(crash)
-	return err
+	return nil
 }

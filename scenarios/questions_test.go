@@ -41,7 +41,8 @@ var _ = Describe("A case that asks an earlier run's questions", func() {
 		for i, request := range requests {
 			if request.Step == "cold" || request.Step == "streamed" {
 				Expect([]string{get(request, "messages.0.content"), request.Answer}).To(Equal([]string{"Name a tree.", "oak"}))
-				Expect(get(request, "stream") == "true").To(Equal(request.Step == "streamed"))
+				streamed := get(request, "stream") == "true"
+				Expect(streamed).To(Equal(request.Step == "streamed"))
 			} else {
 				Expect(request).To(Equal(today.Round(1, 0, countWords)[i]))
 			}
@@ -68,7 +69,8 @@ var _ = Describe("A case that asks an earlier run's questions", func() {
 var _ = DescribeTable("A user's case has another source", func(from, to string, changes ...bool) {
 	const text = "name: s\nmatrix: {size: {small: 2, large: 9}}\nsteps: [{task: {echo: {words: $size}}}]\nchecks: [no-leak]\n"
 	for i, c := range casesOf(strings.Replace(text, from, to, 1)) {
-		Expect(c.Source() != casesOf(text)[i].Source()).To(Equal(changes[i]), c.Name)
+		changed := c.Source() != casesOf(text)[i].Source()
+		Expect(changed).To(Equal(changes[i]), c.Name)
 	}
 },
 	Entry("after an edit to its task", "echo", "join", true, true),

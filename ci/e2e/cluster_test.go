@@ -48,7 +48,7 @@ PartitionName=closed Nodes=node State=DOWN
 func freePorts() (first, second string) {
 	var ports [2]string
 	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 		Expect(err).NotTo(HaveOccurred())
 		defer func() { Expect(listener.Close()).To(Succeed()) }()
 		ports[i] = fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)

@@ -30,7 +30,7 @@ func servingCanary(ctx context.Context, name, flags string) string {
 	return server.URL()
 }
 
-var _ = DescribeTable("A healthy engine passes and one with a hidden penalty fails, by the scoring route of", Label("nightly"),
+var _ = DescribeTable("A healthy engine passes and one with a hidden penalty fails, by the scoring route of", Label("nightly"), slow,
 	func(ctx context.Context, server string) {
 		reference := servingCanary(ctx, server, "")
 		scored := func(fault string) outcome {
@@ -46,7 +46,7 @@ var _ = DescribeTable("A healthy engine passes and one with a hidden penalty fai
 )
 
 // The interpreted drafter makes each token twenty times as dear, so this server runs no more than these.
-var _ = It("vLLM obeys min_p and logit_bias under speculation, and its drafts are counted", Label("nightly"), func(ctx context.Context) {
+var _ = It("vLLM obeys min_p and logit_bias under speculation, and its drafts are counted", Label("nightly"), slow, func(ctx context.Context) {
 	url := servingCanary(ctx, "vllm", `--speculative-config {"method":"ngram","num_speculative_tokens":4,"prompt_lookup_max":4}`)
 	cases := []string{"sampler/min_p", "sampler/logit_bias"}
 	o := run(ctx, url, append(only(cases), "--suite", "contract")...)

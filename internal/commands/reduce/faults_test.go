@@ -54,7 +54,8 @@ var _ = DescribeTable("The reduced scenario fails on the faulty engine and passe
 		verdict, results = verdictOf(ctx, target, path)
 		Expect(verdict).To(Equal(oracles.Pass), "%+v", results)
 		Expect(slices.ContainsFunc(results, func(r oracles.Result) bool { return r.Verdict == oracles.Skipped })).To(BeFalse())
-		Expect(r.Fixed.Verdict == oracles.Pass).To(Equal(weights))
+		provenToPass := r.Fixed.Verdict == oracles.Pass
+		Expect(provenToPass).To(Equal(weights))
 		Expect(r.After.Requests).To(BeNumerically("<=", requests))
 	},
 	EntryDescription("%s in %s (weights: %t, at most %d requests)"),

@@ -40,7 +40,7 @@ func (n neutral) String() string { return n.key + "=" + n.value }
 func (e *Endpoint) Neutralize(request []byte) (_ []byte, added []string) {
 	given, greedy := gjson.ParseBytes(request).Map(), history.ReadRequest(request).Greedy()
 	for _, n := range neutrals {
-		if slices.Contains(e.Neutral, n.String()) && !given[n.key].Exists() && !given[n.synonym].Exists() && !(greedy && n.whenSampled) {
+		if slices.Contains(e.Neutral, n.String()) && !given[n.key].Exists() && !given[n.synonym].Exists() && (!greedy || !n.whenSampled) {
 			request, _ = sjson.SetRawBytes(request, n.key, []byte(n.value)) // The keys and the values are ours.
 			added = append(added, n.key)
 		}
