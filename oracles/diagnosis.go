@@ -25,6 +25,9 @@ const (
 	Parser      = verdicts.Parser
 )
 
+// WeightsAdvice is the next step where a server, a baseline or no reference leaves several stages.
+const WeightsAdvice = "to tell the stages apart, run `inferdiff explain` on this run with --weights and the model's files"
+
 // Diagnose starts from what a failure's summary says, if it says where to look, and strikes out more stages by the rest
 // of the run. wrong are the replies that show the failure, and whole has all of the target's as if they were one case.
 func Diagnose(c *history.Case, failure Result, wrong []*history.Sample, whole *history.Case) Diagnosis {
@@ -33,6 +36,9 @@ func Diagnose(c *history.Case, failure Result, wrong []*history.Sample, whole *h
 
 // AboutTokens reports whether a check fails when the model is made to say something else, so that a replay bears on it.
 func AboutTokens(check string) bool { return diagnosis.AboutTokens(check) }
+
+// NotNumbers reports whether a diagnosis is that of logits that are flat or not numbers.
+func NotNumbers(d Diagnosis) bool { return diagnosis.NotNumbers(d) }
 
 // RepeatsAgree reports whether a case's greedy requests mostly got the same reply again, and whether any was sent again.
 func RepeatsAgree(c *history.Case) (agree, known bool) { return diagnosis.RepeatsAgree(c) }

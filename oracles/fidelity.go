@@ -75,6 +75,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 	case decision == stats.Faulty:
 		result = Fail.Because("%d of %d prompts stray from the reference", sum.flagged, sum.prompts).Diagnosed(diagnosis.OfStrays(v, sum.strays)).Showing(sum.evidence...).
 			Noting(v.Target.Precision == history.Precision{}, "the server does not say what it loaded; make sure that it is these very weights, not quantized anew")
+		result = result.Noting(!v.HasEngine() && !result.Diagnosis.Settled(), "%s", WeightsAdvice)
 	case len(read) == 0:
 		v.Needs.Round = len(v.Answered) < test.FewestToPass()
 		return Inconclusive.Because("no reply could be replayed: %s", cmp.Or(unusable, "there is none"))

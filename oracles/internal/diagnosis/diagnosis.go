@@ -135,6 +135,8 @@ func ofSymptoms(v *view.Case, check string, wrong []*history.Sample) Diagnosis {
 	switch {
 	case slices.ContainsFunc(wrong, spellsMarker):
 		return suspecting(verdicts.Template).Because("the model spells out a marker that it has no token for, as if its prompt had another model's")
+	case most(wrong, func(s *history.Sample) bool { return showsOwnEnd(v, s) }):
+		return suspecting(verdicts.StopLogic).Because("the replies stop on the model's end-of-turn token, but show it")
 	case afterTokens[check].Allows(verdicts.Parser) && afterTokens[check].Settled() && most(wrong, func(s *history.Sample) bool { return leftUnparsed(v, s) }):
 		return suspecting(verdicts.Parser).Because("the model's reasoning or call is whole, but not in its field")
 	case most(wrong, outlastsReference):
@@ -184,12 +186,6 @@ func parsedOtherwise(s, other *history.Sample) bool {
 		return s.Reply.Usage.CompletionTokens == other.Reply.Usage.CompletionTokens && !s.Asked.HitCap(s.Reply)
 	}
 	return s.Asked.Stream && replies.MakesCall(s) && replies.IsRight(other, other.Reply)
-}
-
-// passesEnd reports whether a reply holds the model's own end of its turn, with nothing wrong before it.
-func passesEnd(v *view.Case, g *grading.Reply) bool {
-	end, bad := g.First(func(at grading.Token) bool { return grading.IsStop(v.Reference, at.Emitted.ID) }), g.FirstSuspect()
-	return end != nil && end.Index < len(g.Sample.Replay.Positions)-1 && (bad == nil || bad.Index > end.Index)
 }
 
 // ofSoundTwin is the diagnosis if a request that got a plainly wrong reply also got the model's own.

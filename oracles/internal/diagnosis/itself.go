@@ -18,7 +18,6 @@ import (
 
 // ofOwnLogprobs is the diagnosis if most of the wrong greedy replies have a token that the server's own logprobs rank behind another.
 func ofOwnLogprobs(v *view.Case, wrong []*history.Sample) Diagnosis {
-	const clearlyBehind = 0.1
 	var overruled, ends int
 	for _, s := range wrong {
 		spelled, _ := replies.LogprobText(s.Reply)
@@ -26,11 +25,9 @@ func ofOwnLogprobs(v *view.Case, wrong []*history.Sample) Diagnosis {
 		if !s.Asked.Greedy() || s.Asked.Steered || s.Asked.KeepsMarkers || !strings.Contains(replies.ASCII(replies.WithoutSpace(spelled)), replies.ASCII(replies.WithoutSpace(s.Reply.Content))) {
 			continue
 		}
-		if i := slices.IndexFunc(s.Reply.Logprobs, func(entry wire.TokenLogprob) bool {
-			return len(entry.Top) > 1 && len(entry.Bytes) > 0 && replies.NonASCII(string(entry.Bytes)) == "" && entry.Top[0].Logprob-entry.Logprob > clearlyBehind
-		}); i >= 0 {
+		if i := slices.IndexFunc(s.Reply.Logprobs, func(entry wire.TokenLogprob) bool { return len(entry.Bytes) > 0 && isOverruled(entry) }); i >= 0 {
 			overruled++
-			if best := string(s.Reply.Logprobs[i].Top[0].Bytes); best == "" || v.ChatFormat().EndsTurn(best) {
+			if isEnd(v, s.Reply.Logprobs[i].Top[0]) {
 				ends++
 			}
 		}
@@ -42,6 +39,12 @@ func ofOwnLogprobs(v *view.Case, wrong []*history.Sample) Diagnosis {
 		return suspecting(verdicts.StopLogic).Because("the server's own logprobs favour the end of the turn, and the replies go on")
 	}
 	return suspecting(verdicts.Sampler).Because("the server passes over the tokens that its own logprobs favour")
+}
+
+// isOverruled reports whether an entry ranks its own token behind another. That of a split character says nothing.
+func isOverruled(entry wire.TokenLogprob) bool {
+	const clearlyBehind = 0.1
+	return len(entry.Top) > 1 && replies.NonASCII(string(entry.Bytes)) == "" && entry.Top[0].Logprob-entry.Logprob > clearlyBehind
 }
 
 // ofRepeats is the diagnosis if greedy requests get other replies when they are sent again, and not for a near tie.

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
@@ -13,15 +14,32 @@ import (
 // InRun refines a case's diagnosis by the target's replies in all the cases, which whole has as if they were one.
 func InRun(d Diagnosis, whole *history.Case, wrong []*history.Sample) Diagnosis {
 	v := view.Of(whole)
+	sound := samples.Filter(v.Answered, func(s *history.Sample) bool { return !isWall(s) && saysSomething(s) })
 	switch {
 	case d.Settled():
 		return d
-	case d.Reason == notNumbers.Reason && slices.ContainsFunc(v.Answered, func(s *history.Sample) bool { return !isWall(s) && saysSomething(s) }):
+	case d.Reason == notNumbers.Reason && len(sound) > 0 && (v.Target.Declared.KVCache != "" || onlyLong(v, sound)):
+		return suspecting(verdicts.ForwardPass, verdicts.Cache).
+			Because("%s in some requests, so something overflows, as a quantized KV cache can too; run again with one that is not", d.Reason)
+	case d.Reason == notNumbers.Reason && len(sound) > 0:
 		return suspecting(verdicts.ForwardPass).Because("%s, but not in every request, so the weights are sound and something overflows", d.Reason)
 	case d.Reason == notNumbers.Reason:
 		return suspecting(verdicts.Weights).Because("%s from the first request on, as with a NaN among the weights that were loaded", d.Reason)
 	}
 	return d.Refine(ofRunCounts(v, wrong)).Refine(ofRepeats(v)).Refine(ofEndings(v))
+}
+
+// NotNumbers reports whether a diagnosis is that of logits that are flat or not numbers.
+func NotNumbers(d Diagnosis) bool { return strings.HasPrefix(d.Reason, notNumbers.Reason) }
+
+// onlyLong reports whether every wall follows a long prompt, longer than those of all the sound replies.
+func onlyLong(v *view.Case, sound []*history.Sample) bool {
+	longest := 1024
+	for _, s := range sound {
+		longest = max(longest, v.PromptSize(s))
+	}
+	walls := samples.Filter(v.Answered, isWall)
+	return len(walls) > 0 && !slices.ContainsFunc(walls, func(s *history.Sample) bool { return v.PromptSize(s) <= longest })
 }
 
 // ofEndings is the diagnosis of a server that knows the answers, and has never ended a reply by itself.

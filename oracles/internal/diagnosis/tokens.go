@@ -1,10 +1,14 @@
 package diagnosis
 
 import (
+	"bytes"
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
@@ -53,14 +57,18 @@ func OfStrays(v *view.Case, wrong []*history.Sample) Diagnosis {
 	hasLogprobs := positions >= fewestPositions
 	wrongLogprobs := hasLogprobs && ratio > grading.SuspectVariation
 	counts := ofCounts(v, wrong)
+	endShort := most(strays, func(g *grading.Reply) bool { return stopsShort(v, g) })
 	switch {
 	case most(wrong, isWall):
 		return notNumbers
-	case most(strays, func(g *grading.Reply) bool { return g.Sample.Replay.Garbled }) && !wrongLogprobs:
+	// A stop string also takes its text out of the reply, which the tokens then do not spell.
+	case hasLogprobs && !wrongLogprobs && endShort:
+		return suspecting(verdicts.StopLogic).Because("the tokens and logprobs are right until the replies end where the model would go on, as with a wrong EOS id or a stop string of the server's")
+	case !endShort && most(strays, func(g *grading.Reply) bool { return g.Sample.Replay.Garbled }) && !wrongLogprobs:
 		return suspecting(verdicts.Tokenizer, verdicts.Parser).Because("the tokens are right but the text is not")
 	case !wrongLogprobs && (hasLogprobs || counts.Stages == nil) && most(strays, func(g *grading.Reply) bool { return overruns(v, g) }):
 		return suspecting(verdicts.StopLogic).Because("the replies are the model's own up to where it ends its turn, and then go on")
-	case hasLogprobs && !wrongLogprobs && most(strays, passesOverBest):
+	case hasLogprobs && !wrongLogprobs && most(strays, func(g *grading.Reply) bool { return passesOverBest(v, g) }):
 		return suspecting(verdicts.Sampler).Because("the logprobs are right and the tokens are not, as under a penalty or a bias").Surely()
 	case counts.Stages != nil:
 		return counts
@@ -74,10 +82,13 @@ func OfStrays(v *view.Case, wrong []*history.Sample) Diagnosis {
 	}
 	open := suspecting(verdicts.ForwardPass, verdicts.Weights, verdicts.Cache).Because("the logprobs are off")
 	if !wrongLogprobs {
-		open = suspecting(append(open.Stages, verdicts.Sampler)...).Because("the wrong tokens come without logprobs")
+		open = suspecting(append(open.Stages, verdicts.Sampler)...).Because("no logprobs vouch for the wrong tokens")
 		if hasLogprobs {
 			open = open.Because("the logprobs are off at the wrong tokens alone")
 		}
+	}
+	if !wrongLogprobs && slices.ContainsFunc(strays, func(g *grading.Reply) bool { return stopsShort(v, g) }) {
+		open.Stages = append(open.Stages, verdicts.StopLogic)
 	}
 	if !promptsAreCleared(v, wrong) || v.HasEngine() && most(wrong, func(s *history.Sample) bool { return len(s.Reply.PromptTokenIDs) > 0 }) {
 		open.Stages = append(open.Stages, verdicts.Template, verdicts.Tokenizer)
@@ -90,19 +101,27 @@ func OfStrays(v *view.Case, wrong []*history.Sample) Diagnosis {
 
 var notNumbers = suspecting(verdicts.ForwardPass, verdicts.Weights, verdicts.Cache, verdicts.Sampler).Because("the logits are flat or not numbers")
 
-// overruns reports whether a reply first strays where the model ends its turn. A penalty does that too, but passes over other tokens as well.
-func overruns(v *view.Case, g *grading.Reply) bool {
-	bad := g.FirstSuspect()
-	return bad != nil && grading.IsStop(v.Reference, bad.Top[0].ID) &&
-		g.First(func(at grading.Token) bool { return isPassedOver(&at) && !grading.IsStop(v.Reference, at.Top[0].ID) }) == nil
+// passesOverBest is isPassedOver at a reply's first wrong token. A server as the reference keeps the claims only for the
+// tokens that it lists too, which need not include the target's first choice, so the target's own entry is read.
+func passesOverBest(v *view.Case, g *grading.Reply) bool {
+	const sameLogprob = 0.25
+	at := g.FirstSuspect()
+	if at == nil || v.HasEngine() {
+		return isPassedOver(at)
+	}
+	return slices.ContainsFunc(g.Sample.Reply.Logprobs, func(entry wire.TokenLogprob) bool {
+		return isOverruled(entry) && bytes.Equal(entry.Top[0].Bytes, at.Top[0].Bytes) && math.Abs(entry.Top[0].Logprob-float64(at.Top[0].Logprob)) < sameLogprob
+	})
 }
-
-func passesOverBest(g *grading.Reply) bool { return isPassedOver(g.FirstSuspect()) }
 
 // isPassedOver reports whether the server gives the reference's choice its due, and takes another token. at may be nil.
 func isPassedOver(at *grading.Token) bool {
 	const sameOpinion = 0.15
-	return at != nil && at.Z > grading.SuspectZ && len(at.Claims) > 0 && at.Claims[0].ID != at.Emitted.ID && grading.Variation(at.Claims, grading.ClaimedOf) < sameOpinion
+	if at == nil || at.Z <= grading.SuspectZ || len(at.Claims) == 0 {
+		return false
+	}
+	favourite := slices.MaxFunc(at.Claims, func(a, b history.Claim) int { return cmp.Compare(a.Claimed, b.Claimed) })
+	return favourite.ID != at.Emitted.ID && grading.Variation(at.Claims, grading.ClaimedOf) < sameOpinion
 }
 
 // shunsRepeats reports whether tokens go wrong where the model's choice has been there before, and hardly anywhere else.
