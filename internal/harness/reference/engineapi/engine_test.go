@@ -148,6 +148,8 @@ var _ = Describe("Replay", func() {
 			wire.Reply{Reasoning: "Hi\n", Content: "!"}, history.FromText, "<think>?¦\n?¦Hi?¦\n?¦</think>?¦\n\n?¦!?"),
 		Entry("from entries that leave out the tags around the reasoning",
 			wire.Reply{Reasoning: "Hi\n", Content: "!", Logprobs: spelled("H", "i", "\n", "!")}, history.FromLogprobs, "<think>?¦\n?¦H¦i¦\n¦</think>?¦\n\n?¦!"),
+		Entry("the same, with a last token that a stop string cut",
+			wire.Reply{Reasoning: "Hi\n", Content: "! the", Logprobs: spelled("Hi", "\n", "!", " there")}, history.FromLogprobs, "<think>?¦\n?¦Hi¦\n¦</think>?¦\n\n?¦!¦ there"),
 		Entry("from reasoning that the cap ended",
 			wire.Reply{Reasoning: "Hi"}, history.FromText, "<think>?¦\n?¦Hi?"),
 		Entry("with the likeliest stop token for an end that the server does not name",

@@ -47,11 +47,16 @@ func (r recovery) restoreThinkTags(tokens []emitted) ([]emitted, error) {
 	var restored []emitted
 	rest := r.text
 	for i, token := range tokens {
-		gap, after, found := strings.Cut(rest, string(r.vocabulary.tokens[token.id]))
+		piece := string(r.vocabulary.tokens[token.id])
+		gap, after, found := strings.Cut(rest, piece)
 		if !found && strings.TrimSpace(rest) == "" {
 			return append(restored, tokens[i:]...), nil // A stop token, or white space that was trimmed.
 		}
-		if !found || strings.TrimSpace(withoutTags.Replace(gap)) != "" {
+		// A stop string can end the text inside a token.
+		for cut := found; !cut; piece = piece[:max(0, len(piece)-1)] {
+			gap, cut = strings.CutSuffix(rest, piece)
+		}
+		if strings.TrimSpace(withoutTags.Replace(gap)) != "" {
 			return tokens, nil
 		}
 		guesses, err := r.guess([]byte(gap))
