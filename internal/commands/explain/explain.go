@@ -103,8 +103,8 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 	}
 	found := oracles.Diagnose(f.Case, f.result, f.wrong(), f.whole)
 	// Logits that are not numbers call for no hypothesis.
-	broken := f.result.Diagnosis == nil && found.Settled() && (found.Allows(oracles.Weights) || found.Allows(oracles.ForwardPass))
-	if l == nil || !f.isAboutTokens() || broken {
+	broken := f.result.Diagnosis == nil && (oracles.NotNumbers(found) || found.Settled() && (found.Allows(oracles.Weights) || found.Allows(oracles.ForwardPass)))
+	if f.hadWeights = l != nil; l == nil || !f.isAboutTokens() || broken {
 		f.Diagnosis = found
 		return nil
 	}
@@ -116,6 +116,9 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 	found = oracles.Diagnose(c, f.result, wrong, f.whole)
 	if strays := slices.DeleteFunc(replayed, replayedSample.WithinNoise); len(strays) > 0 {
 		s := search{lab: l, failure: f, open: found, strays: strays}
+		if err = s.addWitnesses(ctx); err != nil {
+			return err
+		}
 		if found, err = s.run(ctx); err != nil {
 			return err
 		}
@@ -144,8 +147,8 @@ func (f *failure) cause(all []*failure) Cause {
 		if len(c.Candidates) > mostCandidates {
 			c.Candidates = nil
 		}
-		if f.tried == 0 && f.isAboutTokens() && (f.Reference == nil || f.Reference.Server != nil) {
-			c.Reason += "; with --weights, replays may tell more"
+		if !f.hadWeights && f.isAboutTokens() && !oracles.NotNumbers(d) && (f.Reference == nil || f.Reference.Server != nil) {
+			c.Reason += "; " + oracles.WeightsAdvice
 		}
 	}
 	return c

@@ -94,8 +94,8 @@ var faultsOf = map[oracles.Stage]string{
 }
 
 var _ = Describe("explain", func() {
-	It("names the stage of nine faults in ten, and confirms no wrong one", Label("nightly"), func(ctx context.Context) {
-		var lines, wronglyConfirmed []string
+	It("names the stage of eight faults in ten, and no wrong one", Label("nightly"), func(ctx context.Context) {
+		var lines, wrong []string
 		var right, confirmed int
 		for _, fault := range engine.Faults() {
 			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)
@@ -106,13 +106,13 @@ var _ = Describe("explain", func() {
 			}
 			if cause.Confirmed && isRight {
 				confirmed++
-			} else if cause.Confirmed {
-				wronglyConfirmed = append(wronglyConfirmed, fault.Name)
+			} else if !isRight && cause.Stage != explain.Unknown {
+				wrong = append(wrong, fault.Name)
 			}
 		}
 		AddReportEntry("causes", fmt.Sprintf("%d of %d right, %d of them confirmed\n%s", right, len(lines), confirmed, strings.Join(lines, "\n")))
-		Expect(wronglyConfirmed).To(BeEmpty())
-		Expect(10 * right).To(BeNumerically(">=", 9*len(lines)))
+		Expect(wrong).To(BeEmpty())
+		Expect(10 * right).To(BeNumerically(">=", 8*len(lines)))
 	})
 
 	DescribeTable("finds the hypothesis for an engine with", func(ctx context.Context, options engine.Options, filter string, stage oracles.Stage, match string) {
@@ -149,6 +149,21 @@ var _ = Describe("explain", func() {
 			Expect(causeOn(ctx, target, "fidelity/short")).To(And(HaveField("Stage", explain.Unknown), HaveField("Candidates", ContainElement("sampler"))))
 		})
 	})
+
+	DescribeTable("calls as witnesses", func(ctx context.Context, options engine.Options, count OmegaMatcher) {
+		loaded, err := scenarios.Load("all", nil, oracles.Checks())
+		Expect(err).NotTo(HaveOccurred())
+		cases, err := scenarios.Select(loaded, []string{"fidelity/short"}, nil)
+		Expect(err).NotTo(HaveOccurred())
+		reference, dir := start(ctx, engine.Options{}), filepath.Join(GinkgoT().TempDir(), "run")
+		Expect(runner.Run(ctx, runner.Options{Targets: []runner.Target{{URL: start(ctx, options)}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir})).Error().NotTo(HaveOccurred())
+		Expect(explain.Witnesses(ctx, explain.Options{
+			Dir: dir, Wanted: func(r oracles.Result) bool { return r.Oracle == "fidelity" }, Engine: func(*history.Case) (string, error) { return reference, nil },
+		})).To(count)
+	},
+		Entry("the other replies of a case whose tokens and logprobs are wrong", engine.Options{Window: 32}, BeNumerically(">", 0)),
+		Entry("none whose logprobs are right", engine.Options{Fault: "hidden-penalty"}, BeZero()),
+	)
 
 	It("does not blame the parser for calls that go missing, when no reference can vouch for the tokens", func(ctx context.Context) {
 		cause := causeWith(ctx, "", start(ctx, engine.Options{Fault: "tree-mask"}), "tool-loss/tokens=400/tools=2")

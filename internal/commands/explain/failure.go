@@ -20,6 +20,8 @@ type failure struct {
 	oracles.Diagnosis
 	match string
 	tried int
+	// hadWeights is set if the replies could be replayed under hypotheses.
+	hadWeights bool
 }
 
 func readFailures(o Options) (failures []*failure, _ error) {

@@ -38,7 +38,8 @@ func (s *search) matched(matches []trial) oracles.Diagnosis {
 	for _, rival := range matches[1:] {
 		if rival.left <= outdone*best.left+negligible {
 			d.Reason += ", or else " + rival.name
-			if !d.Allows(rival.stage) && rival.left <= best.left+negligible && rival.doubt() <= best.doubt() {
+			// The count does not strike it out, as a server may count a prompt before it changes it.
+			if !d.Allows(rival.stage) && rival.left <= best.left+negligible {
 				d.Stages = append(d.Stages, rival.stage)
 			}
 			if rival.stage != best.stage {
