@@ -5,7 +5,7 @@ import "strings"
 // Replay is the reference's opinion of each token that the target emitted in one exchange.
 type Replay struct {
 	Exchange int `json:"exchange"`
-	// Problem says why the reply could not be replayed. Nothing else is set then.
+	// Problem says why the reply could not be replayed. Nothing else is set then, but perhaps PromptTokens.
 	Problem string `json:"problem,omitempty"`
 
 	Source Source `json:"source,omitempty"`

@@ -22,13 +22,16 @@ func Diverge(s *history.Sample, theirs Answer) *history.Replay {
 	w.cut = s.Asked.HitCap(s.Reply) || s.Asked.StopStrings || len(s.Reply.ToolCalls) > 0
 	replay := &history.Replay{Exchange: s.Number, Source: history.FromText, Complete: true, PromptTokens: theirs.PromptTokens}
 	outcome := w.compare()
+	if outcome == unweighed && len(w.positions) == 0 && !s.Asked.RendersFreely() {
+		w.positions, outcome = weighOpening(w.ours, theirs), parted
+	}
 	switch {
 	case !s.Asked.Greedy():
 		return &history.Replay{Exchange: s.Number, Problem: "only the bundled engine can weigh a sampled reply"}
 	case len(theirs.Steps) == 0:
-		return &history.Replay{Exchange: s.Number, Problem: "the reference gave no logprobs for this request"}
+		return &history.Replay{Exchange: s.Number, PromptTokens: theirs.PromptTokens, Problem: "the reference gave no logprobs for this request"}
 	case len(w.positions) == 0 || outcome == unweighed && len(w.positions) < fewestSteps:
-		return &history.Replay{Exchange: s.Number, Problem: "the replies part early, where the reference's logprobs do not tell how far"}
+		return &history.Replay{Exchange: s.Number, PromptTokens: theirs.PromptTokens, Problem: "the replies part early, where the reference's logprobs do not tell how far"}
 	}
 	replay.Positions, replay.Partial = w.positions, outcome != agreed
 	return replay
