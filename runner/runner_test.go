@@ -146,7 +146,7 @@ checks: [no-leak]`)
 	})
 
 	It("sizes padding by the server's own count, and catches a silent cut", func(ctx context.Context) {
-		server := mockserver.Start(mockserver.Script{Say: copying, Streams: true, CountPrompt: func(prompt string) int { return min(len(prompt)/3, 4096) }})
+		server := mockserver.Start(mockserver.Script{Say: copying, Streams: true, CountPrompt: func(prompt string) int { return min(5+len(prompt)*3/10, 4096) }})
 		outcome := run(ctx, optionsFor(server, "", "degeneration/plain"))
 		Expect(outcome.Results).To(ContainElement(HaveField("Summary", MatchRegexp(`read whole, the longest of 19\d\d tokens`))))
 		Expect(byCase(outcome)).To(HaveKeyWithValue("degeneration/plain/tokens=6500", HavePrefix("fail: the server silently cut 2 prompts, keeping 4096")))

@@ -134,7 +134,7 @@ checks: [no-leak]`
 		It("has explain and reduce look into what is new, and not what is known", func(ctx context.Context) {
 			Expect(against(ctx, leakingOn(true, "one", "three"), "--out", "run")).To(exits(exitFail))
 			Expect(inferdiff(ctx, "explain", "run").Stdout).To(And(ContainSubstring("word=three"), Not(ContainSubstring("word=one"))))
-			Expect(inferdiff(ctx, "explain", "run", "--filter", "say/word=one")).To(exits(exitPass, "word=one"))
+			Expect(inferdiff(ctx, "explain", "run", "--filter", "say/word=one")).To(exits(exitInconclusive, "word=one"))
 			Expect(inferdiff(ctx, "reduce", "run")).To(exits(exitPass, "whole case .* --filter say/word=three"))
 		})
 
@@ -151,7 +151,7 @@ checks: [no-leak]`
 			events, err := os.ReadFile("base/history.jsonl")
 			Expect(err).NotTo(HaveOccurred())
 			writeFile("base/history.jsonl", regexp.MustCompile(`(?s)^.*?"exchange":[^\n]*\n`).FindString(string(events)))
-			Expect(inferdiff(ctx, "explain", "base")).To(exits(exitPass, "word=one", "parser"))
+			Expect(inferdiff(ctx, "explain", "base")).To(exits(exitInconclusive, "word=one", "no-leak"))
 		})
 
 		It("passes if only the old failures are left", func(ctx context.Context) {

@@ -63,8 +63,8 @@ var _ = Describe("a file of requests", func() {
 		Expect(ran).To(exits(exitFail, "the target loses calls", `line \d+ \(r\d*[0-3]\)`))
 		Expect(sent(target)).To(BeNumerically("<", 100))
 		Expect(inferdiff(ctx, "judge", "run").Stdout).To(Equal(ran.Stdout))
-		Expect(read("report.html")).To(ContainSubstring("(call) track"))
-		Expect(inferdiff(ctx, "explain", "run")).To(exits(exitPass, `parser \(likely\)`))
+		Expect(read("report.html")).To(MatchRegexp(`(?s)calls.*track\w*\(`))
+		Expect(inferdiff(ctx, "explain", "run")).To(exits(exitInconclusive, "the target loses calls", "unknown"))
 	})
 
 	It("does not pass if either side leaves much of the file unanswered", func(ctx context.Context) {
