@@ -167,11 +167,14 @@ func (p *parser) test(subject expression) expression {
 
 // call parses any arguments in parentheses, and applies an operation to the subject and them.
 func (p *parser) call(name string, subject expression, operation func(*runtime, Value, arguments) Value) expression {
+	const spread = "**" // stands for the name of a mapping of arguments
 	operands, names := []expression{subject}, []string{}
 	if p.accept("(") {
 		p.commaSeparated(")", func() {
 			if key := p.peek().text; p.peek().kind == nameToken && p.accept(key, "=") {
 				names = append(names, key)
+			} else if p.accept(spread) {
+				names = append(names, spread)
 			} else if len(names) > 0 {
 				p.fail("an argument without a name follows one with a name")
 			}
@@ -181,7 +184,17 @@ func (p *parser) call(name string, subject expression, operation func(*runtime, 
 	return apply(func(r *runtime, v []Value) Value {
 		given := arguments{name, v[1 : len(v)-len(names)], &Dict{}}
 		for i, value := range v[len(v)-len(names):] {
-			given.named.Set(names[i], value)
+			if names[i] != spread {
+				given.named.Set(names[i], value)
+				continue
+			}
+			for _, pair := range r.pairs(value) {
+				key := r.text(pair.(*List).Items[0])
+				if given.named.Has(key) {
+					return r.fail("the argument %.40q is given twice", key)
+				}
+				given.named.Set(key, pair.(*List).Items[1])
+			}
 		}
 		return operation(r, v[0], given)
 	}, operands...)

@@ -1,6 +1,7 @@
 package pyjinja
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -16,6 +17,13 @@ func FromJSON(data []byte) (Value, error) {
 		return nil, err
 	}
 	return new(jsonDecoder).decode(gjson.ParseBytes(data), 0)
+}
+
+// ToJSON encodes as the filter tojson does.
+func ToJSON(value Value) (Value, error) {
+	r := &runtime{ctx: context.Background()}
+	text := r.toJSON(value, arguments{named: &Dict{}})
+	return text, r.err
 }
 
 type jsonDecoder struct{ values int }

@@ -24,6 +24,9 @@ var pythonMethods = map[string][]string{
 }
 
 func (r *runtime) method(object Value, name string) (Value, bool) {
+	if list, ok := object.(*List); ok && list.kind == "list" && (name == "append" || name == "pop") {
+		return named(name, func(given arguments) Value { return r.changeList(list, given) }), true
+	}
 	if !slices.Contains(pythonMethods[typeOf(object)], name) {
 		return nil, false
 	}
@@ -36,6 +39,20 @@ func (r *runtime) method(object Value, name string) (Value, bool) {
 		}
 		return r.fail("unsupported method %s.%s", typeOf(object), name)
 	}), true
+}
+
+// changeList goes beyond the sandbox for llama.cpp's Kimi templates, which keep a queue of ids in a list of their own.
+func (r *runtime) changeList(list *List, given arguments) Value {
+	if given.callee == "append" {
+		list.Items = r.newList(list.kind, append(slices.Clip(list.Items), r.text(r.take(given, "item")[0]))...).Items
+		return None
+	}
+	if r.integerOr(r.take(given, "index?")[0], -1) != 0 || len(list.Items) == 0 {
+		return r.fail("unsupported use of list.pop, which takes only the first item of a list that has one")
+	}
+	first := list.Items[0]
+	list.Items = list.Items[1:]
+	return first
 }
 
 func (r *runtime) dictMethod(object Value, given arguments) Value {

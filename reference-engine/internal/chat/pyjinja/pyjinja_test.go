@@ -93,6 +93,16 @@ var _ = Describe("A template", func() {
 			To(Equal("06 Jul 2024, 2 Jan: Saturday July 6 15:04:09 03PM 100%"))
 	})
 
+	It("spreads a mapping into named arguments", func(ctx SpecContext) {
+		Expect(render(ctx, `{{ dict({"a": 1}, b=2, **{"a": 3, "c": 4}) }}`, `{}`)).To(Equal("{'a': 3, 'b': 2, 'c': 4}"))
+		expectFailure(ctx, `{{ dict(a=1, **{"a": 2}) }}`, `"a" is given twice`)
+	})
+
+	It("keeps a queue of strings in a list of its own", func(ctx SpecContext) {
+		Expect(render(ctx, `{% set q = [] %}{% set _ = q.append("a") %}{% set _ = q.append("b") %}{{ q.pop(0) }}{{ q }}`, `{}`)).To(Equal("a['b']"))
+		expectFailure(ctx, `{{ [].pop(0) }}`, "list.pop")
+	})
+
 	It("lists its literals without its comments", func() {
 		template, err := pyjinja.Compile(`a{# b #}{{ "c\n" ~ d }}`)
 		Expect(err).NotTo(HaveOccurred())

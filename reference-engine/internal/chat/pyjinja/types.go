@@ -18,7 +18,7 @@ type none struct{}
 // List is a list, or another of Python's types that holds items in order.
 type List struct {
 	Items []Value
-	kind  string // "" for a list
+	kind  string // "" for a list that the template was given
 }
 
 // Dict is a mapping that keeps its keys in order. The zero value is empty.
