@@ -1,12 +1,8 @@
 package chat_test
 
 import (
-	"os"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-
-	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 )
 
 // calling is a template that begins with a preamble, writes each call as given, and opens a reply with opening.
@@ -36,23 +32,16 @@ var _ = Describe("Abilities", func() {
 		Entry("named calls", calling(listing+"[/THINK]", named, ""), true, "Mistral", "[THINK]"),
 		Entry("named calls, with the think block of others", calling(listing+"</think>", named, ""), true, "Mistral", "<think>"),
 		Entry("a list of calls", calling(listing, `[TOOL_CALLS][{{ c.function | tojson }}]`, ""), true, "Mistral's list", ""),
+		Entry("calls whose name is only in their id", calling(listing, `<|tool_calls_section_begin|><|tool_call_begin|>{{ c.id }}`+
+			`<|tool_call_argument_begin|>{{ c.function.arguments | tojson }}<|tool_call_end|>`, ""), true, "Kimi K2", ""),
+		Entry("a dialect's tags, with values that it would misread", calling(listing, `<tool_call>{{ c.function.name }}{% for k, v in c.function.arguments.items() %}`+
+			`<arg_key>{{ k }}</arg_key><arg_value>{{ v | tojson }}</arg_value>{% endfor %}</tool_call>`, ""), true, "", ""),
 		Entry("no calls, but how to write them", calling(listing, "", ""), true, "Hermes", ""),
 		Entry("no calls, nor how to write them", calling(`{{ tools | tojson }}`, "", ""), true, "", ""),
 		Entry("other calls in the same tags", calling(listing, `<tool_call><function={{ c.function.name }}></tool_call>`, ""), true, "", ""),
-		Entry("calls, but no tools", calling("", tagged, ""), false, "", ""),
+		Entry("calls, but no tools", calling("", tagged, ""), false, "Hermes", ""),
 		Entry("a refusal of tools", calling(`{{ raise_exception("no") if tools }}`, tagged, ""), false, "", ""),
 		Entry("a think tag only in a comment", "{# <think> #}", false, "", ""),
-	)
-
-	DescribeTable("have the dialect of a real template",
-		func(name, calls string, reasoning bool) {
-			source := must(os.ReadFile(testassets.Need("trl/trl/chat_templates/" + name + ".jinja")))
-			Expect(withTemplate("llama3", string(source)).Abilities()).
-				To(And(HaveField("Calls", true), HaveField("Dialect.Name", calls), HaveField("Reasoning", reasoning)))
-		},
-		EntryDescription("%s writes %s, and reasons: %v"),
-		Entry(nil, "qwen3", "Hermes", true), Entry(nil, "smollm3", "Hermes", true), Entry(nil, "llama3_1", "Llama 3", false),
-		Entry(nil, "mistral_medium_3_5", "Mistral", true), Entry(nil, "mistral_nemo", "Mistral's list", false),
 	)
 
 	It("are none for SmolLM2", func() {

@@ -24,6 +24,7 @@ type Template struct {
 	plain       *pyjinja.Template
 	withTools   *pyjinja.Template // the same, unless the model has a template named tool_use
 	namedTokens map[string]pyjinja.Value
+	habits      habits
 	format      Format
 	abilities   Abilities
 	dated       bool
@@ -46,6 +47,7 @@ func Load(source *checkpoint.Checkpoint, tokens *tokenizer.Tokenizer) (*Template
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
+	t.habits = t.findHabits(ctx)
 	t.format, t.abilities = t.findFormat(ctx, specials), t.findAbilities(ctx)
 	return t, nil
 }
@@ -71,7 +73,7 @@ func compile(found sources, specials tokenizer.Specials) (_ *Template, err error
 // token that the format wants, so it is encoded without AddSpecial. Unless ctx has ended, an error
 // means that the request is malformed or that the template cannot render it.
 func (t *Template) Render(ctx context.Context, body []byte) (string, error) {
-	request, err := parseRequest(body)
+	request, err := parseRequest(body, t.habits)
 	if err != nil {
 		return "", err
 	}

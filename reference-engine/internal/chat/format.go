@@ -48,6 +48,7 @@ func ReadFormat(ctx context.Context, source *checkpoint.Checkpoint) (Format, err
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
+		t.habits = t.findHabits(ctx)
 		return t.findFormat(ctx, specials), nil
 	}
 	f := newFormat(specials, []string{jinjaComment.ReplaceAllString(found.plain+found.withTools, "")})
@@ -77,8 +78,10 @@ const (
 	probeSystem   = `{"role":"system","content":"probe_system"}`
 	probeTools    = `"tools":[{"type":"function","function":{"name":"probe_tool","description":"A probe.","parameters":` +
 		`{"type":"object","properties":{"probe_key":{"type":"string","description":"A key."}},"required":["probe_key"]}}}]`
-	probeCall = `{"role":"assistant","tool_calls":[{"id":"123456789","type":"function",` +
-		`"function":{"name":"probe_tool","arguments":"{\"probe_key\":\"probe_value\"}"}}]}`
+	probeCalls = `"tool_calls":[{"id":"123456789","type":"function",` +
+		`"function":{"name":"probe_tool","arguments":"{\"probe_key\":\"probe_value\"}"}}]`
+	probeCall   = `{"role":"assistant",` + probeCalls + `}`
+	probeResult = `{"role":"tool","tool_call_id":"123456789","name":"probe_tool","content":"§"}`
 )
 
 func (t *Template) findFormat(ctx context.Context, specials tokenizer.Specials) Format {

@@ -13,7 +13,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add([]byte(`{"messages":[{"role":"assistant","tool_calls":[{"function":{"name":"f","arguments":"{}"}}]},{"role":"tool","content":"a"}],` +
 		`"tools":[{"function":{"name":"f"}}],"reasoning_effort":"none","chat_template_kwargs":{"a":1}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		request, err := parseRequest(body)
+		request, err := parseRequest(body, habits{})
 		if err != nil {
 			return
 		}

@@ -13,7 +13,7 @@ import (
 // so a misspelled one would vanish from the prompt.
 var roles = []string{"system", "developer", "user", "assistant", "tool", "function", "ipython"}
 
-func parseMessages(given pyjinja.Value) ([]pyjinja.Value, error) {
+func parseMessages(given pyjinja.Value, h habits) ([]pyjinja.Value, error) {
 	list, ok := given.(*pyjinja.List)
 	if !ok || len(list.Items) == 0 {
 		return nil, errors.New("messages must be a list of at least one message")
@@ -25,7 +25,7 @@ func parseMessages(given pyjinja.Value) ([]pyjinja.Value, error) {
 			return nil, fmt.Errorf("messages[%d] must be an object", i)
 		}
 		var err error
-		if messages[i], err = parseMessage(message); err != nil {
+		if messages[i], err = parseMessage(message, h); err != nil {
 			return nil, fmt.Errorf("messages[%d].%w", i, err)
 		}
 	}
@@ -33,7 +33,7 @@ func parseMessages(given pyjinja.Value) ([]pyjinja.Value, error) {
 }
 
 // parseMessage reshapes an OpenAI message as templates expect it. Its errors begin with a field's name.
-func parseMessage(given *pyjinja.Dict) (pyjinja.Value, error) {
+func parseMessage(given *pyjinja.Dict, h habits) (pyjinja.Value, error) {
 	role, _ := field(given, "role").(string)
 	if !slices.Contains(roles, role) {
 		return given, fmt.Errorf("role must be one of %s", strings.Join(roles, ", "))
@@ -42,7 +42,7 @@ func parseMessage(given *pyjinja.Dict) (pyjinja.Value, error) {
 	if err != nil {
 		return given, err
 	}
-	if err := parseToolCalls(field(given, "tool_calls")); err != nil {
+	if err := parseToolCalls(field(given, "tool_calls"), h.argumentsAsText); err != nil {
 		return given, err
 	}
 
@@ -83,8 +83,9 @@ func parseContent(content pyjinja.Value, optional bool) (string, error) {
 	return strings.Join(texts, "\n"), nil
 }
 
-// parseToolCalls replaces each call's arguments, which the API sends as a string of JSON, with the object.
-func parseToolCalls(calls pyjinja.Value) error {
+// parseToolCalls replaces each call's arguments, which the API sends as a string of JSON, with the object,
+// unless the template takes them as text.
+func parseToolCalls(calls pyjinja.Value, asText bool) error {
 	if calls == nil {
 		return nil
 	}
@@ -96,10 +97,12 @@ func parseToolCalls(calls pyjinja.Value) error {
 		if !is[string](field(function, "name")) {
 			return fmt.Errorf("tool_calls[%d].function.name must be a string", i)
 		}
-		arguments := field(function, "arguments")
-		if arguments == nil || arguments == "" {
-			arguments = &pyjinja.Dict{}
-		} else if is[string](arguments) {
+		given := field(function, "arguments")
+		if given == nil || given == "" {
+			given = "{}"
+		}
+		arguments := given
+		if is[string](arguments) {
 			var err error
 			if arguments, err = pyjinja.FromJSON([]byte(arguments.(string))); err != nil {
 				return fmt.Errorf("tool_calls[%d].function.arguments cannot be read as JSON: %w", i, err)
@@ -107,6 +110,14 @@ func parseToolCalls(calls pyjinja.Value) error {
 		}
 		if !is[*pyjinja.Dict](arguments) {
 			return fmt.Errorf("tool_calls[%d].function.arguments must hold a JSON object", i)
+		}
+		if asText && is[string](given) {
+			arguments = given
+		} else if asText {
+			var err error
+			if arguments, err = pyjinja.ToJSON(given); err != nil {
+				return fmt.Errorf("tool_calls[%d].function.arguments: %w", i, err)
+			}
 		}
 		function.(*pyjinja.Dict).Set("arguments", arguments)
 	}

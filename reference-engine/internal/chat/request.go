@@ -20,12 +20,12 @@ type request struct {
 	continues bool
 }
 
-func parseRequest(body []byte) (request, error) {
+func parseRequest(body []byte, h habits) (request, error) {
 	document, err := decodePromptFields(body)
 	if err != nil {
 		return request{}, err
 	}
-	messages, err := parseMessages(field(document, "messages"))
+	messages, err := parseMessages(field(document, "messages"), h)
 	if err != nil {
 		return request{}, err
 	}
@@ -47,6 +47,10 @@ func parseRequest(body []byte) (request, error) {
 		}
 		last := messages[len(messages)-1]
 		last.(*pyjinja.Dict).Set("content", field(last, "content").(string)+continuationMark)
+	}
+
+	for _, message := range messages {
+		h.reshape(message.(*pyjinja.Dict))
 	}
 
 	r := request{continues: continues, variables: map[string]pyjinja.Value{

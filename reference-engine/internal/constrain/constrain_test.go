@@ -89,14 +89,16 @@ var _ = Describe("A guide", func() {
 		rules := []grammar.Rule{
 			compile(`{"type":"object"}`),
 			compile(`{"items":{"anyOf":[{"maxLength":3},{"enum":["abcabc"]},{"minLength":5,"maxLength":6}]},"minItems":3}`),
+			grammar.Sequence{grammar.Raw{Min: 2, Max: grammar.Unlimited, Without: "]<a"}, grammar.Literal("]<a")},
+			grammar.Sequence{grammar.Raw{Max: 3, Without: "]<a"}, grammar.Literal("]<a")},
 		}
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			rule := rapid.SampledFrom(rules).Draw(t, "rule")
 			guide, state := words.guide(constrain.Rules{JSON: rule}, parse.Options{}), grammar.Start(grammar.Sequence{grammar.Space, rule})
 			for step := 0; step < 8 && !state.Complete(); step++ {
 				var want []int32
-				for id := int32(added + 1); int(id) < len(words); id++ {
-					if state.Read(words.Bytes(id)).Alive() {
+				for id := int32(added); int(id) < len(words); id++ {
+					if state.Read(words.Bytes(id)).Alive() && (id > added || !state.InString()) {
 						want = append(want, id)
 					}
 				}

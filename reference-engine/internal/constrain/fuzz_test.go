@@ -20,8 +20,9 @@ func FuzzForcedCall(f *testing.F) {
 	words := newVocabulary(20, `"`, "a", "é", `\`, "}", ",", "</tool_call>")
 	f.Add("f", `{"properties":{"a":{"maxLength":2}},"required":["a"]}`, []byte{1, 2, 3}, uint8(0))
 	f.Add(`é"`, `{"oneOf":[{"additionalProperties":{"type":"integer"}}],"pattern":"a"}`, []byte{}, uint8(1))
-	f.Add("f", `{}`, []byte{}, uint8(2))
-	f.Add("f", `{}`, []byte{}, uint8(3))
+	for choice := range dialect.All {
+		f.Add("f", `{"properties":{"a":{"enum":[1,"a"]}},"required":["a"]}`, []byte{}, uint8(choice))
+	}
 	f.Fuzz(func(t *testing.T, name, parameters string, picks []byte, choice uint8) {
 		if name == "" || !utf8.ValidString(name) || !utf8.ValidString(parameters) || !json.Valid([]byte(parameters)) {
 			return
@@ -32,8 +33,9 @@ func FuzzForcedCall(f *testing.F) {
 		}
 		g := NewWithT(t)
 		d := dialect.All[int(choice)%len(dialect.All)]
-		if d == dialect.Mistral && (strings.ContainsAny(name, "[\n") || strings.TrimSpace(name) != name) {
-			return // It writes names without quotes.
+		// A dialect without quotes cannot write every name.
+		if strings.ContainsAny(name, " \t\r\n<>[]{}\"") && d != dialect.Hermes && d != dialect.Llama3 {
+			return
 		}
 		markup := parse.Options{Format: parse.Format{Dialect: d, Calls: true}}
 		guide := words.guide(constrain.Rules{Calls: constrain.OneCall, Tools: []dialect.Tool{{Name: name, Arguments: arguments}}}, markup)

@@ -42,8 +42,12 @@ func (r Rules) reply(markup parse.Options) grammar.Rule {
 		return nil
 	}
 	answer = grammar.Sequence{gap, answer}
-	if d != nil && d.AnswerHeader != "" {
-		answer = grammar.Sequence{grammar.Optional(grammar.Literal(d.AnswerHeader)), answer}
+	if d != nil && d.Frames != nil {
+		var frames grammar.Sequence
+		for _, frame := range d.Frames {
+			frames = append(frames, grammar.Optional(grammar.Literal(frame)))
+		}
+		answer = grammar.Sequence{frames, answer, frames}
 	}
 	if markup.Thought() == parse.NoThought {
 		return answer
@@ -51,12 +55,16 @@ func (r Rules) reply(markup parse.Options) grammar.Rule {
 	if thought.Until = d.Think.Close; markup.Thought() == parse.Thinking {
 		return grammar.Sequence{thought, answer}
 	}
-	return grammar.Choice{answer, grammar.Sequence{grammar.Space, grammar.Literal(d.Think.Open), thought, answer}}
+	reply := grammar.Choice{answer, grammar.Sequence{grammar.Space, grammar.Literal(d.Think.Open), thought, answer}}
+	if d.SkipsThought {
+		reply = append(reply, grammar.Sequence{grammar.Literal(d.Think.Close), answer})
+	}
+	return reply
 }
 
 // withoutCalls also rules out the tags of a think block, which a model reaches for when it is denied its call.
 func withoutCalls(format parse.Format) grammar.Rule {
-	if format.Dialect.Open == "" {
+	if format.Dialect.CallsFirst {
 		return grammar.NotOpening(format.Dialect.Openings)
 	}
 	format.Calls = true

@@ -2,6 +2,7 @@ package dialect_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -9,12 +10,12 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/dialect"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/grammar"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/schema"
 )
 
 func TestDialect(t *testing.T) {
@@ -22,90 +23,112 @@ func TestDialect(t *testing.T) {
 	RunSpecs(t, "dialect")
 }
 
-// read parses a reply one character at a time.
-func read(options parse.Options, text string) (all parse.Delta) {
-	parser := parse.New(options)
-	for _, character := range text {
-		all.Append(parser.Add(string(character)))
-	}
-	all.Append(parser.End())
-	return all
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
 }
 
-// draw writes a text of a grammar. It goes on at random for some bytes, and then stops as soon as it may.
-func draw(rule grammar.Rule, pick func(n int) int, atLeast int) string {
+// read parses a reply whole and one character at a time, which must agree.
+func read(d *dialect.Dialect, schemas map[string]string, text string) parse.Delta {
+	GinkgoHelper()
+	var replies [2]parse.Delta
+	for i, pieces := range [][]string{{text}, strings.Split(text, "")} {
+		parser := parse.New(parse.Options{Format: parse.Format{Dialect: d, Calls: true, Reasoning: true}, Schemas: schemas})
+		for _, piece := range pieces {
+			replies[i].Append(parser.Add(piece))
+		}
+		replies[i].Append(parser.End())
+	}
+	Expect(replies[1]).To(Equal(replies[0]), "%q", text)
+	return replies[0]
+}
+
+// inText has what ends a string in each dialect, and texts that could pass for another type.
+var inText = []string{
+	`"`, "\n</parameter>", "</parameter>", "</arg_value>", `<|"|>`, "]<]minimax[>[", "</｜DSML｜parameter>", "</｜DSML｜ parameter>",
+	"<|close|>argument<|sep|>", "</tool_call>", "1", "null", "True", "[]", "\n", " ", "é", ",", ":", ">",
+}
+
+// draw writes a text of a grammar at random.
+func draw(rule grammar.Rule, random *rand.Rand) string {
 	var text []byte
-	for state := grammar.Start(rule); len(text) < atLeast || !state.Complete(); state = state.Step(text[len(text)-1]) {
-		var next []byte
-		for b := range byte(128) {
-			if state.Step(b).Alive() {
-				next = append(next, b)
+	order := random.Perm(256)
+	for state := grammar.Start(rule); !state.Complete() || random.IntN(2) == 0; {
+		piece := []byte(inText[random.IntN(len(inText))])
+		free := state.Step('q').Alive() && state.Step('Z').Alive()
+		if free && random.IntN(2) == 0 && !state.Step('~').Alive() {
+			piece = []byte{"/}"[random.IntN(2)]} // Keys of any name would seldom let an object end.
+		}
+		if !free || !state.Read(piece).Alive() {
+			random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+			i := slices.IndexFunc(order, func(b int) bool { return state.Step(byte(b)).Alive() })
+			if i < 0 {
+				Expect(state.Complete()).To(BeTrue(), "%q is a dead end", text)
+				break
 			}
+			piece = []byte{byte(order[i])}
 		}
-		if next == nil {
-			break
-		}
-		text = append(text, next[pick(len(next))])
+		text, state = append(text, piece...), state.Read(piece)
+		Expect(len(text)).To(BeNumerically("<", 20_000), "%q", text[:min(len(text), 500)])
 	}
 	return string(text)
 }
 
+const draws = 30
+
+var schemas = map[string]string{
+	"get": `{"properties": {}}`,
+	"get_all": `{"properties": {"s": {"type": "string"}, "s2": {"type": "string", "minLength": 1, "maxLength": 2},
+		"n": {"type": "integer", "minimum": 1, "maximum": 30}, "b": {"type": "boolean"}}, "required": ["s", "s2", "b"]}`,
+	"a.b-c:1": `{"properties": {"e": {"enum": ["", "1", 2, null, false, ["1"], {"k": "2", "z": null}]}, "a:b c&": {"type": ["string", "null"], "maxLength": 3}},
+		"required": ["e", "a:b c&"]}`,
+	"tree": `{"properties": {"id": {"type": ["integer", "null"], "minimum": 0, "maximum": 9},
+		"kids": {"type": "array", "items": {"$ref": "#"}, "maxItems": 1}, "tags": {"items": {"type": "string"}, "maxItems": 2}}, "required": ["id"]}`,
+	"either": `{"anyOf": [{"properties": {"k": {"const": "a"}, "v": {"const": 1}}, "required": ["k", "v"]},
+		{"properties": {"k": {"const": "b"}, "v": {"const": "1"}}, "required": ["k", "v"]}]}`,
+	"open": `{"properties": {"any": {}}, "additionalProperties": {"type": "boolean"}, "required": ["any"]}`,
+}
+
 var _ = Describe("Every dialect", func() {
-	for _, d := range dialect.All {
-		It("reads all that its grammar allows, and nothing is left over: "+d.Name, func() {
-			tools := []dialect.Tool{{Name: "get", Arguments: grammar.Literal(`{}`)}, {Name: "get_all", Arguments: grammar.Literal(`{"a":1}`)}}
+	for i, d := range dialect.All {
+		It(fmt.Sprintf("reads all that its grammar allows, as calls that fit their schema: %d, %s", i, d.Name), func() {
+			var tools []dialect.Tool
+			validators := map[string]*jsonschema.Schema{}
+			for name, parameters := range schemas {
+				tools = append(tools, dialect.Tool{Name: name, Arguments: must(new(schema.Compiler).Arguments(parameters))})
+				compiler := jsonschema.NewCompiler()
+				Expect(compiler.AddResource("tool.json", must(jsonschema.UnmarshalJSON(strings.NewReader(parameters))))).To(Succeed())
+				validators[name] = compiler.MustCompile("tool.json")
+			}
 			random := rand.New(rand.NewPCG(1, 2))
-			for i := range 40 {
-				several := i%2 == 1
-				text := draw(d.Grammar(tools, several), random.IntN, 300)
-				reply := read(parse.Options{Format: parse.Format{Dialect: d, Calls: true}}, text)
+			for i := range draws {
+				several := i%4 == 0
+				text := draw(d.Grammar(tools, several), random)
+				reply := read(d, schemas, text)
 				Expect(reply.Content).To(BeEmpty(), "%q", text)
-				Expect(reply.Calls).To(HaveEach(Or(
-					And(HaveField("Name", "get"), HaveField("Arguments", `{}`)),
-					And(HaveField("Name", "get_all"), HaveField("Arguments", `{"a":1}`)),
-				)), "%q", text)
-				Expect(several || len(reply.Calls) == 1).To(BeTrue(), "%q", text)
-			}
-		})
-
-		It("has tags that a grammar can rule out: "+d.Name, func() {
-			for _, tag := range append(slices.Clone(d.Tags), d.Think.Open, d.Think.Close) {
-				Expect(grammar.Plain([]byte(tag[:1]))).To(BeFalse(), tag)
-			}
-			Expect(slices.Contains(d.Tags, d.Open) || d.Open == "" && d.Openings != nil).To(BeTrue())
-		})
-	}
-})
-
-var _ = Describe("A dialect with channels, and with values that only a schema gives a type", func() {
-	d := &dialect.Dialect{
-		Think:        dialect.Block{Open: "<channel>thought<text>", Close: "<end>"},
-		AnswerHeader: "<channel>final<text>",
-		Open:         "<call ",
-		Read: func(s *dialect.Scanner) []dialect.Call {
-			s.Expect("<call ")
-			call := dialect.Call{Name: s.Until(">"), Arguments: "{}"}
-			for s.Expect(">"); s.Accept("<value "); s.Expect("</value>") {
-				key := s.Until(">")
-				s.Expect(">")
-				var value any = s.Until("</value>")
-				if gjson.Get(s.Schemas[call.Name], "properties."+key+".type").Str != "string" {
-					value = json.RawMessage(strings.TrimSpace(value.(string)))
+				Expect(len(reply.Calls) == 1 || several && len(reply.Calls) > 1).To(BeTrue(), "%q", text)
+				for _, call := range reply.Calls {
+					Expect(validators[call.Name].Validate(must(jsonschema.UnmarshalJSON(strings.NewReader(call.Arguments))))).To(Succeed(), "%s from %q", call.Arguments, text)
 				}
-				call.Arguments, _ = sjson.Set(call.Arguments, key, value)
 			}
-			s.Expect("</call>")
-			return []dialect.Call{call}
-		},
-	}
-	options := parse.Options{
-		Format:  parse.Format{Dialect: d, Calls: true, Reasoning: true},
-		Schemas: map[string]string{"f": `{"properties":{"zip":{"type":"string"},"days":{"type":"integer"}}}`},
-	}
+		})
 
-	It("needs no change to the parser", func() {
-		Expect(read(options, "<channel>thought<text>So<end><channel>final<text>Yes")).To(Equal(parse.Delta{Reasoning: "So", Content: "Yes"}))
-		Expect(read(options, "<channel>final<text><call f><value zip>7</value><value days>7</value></call>")).
-			To(Equal(parse.Delta{Calls: []parse.Call{{Name: "f", Arguments: `{"zip":"7","days":7}`}}}))
-	})
+		It(fmt.Sprintf("reads any jumble of its markup alike however it is divided: %d, %s", i, d.Name), func() {
+			random := rand.New(rand.NewPCG(3, 4))
+			tools := []dialect.Tool{{Name: "get_all", Arguments: must(new(schema.Compiler).Arguments(schemas["get_all"]))}}
+			call := draw(d.Grammar(tools, false), random)
+			pieces := slices.Concat(d.Tags, d.Frames, d.Openings, []string{call, call, d.Think.Open, d.Think.Close, d.Section.Close, d.Response.Open, d.Response.Close, "\n", "a"})
+			for range 5 * draws {
+				var text string
+				for range random.IntN(6) {
+					piece := []rune(pieces[random.IntN(len(pieces))])
+					text += string(piece[:min(len(piece), random.IntN(3*len(piece)+1))])
+				}
+				for _, call := range read(d, schemas, text).Calls {
+					Expect(json.Valid([]byte(call.Arguments))).To(BeTrue(), "%q", text)
+				}
+			}
+		})
+	}
 })

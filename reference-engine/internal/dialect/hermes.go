@@ -9,14 +9,11 @@ import (
 
 const hermesOpen, hermesClose = "<tool_call>", "</tool_call>"
 
-// thinkTags are those of most models that reason.
-var thinkTags = Block{"<think>", "</think>"}
-
 // Hermes is <tool_call>{"name": ..., "arguments": {...}}</tool_call>, as Qwen3, Granite 4 and SmolLM3 write too.
 var Hermes = &Dialect{
 	Name:        "Hermes",
 	Think:       thinkTags,
-	Open:        hermesOpen,
+	Openings:    []string{hermesOpen},
 	Tags:        []string{hermesOpen, hermesClose},
 	Instruction: regexp.MustCompile(hermesOpen + `\s*\{"name": [^\n]*"arguments"`),
 	Read: func(s *Scanner) []Call {

@@ -6,9 +6,10 @@ const pythonTag = "<|python_tag|>"
 
 // Llama3 is {"name": ..., "parameters": {...}} at the start of the answer. A semicolon may separate two calls.
 var Llama3 = &Dialect{
-	Name:     "Llama 3",
-	Think:    thinkTags,
-	Openings: []string{`{"name"`, `{"type":"function"`, pythonTag},
+	Name:       "Llama 3",
+	Think:      thinkTags,
+	Openings:   []string{`{"name"`, `{"type":"function"`, pythonTag},
+	CallsFirst: true,
 	Read: func(s *Scanner) []Call {
 		if s.AfterCall {
 			s.Accept(";")

@@ -1,10 +1,12 @@
 package dialect
 
 import (
-	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/grammar"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/schema"
 )
 
 const (
@@ -12,31 +14,36 @@ const (
 	mistralIDLength                          = 9
 )
 
-var mistralThink = Block{"[THINK]", "[/THINK]"}
+var (
+	mistralThink     = Block{"[THINK]", "[/THINK]"}
+	mistralIDPattern = regexp.MustCompile(`^[A-Za-z0-9]{9}$`)
+	mistralIDRule    = grammar.Sequence(slices.Repeat([]grammar.Rule{grammar.AnyOf("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")}, mistralIDLength))
+)
 
 // Mistral is [TOOL_CALLS]name[ARGS]{...} for each call. Mistral Small 3.2 may put [CALL_ID] and an id after the name.
 var Mistral = &Dialect{
 	Name:     "Mistral",
 	Think:    mistralThink,
-	Open:     mistralOpen,
+	Openings: []string{mistralOpen},
 	Tags:     []string{mistralOpen, mistralID, mistralArguments},
 	IDLength: mistralIDLength,
 	Read: func(s *Scanner) []Call {
 		s.Expect(mistralOpen)
 		name := strings.TrimSpace(s.Until("[", "\n"))
 		s.Require(name != "")
+		var id string
 		if s.Accept(mistralID) {
-			s.Until("[", "\n")
+			id = mistralIDPattern.FindString(s.Until("[", "\n"))
 		}
 		s.Expect(mistralArguments)
-		return []Call{{Name: name, Arguments: s.Object()}}
+		return []Call{{ID: id, Name: name, Arguments: s.Object()}}
 	},
 	Grammar: func(tools []Tool, several bool) grammar.Rule {
-		names := make([]grammar.Case, len(tools))
-		for i, tool := range tools {
-			names[i] = grammar.Case{Text: tool.Name + mistralArguments, Then: grammar.Sequence{grammar.Space, tool.Arguments}}
-		}
-		return repeated(grammar.Sequence{grammar.Literal(mistralOpen), grammar.Switch(names)}, grammar.Space, several)
+		rest := byName(tools, func(arguments *schema.Value) grammar.Rule {
+			id := grammar.Optional(grammar.Sequence{grammar.Literal(mistralID), mistralIDRule})
+			return grammar.Sequence{id, grammar.Literal(mistralArguments), grammar.Space, arguments}
+		})
+		return repeated(grammar.Sequence{grammar.Literal(mistralOpen), rest}, grammar.Space, several)
 	},
 }
 
@@ -44,22 +51,17 @@ var Mistral = &Dialect{
 var MistralList = &Dialect{
 	Name:     "Mistral's list",
 	Think:    mistralThink,
-	Open:     mistralOpen,
+	Openings: []string{mistralOpen},
 	Tags:     []string{mistralOpen},
 	IDLength: mistralIDLength,
-	Read: func(s *Scanner) (calls []Call) {
-		s.Expect(mistralOpen)
-		s.Expect("[")
-		for more := true; more; more = s.Accept(",") {
-			call := s.jsonCall("id")
-			calls = append(calls, Call{Name: call.Name, Arguments: cmp.Or(call.Arguments, "{}")})
+	Read: func(s *Scanner) []Call {
+		calls := s.jsonCalls(mistralOpen, "id")
+		for i := range calls {
+			calls[i].ID = mistralIDPattern.FindString(calls[i].ID)
 		}
-		s.Expect("]")
 		return calls
 	},
-	Grammar: func(tools []Tool, several bool) grammar.Rule {
-		space := grammar.Space
-		calls := repeated(jsonCallRule(tools, "arguments"), grammar.Sequence{grammar.Literal(","), space}, several)
-		return grammar.Sequence{grammar.Literal(mistralOpen), space, grammar.Literal("["), space, calls, space, grammar.Literal("]")}
-	},
+	Grammar: jsonCallsRule(mistralOpen, grammar.Optional(grammar.Sequence{
+		grammar.Literal(","), grammar.Space, grammar.Literal(`"id":`), grammar.Space, grammar.Literal(`"`), mistralIDRule, grammar.Literal(`"`),
+	})),
 }

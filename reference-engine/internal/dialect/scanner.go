@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/schema"
 )
 
 // Whitespace is JSON's.
@@ -60,8 +62,12 @@ func (s *Scanner) Accept(tag string) bool {
 	return found
 }
 
-// Expect reads a tag that must be there.
-func (s *Scanner) Expect(tag string) { s.Require(s.Accept(tag)) }
+// Expect reads tags that must be there.
+func (s *Scanner) Expect(tags ...string) {
+	for _, tag := range tags {
+		s.Require(s.Accept(tag))
+	}
+}
 
 // Until reads the text before the first of some tags.
 func (s *Scanner) Until(tags ...string) string {
@@ -75,6 +81,59 @@ func (s *Scanner) Until(tags ...string) string {
 	s.Text = s.Text[len(text):]
 	return text
 }
+
+// run reads the text before the first of some characters.
+func (s *Scanner) run(stops string) string {
+	end := strings.IndexAny(s.Text, stops)
+	if end < 0 {
+		s.runOut()
+		return ""
+	}
+	text := s.Text[:end]
+	s.Text = s.Text[end:]
+	return text
+}
+
+// notInName are the characters that end a name, and tell a call from prose that mentions its tag.
+const notInName = Whitespace + `<>[]{}"`
+
+// name reads a tool's name that has no quotes.
+func (s *Scanner) name() string {
+	name := s.run(notInName)
+	s.Require(name != "")
+	return name
+}
+
+// key reads some of a line, and the tag that ends it.
+func (s *Scanner) key(tag string) string {
+	key := s.Until(tag, "\n")
+	s.Expect(tag)
+	return key
+}
+
+// enclosed reads a text that has no escapes, and the tag that ends it. That is the first for which ends, given the
+// text before it and a scanner of what follows, finds all Present.
+func (s *Scanner) enclosed(tag string, ends func(text string, after *Scanner)) string {
+	for start := s.Text; s.Found == Present; {
+		if s.Until(tag); s.Found != Present {
+			break
+		}
+		text := start[:len(start)-len(s.Text)]
+		s.Text = s.Text[len(tag):]
+		after := *s
+		switch ends(text, &after); after.Found {
+		case Present:
+			return text
+		case Undecided:
+			s.runOut()
+		case Absent:
+		}
+	}
+	return ""
+}
+
+// expected returns the schema of a tool's arguments. That of an unknown tool allows anything.
+func (s *Scanner) expected(tool string) schema.Expected { return schema.Expect(s.Schemas[tool]) }
 
 // Object reads the JSON object that follows any whitespace. JSON decides where it ends, so a tag in a string is only text.
 func (s *Scanner) Object() string {

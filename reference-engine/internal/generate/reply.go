@@ -2,6 +2,7 @@ package generate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
@@ -52,14 +53,18 @@ func (r *reply) reasoningTokens() int {
 	return count
 }
 
-// showingTags lets the parser see its tags in a vocabulary that has them as control tokens.
+// showingTags lets the parser see its tags in a vocabulary that has them, or parts of them, as control tokens.
 type showingTags struct {
 	Vocabulary
 	tags []string
 }
 
 func (v showingTags) Hidden(id int32) bool {
-	return v.Vocabulary.Hidden(id) && !slices.Contains(v.tags, string(v.Bytes(id)))
+	if !v.Vocabulary.Hidden(id) {
+		return false
+	}
+	text := string(v.Bytes(id))
+	return text == "" || !slices.ContainsFunc(v.tags, func(tag string) bool { return strings.Contains(tag, text) })
 }
 
 // lastTurn returns the text after a prompt's last control token, which leaves out the tags in what others said.

@@ -60,7 +60,7 @@ func (n number) unitsUnder(bound Bound) *big.Int {
 }
 
 // exponent has at most two digits, so that the number fits a float64.
-var exponent = Sequence{Choice{anyOf("+-"), Sequence{}}, span{'0', '9'}, Choice{span{'0', '9'}, Sequence{}}}
+var exponent = Sequence{Choice{AnyOf("+-"), Sequence{}}, span{'0', '9'}, Choice{span{'0', '9'}, Sequence{}}}
 
 func (n number) step(b byte, rest *stack, out *State) {
 	digit := '0' <= b && b <= '9'

@@ -34,6 +34,10 @@ func roomOf(rule Rule) (characters int, known bool) {
 		if rule.partial == "" {
 			return Unlimited, true
 		}
+	case Raw:
+		if rule.Max == Unlimited && rule.partial == "" && !rule.pending.Alive() {
+			return Unlimited, true
+		}
 	}
 	return 0, false
 }

@@ -43,17 +43,18 @@ func (s stringBody) step(b byte, rest *stack, out *State) {
 func (stringBody) optional() bool { return false }
 
 var (
-	hex    = anyOf("0123456789abcdefABCDEF")
-	escape = Choice{anyOf(`"\/bfnrt`), Sequence{Literal("u"), Choice{
-		Sequence{anyOf("0123456789abcefABCEF"), hex, hex, hex},
-		Sequence{anyOf("dD"), Choice{
+	hex    = AnyOf("0123456789abcdefABCDEF")
+	escape = Choice{AnyOf(`"\/bfnrt`), Sequence{Literal("u"), Choice{
+		Sequence{AnyOf("0123456789abcefABCEF"), hex, hex, hex},
+		Sequence{AnyOf("dD"), Choice{
 			Sequence{span{'0', '7'}, hex, hex},
-			Sequence{anyOf("89abAB"), hex, hex, Literal(`\u`), anyOf("dD"), anyOf("cdefCDEF"), hex, hex},
+			Sequence{AnyOf("89abAB"), hex, hex, Literal(`\u`), AnyOf("dD"), AnyOf("cdefCDEF"), hex, hex},
 		}},
 	}}}
 )
 
-func anyOf(characters string) Rule {
+// AnyOf matches one of some ASCII characters.
+func AnyOf(characters string) Rule {
 	cases := make([]Case, len(characters))
 	for i := range cases {
 		cases[i].Text = characters[i : i+1]

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Text matches any bytes in which none of some tags appears. Every tag must begin with "<" or "[".
+// Text matches any bytes in which none of some tags appears. No Plain token may hold a whole tag.
 type Text struct {
 	Without []string
 	Until   string // if set, the text must end with the first of this tag
@@ -22,7 +22,7 @@ func (t Text) step(b byte, rest *stack, out *State) {
 	switch {
 	case t.partial != "" && t.partial == t.Until:
 		out.add(rest)
-	case !slices.Contains(t.Without, t.partial):
+	case !slices.ContainsFunc(t.Without, func(tag string) bool { return strings.HasSuffix(t.partial, tag) }):
 		out.add(rest.push(t))
 	}
 }

@@ -15,57 +15,6 @@ import (
 // Call is a finished tool call.
 type Call = dialect.Call
 
-// Format is the markup that a model writes. The zero value has none, so all text is content.
-type Format struct {
-	Dialect   *dialect.Dialect
-	Calls     bool // the answer may have calls
-	Reasoning bool // a reply may open with a think block
-}
-
-// Tags returns the markup that a parser must be shown, even if the vocabulary makes control tokens of it.
-func (f Format) Tags() []string {
-	var tags []string
-	if f.Reasoning {
-		tags = append(tags, f.Dialect.Think.Open, f.Dialect.Think.Close)
-	}
-	if f.Calls {
-		tags = append(tags, f.Dialect.Tags...)
-	}
-	return tags
-}
-
-// Options describe one reply.
-type Options struct {
-	Format
-	Opening    string            // the part of the assistant's turn that is in the prompt, where a think block may have begun
-	SingleCall bool              // the reply ends with its first call
-	Schemas    map[string]string // of each tool's parameters
-}
-
-// Thought says where a reply begins, as to its think block.
-type Thought int
-
-// The values of Thought.
-const (
-	NoThought Thought = iota // the model has no block, or the prompt has closed it
-	MayThink
-	Thinking // the prompt has opened it
-)
-
-// Thought returns where the reply begins.
-func (o Options) Thought() Thought {
-	if !o.Reasoning {
-		return NoThought
-	}
-	switch opened, closed := strings.LastIndex(o.Opening, o.Dialect.Think.Open), strings.LastIndex(o.Opening, o.Dialect.Think.Close); {
-	case closed > opened:
-		return NoThought
-	case opened > closed:
-		return Thinking
-	}
-	return MayThink
-}
-
 // Delta is a stretch of a parsed reply.
 type Delta struct {
 	Reasoning string
@@ -80,6 +29,8 @@ func (d *Delta) Append(next Delta) {
 	d.Calls = append(d.Calls, next.Calls...)
 }
 
+const longCall = 1 << 10
+
 // Parser reads one reply.
 type Parser struct {
 	options Options
@@ -89,9 +40,14 @@ type Parser struct {
 	ended bool   // no more text will come
 	out   Delta
 
+	frames []string // the markup that is dropped from the answer
+	marks  []string // all that can begin markup there: the frames, any tag of a further think block, and the openings of calls
+
 	characters int // received so far
 	thoughtEnd int
-	calls      int
+	ids        []string // of each call
+	inCall     bool
+	inSection  bool
 
 	hasReasoning, hasContent bool
 	gap                      string // whitespace that is content unless it turns out to set off a call
@@ -101,11 +57,16 @@ type Parser struct {
 // New returns a parser at the start of a reply.
 func New(options Options) *Parser {
 	p := &Parser{options: options}
+	if options.Dialect != nil {
+		p.frames = options.Dialect.Frames
+	}
 	switch {
 	case !options.Reasoning:
 		p.state = p.answer
 	case options.Thought() == Thinking:
-		p.state, p.thoughtEnd = p.thought, math.MaxInt
+		p.beginThought("")
+	case strings.HasSuffix(options.turn(), options.Dialect.Think.Close):
+		p.state = p.afterNewlines(p.beforeThought)
 	default:
 		p.state = p.beforeThought
 	}
@@ -116,6 +77,10 @@ func New(options Options) *Parser {
 func (p *Parser) Add(text string) Delta {
 	p.held += text
 	p.characters += utf8.RuneCountInString(text)
+	// An open call is read from its start each time, so a long one waits for a character with which it could end.
+	if len(p.held) > longCall && p.inCall && !p.ended && !strings.ContainsAny(text, ">}]") {
+		return Delta{}
+	}
 	for more := true; more && !p.Done(); {
 		more = p.state()
 	}
@@ -136,27 +101,38 @@ func (p *Parser) End() Delta {
 }
 
 // Done reports whether the reply has made the single call that it may. Any further text is ignored.
-func (p *Parser) Done() bool { return p.options.SingleCall && p.calls > 0 }
+func (p *Parser) Done() bool { return p.options.SingleCall && p.Calls() > 0 }
 
 // Calls returns how many calls have been released.
-func (p *Parser) Calls() int { return p.calls }
+func (p *Parser) Calls() int { return len(p.ids) }
 
 // ThoughtEnd returns how many characters of the reply the think block takes, with its tags. That is 0 if there is no
 // block, and math.MaxInt if it has not been closed.
 func (p *Parser) ThoughtEnd() int { return p.thoughtEnd }
 
 func (p *Parser) scanner() *dialect.Scanner {
-	return &dialect.Scanner{Text: p.held, Ended: p.ended, AfterCall: p.calls > 0, Schemas: p.options.Schemas}
+	return &dialect.Scanner{Text: p.held, Ended: p.ended, AfterCall: p.Calls() > 0, Schemas: p.options.Schemas}
 }
 
 func (p *Parser) beforeThought() bool {
-	s := p.scanner()
-	if s.Accept(p.options.Dialect.Think.Open) {
-		p.held, p.state, p.thoughtEnd = s.Text, p.thought, math.MaxInt
-	} else if s.Found != dialect.Undecided {
+	s, d := p.scanner(), p.options.Dialect
+	switch {
+	case s.Accept(d.Think.Open):
+		p.beginThought(s.Text)
+	case d.SkipsThought && s.Accept(d.Think.Close):
+		p.beginThought(d.Think.Close + s.Text)
+	case s.Found == dialect.Undecided:
+		return false
+	case isCutTag(p.held, d.Think.Open):
+		p.held, p.state = "", p.answer
+	default:
 		p.state = p.answer
 	}
-	return s.Found != dialect.Undecided
+	return true
+}
+
+func (p *Parser) beginThought(rest string) {
+	p.held, p.state, p.thoughtEnd = rest, p.thought, math.MaxInt
 }
 
 // thought drops the newlines at both ends of the block, which templates put back.
@@ -169,108 +145,45 @@ func (p *Parser) thought() bool {
 	switch {
 	case closed:
 		p.out.Reasoning += strings.TrimRight(text, "\n")
-		p.held, p.state, p.thoughtEnd = rest, p.afterThought, p.characters-utf8.RuneCountInString(rest)
+		p.held, p.state, p.thoughtEnd = rest, p.afterNewlines(p.afterThought), p.characters-utf8.RuneCountInString(rest)
 		return true
 	case !p.ended:
 		text = strings.TrimRight(text[:partialTag(text, closer)], "\n")
+	case isCutTag(text[partialTag(text, closer):], closer):
+		text, p.held = text[:partialTag(text, closer)], text[:partialTag(text, closer)]
 	}
 	p.out.Reasoning += text
 	p.held, p.hasReasoning = p.held[len(text):], p.hasReasoning || text != ""
 	return false
 }
 
+// afterNewlines returns a state that drops the newlines that follow a think block, and goes on to the next.
+func (p *Parser) afterNewlines(next func() bool) func() bool {
+	return func() bool {
+		if p.held = strings.TrimLeft(p.held, "\n"); p.held == "" {
+			return false
+		}
+		p.state = next
+		return true
+	}
+}
+
 func (p *Parser) afterThought() bool {
-	if p.held = strings.TrimLeft(p.held, "\n"); p.held == "" {
+	s, response := p.scanner(), p.options.Dialect.Response
+	if response.Open != "" && s.Accept(response.Open) {
+		p.held, p.frames = s.Text, []string{response.Close}
+	}
+	if s.Found == dialect.Undecided {
 		return false
 	}
 	p.state = p.answer
 	return true
 }
 
-// answer is the start of what follows any reasoning.
-func (p *Parser) answer() bool {
-	d := p.options.Dialect
-	if d != nil && d.AnswerHeader != "" {
-		s := p.scanner()
-		if s.Accept(d.AnswerHeader); s.Found == dialect.Undecided {
-			return false
-		}
-		p.held = s.Text
-	}
-	switch {
-	case p.options.Calls && d.Open != "":
-		p.state = p.betweenCalls
-	case p.options.Calls:
-		p.state = p.call
-	default:
-		p.state = p.verbatim
-	}
-	return true
-}
-
-func (p *Parser) verbatim() bool {
-	p.out.Content += p.held
-	p.held = ""
-	return false
-}
-
-// prose is content in which no call can begin.
-func (p *Parser) prose() bool {
-	p.release(len(p.held))
-	return false
-}
-
-func (p *Parser) betweenCalls() bool {
-	open := p.options.Dialect.Open
-	if start := strings.Index(p.held, open); start >= 0 {
-		p.release(start)
-		p.state = p.call
-		return true
-	}
-	if p.ended {
-		return p.prose()
-	}
-	p.release(partialTag(p.held, open))
-	return false
-}
-
-// call is where one may begin.
-func (p *Parser) call() bool {
-	s, open := p.scanner(), p.options.Dialect.Open
-	calls := p.options.Dialect.Read(s)
-	switch {
-	case s.Found == dialect.Undecided:
-		return false
-	case s.Found == dialect.Present:
-		for i := 0; i < len(calls) && !p.Done(); i++ {
-			calls[i].Index = p.calls
-			p.out.Calls, p.calls = append(p.out.Calls, calls[i]), p.calls+1
-		}
-		p.held, p.gapHasCall = s.Text, true
-	case open == "":
-		p.state = p.prose
-	default:
-		p.release(len(open)) // A sound call may yet follow.
-	}
-	if open != "" {
-		p.state = p.betweenCalls
-	}
-	return true
-}
-
-// release makes content of the first bytes held. Whitespace beside a call is kept only between two pieces of prose.
-func (p *Parser) release(length int) {
-	text := p.gap + p.held[:length]
-	words := strings.TrimRight(text, dialect.Whitespace)
-	p.held, p.gap = p.held[length:], text[len(words):]
-	if words == "" {
-		return
-	}
-	if p.gapHasCall && !p.hasContent {
-		words = strings.TrimLeft(words, dialect.Whitespace)
-	}
-	p.out.Content += words
-	p.hasContent, p.gapHasCall = true, false
+// isCutTag reports whether text is the beginning of a tag of several tokens, with one whole. A reply that ends so has
+// no words there to lose, and would leak a marker.
+func isCutTag(text, tag string) bool {
+	return strings.HasPrefix(tag, text) && strings.Contains(text, ">")
 }
 
 // partialTag returns where the tail of text that could grow into tag begins, or the length of text.

@@ -71,7 +71,7 @@ var (
 const (
 	bareF  = `{"name": "f", "parameters": {"a": 1}}`
 	namedF = `[TOOL_CALLS]f[ARGS]{"a": 1}`
-	listFG = `[TOOL_CALLS] [{"name": "f", "arguments": {"a": 1}, "id": "a1b2c3d4e"}, {"name": "g"}]`
+	listFG = `[TOOL_CALLS] [{"name": "f", "arguments": {"a": 1}, "id": "not_an_id"}, {"name": "g"}]`
 )
 
 func expectParse(options parse.Options, text string, want parse.Delta) {
@@ -105,13 +105,16 @@ var _ = Describe("A parser", func() {
 		Entry("reasoning that the prompt opened", after("assistant\n<think>\n"), "So\n</think>Yes", message("So", "Yes")),
 		Entry("no reasoning once the prompt has closed it", after("<think>\n\n</think>\n\n"), "Yes", message("", "Yes")),
 
+		Entry("no newline after a block that the prompt has just closed", after("<think></think>"), "\nYes", message("", "Yes")),
+
 		Entry("a bare call", llama3, bareF, message("", "", "f", `{"a": 1}`)),
 		Entry("a bare call after its tag", llama3, "<|python_tag|>"+bareF+"\n", message("", "", "f", `{"a": 1}`)),
 		Entry("a bare call with a type", llama3, `{"type":"function","name":"f","arguments":{}}`, message("", "", "f", `{}`)),
 		Entry("bare calls, then prose", llama3, bareF+"; "+bareF+"\nDone", message("", "Done", "f", `{"a": 1}`, "f", `{"a": 1}`)),
 
 		Entry("Mistral's reasoning, prose and calls", mistral, "[THINK]So[/THINK]Sure. "+namedF+namedF, message("So", "Sure.", "f", `{"a": 1}`, "f", `{"a": 1}`)),
-		Entry("Mistral's call with an id", mistral, `[TOOL_CALLS]g[CALL_ID]a1b2c3d4e[ARGS]{"s":"[TOOL_CALLS]"}`, message("", "", "g", `{"s":"[TOOL_CALLS]"}`)),
+		Entry("Mistral's call with an id", mistral, `[TOOL_CALLS]g[CALL_ID]a1b2c3d4e[ARGS]{"s":"[TOOL_CALLS]"}`,
+			parse.Delta{Calls: []parse.Call{{ID: "a1b2c3d4e", Name: "g", Arguments: `{"s":"[TOOL_CALLS]"}`}}}),
 		Entry("Mistral's call after a broken one", mistral, "[TOOL_CALLS]g"+namedF, message("", "[TOOL_CALLS]g", "f", `{"a": 1}`)),
 		Entry("Mistral's list", listing, listFG+"\nDone", message("", "Done", "f", `{"a": 1}`, "g", `{}`)),
 		Entry("only the first of a list, if told to", single(listing), listFG, message("", "", "f", `{"a": 1}`)),
@@ -147,6 +150,16 @@ var _ = Describe("A parser", func() {
 		Expect(parser.Add("think>a <")).To(Equal(message("", "a")))
 		Expect(parser.Add("b<tool_call>{]")).To(Equal(message("", " <b<tool_call>{]")))
 		Expect(parser.Add(callG)).To(Equal(message("", "", "g", `{}`)))
+	})
+
+	It("reports a long call with its last character", func() {
+		arguments := `{"a": "` + strings.Repeat("word } ", 500) + `"}`
+		parser := parse.New(mistral)
+		var last parse.Delta
+		for _, character := range "[TOOL_CALLS]f[ARGS]" + arguments {
+			last = parser.Add(string(character))
+		}
+		Expect(last).To(Equal(message("", "", "f", arguments)))
 	})
 
 	DescribeTable("says how many characters the think block takes",

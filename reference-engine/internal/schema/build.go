@@ -7,29 +7,36 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/grammar"
 )
 
-// value is what some schemas allow together. Values may hold one another, and themselves.
+// value is what some schemas allow together, while it is being built.
 type value struct {
 	shapes   []shape
 	possible bool
-	rules    grammar.Choice
+	built    Value
 }
 
 // shape is one form of a value.
 type shape struct {
 	needs []*value // the values that it cannot be written without
-	rule  func() grammar.Rule
+	forms func() []Form
 }
 
 func (s shape) possible() bool {
 	return !slices.ContainsFunc(s.needs, func(v *value) bool { return !v.possible })
 }
 
-// rule returns nil for a value that cannot be written.
-func (v *value) rule() grammar.Rule {
+// written returns nil for a value that cannot be written.
+func (v *value) written() *Value {
 	if v == nil || !v.possible {
 		return nil
 	}
-	return &v.rules
+	return &v.built
+}
+
+func (v *Value) rule() grammar.Rule {
+	if v == nil {
+		return nil
+	}
+	return v
 }
 
 type builder struct {
@@ -39,7 +46,7 @@ type builder struct {
 }
 
 // build leaves out every shape that cannot be finished, so that the grammar has no dead ends.
-func (b *builder) build(schemas []*node) grammar.Rule {
+func (b *builder) build(schemas []*node) *Value {
 	root := b.value(schemas)
 	for changed := true; changed && b.spend(len(b.order)); {
 		changed = false
@@ -52,11 +59,16 @@ func (b *builder) build(schemas []*node) grammar.Rule {
 	for _, v := range b.order {
 		for _, s := range v.shapes {
 			if s.possible() {
-				v.rules = append(v.rules, s.rule())
+				v.built.Forms = append(v.built.Forms, s.forms()...)
 			}
 		}
+		var rules grammar.Choice
+		for _, form := range v.built.Forms {
+			rules = append(rules, form.JSON)
+		}
+		v.built.Rule = rules
 	}
-	return root.rule()
+	return root.written()
 }
 
 func (b *builder) value(schemas []*node) *value {
@@ -71,7 +83,7 @@ func (b *builder) value(schemas []*node) *value {
 	}
 	v := &value{}
 	b.values[key] = v
-	var listed []grammar.Case // Together they are one reading, so an anyOf can have any number of constants.
+	var listed []any
 	for _, m := range b.alternatives(schemas) {
 		switch {
 		case !b.spend(shapeSteps):
@@ -82,7 +94,7 @@ func (b *builder) value(schemas []*node) *value {
 		}
 	}
 	if len(listed) > 0 {
-		v.shapes = append(v.shapes, shape{rule: func() grammar.Rule { return grammar.Switch(listed) }})
+		v.shapes = append(v.shapes, shape{forms: func() []Form { return constants(listed...) }})
 	}
 	b.order = append(b.order, v)
 	return v
@@ -92,26 +104,23 @@ func (b *builder) value(schemas []*node) *value {
 const shapeSteps = 20
 
 func (b *builder) shapes(m merged) (shapes []shape) {
-	add := func(rule grammar.Rule) {
-		if rule != nil {
-			shapes = append(shapes, shape{rule: func() grammar.Rule { return rule }})
+	add := func(form Form) {
+		if form.JSON != nil {
+			shapes = append(shapes, shape{forms: func() []Form { return []Form{form} }})
 		}
 	}
-	// A schema with properties and no type allows null too, but its author meant an object.
-	if m.types == anyType && m.hinted != 0 {
-		m.types = m.hinted
-	}
+	m.types = m.meant()
 	if m.types&nullType != 0 {
-		add(grammar.Literal("null"))
+		add(Form{Type: Null, JSON: grammar.Literal("null"), Texts: []string{"null"}})
 	}
 	if m.types&booleanType != 0 {
-		add(grammar.Choice{grammar.Literal("true"), grammar.Literal("false")})
+		add(Form{Type: Boolean, JSON: grammar.Choice{grammar.Literal("true"), grammar.Literal("false")}, Texts: []string{"true", "false"}})
 	}
 	if m.types&numberType != 0 {
-		add(grammar.Number(m.types&fractionType == 0, m.lower, m.upper))
+		add(Form{Type: Number, JSON: grammar.Number(m.types&fractionType == 0, m.lower, m.upper)})
 	}
 	if m.types&stringType != 0 && m.minLength <= m.maxLength {
-		add(grammar.String{Min: m.minLength, Max: m.maxLength})
+		add(Form{Type: String, JSON: grammar.String{Min: m.minLength, Max: m.maxLength}, Min: m.minLength, Max: m.maxLength})
 	}
 	if m.types&arrayType != 0 && m.minItems <= m.maxItems {
 		shapes = append(shapes, b.array(m))
@@ -132,15 +141,17 @@ func (b *builder) array(m merged) shape {
 	for i := range items {
 		items[i] = b.value(m.item(i))
 	}
-	return shape{items[:min(m.minItems, len(items))], func() grammar.Rule {
-		array := &grammar.Array{Rest: items[first].rule(), Min: m.minItems, Max: m.maxItems}
+	return shape{items[:min(m.minItems, len(items))], func() []Form {
+		array := &grammar.Array{Rest: items[first].written().rule(), Min: m.minItems, Max: m.maxItems}
+		form := Form{Type: Array, JSON: array, Rest: items[first].written()}
 		for i, item := range items {
 			if !item.possible {
 				array.Max = min(array.Max, i)
 			}
-			array.First = append(array.First, item.rule())
+			array.First, form.First = append(array.First, item.written().rule()), append(form.First, item.written())
 		}
-		return array
+		form.Min, form.Max = array.Min, array.Max
+		return []Form{form}
 	}}
 }
 
@@ -161,10 +172,11 @@ func (b *builder) object(m merged) shape {
 	if len(additional) > 0 || !slices.ContainsFunc(m.parts, func(n *node) bool { return n.properties != nil }) {
 		others = b.value(additional)
 	}
-	return shape{needs, func() grammar.Rule {
+	return shape{needs, func() []Form {
+		members := make([]Member, len(values))
 		for i, v := range values {
-			properties[i].Value = v.rule()
+			properties[i].Value, members[i] = v.written().rule(), Member{names[i], v.written(), properties[i].Required}
 		}
-		return grammar.Object(properties, others.rule())
+		return []Form{{Type: Object, JSON: grammar.Object(properties, others.written().rule()), Members: members, Rest: others.written()}}
 	}}
 }

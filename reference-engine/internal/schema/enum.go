@@ -17,14 +17,19 @@ import (
 func bySpelling(values ...gjson.Result) map[string]any {
 	decoded := map[string]any{}
 	for _, text := range values {
-		var value any
-		decoder := json.NewDecoder(strings.NewReader(text.Raw))
-		decoder.UseNumber()
-		if decoder.Decode(&value) == nil {
+		if value, ok := decode(text.Raw); ok {
 			decoded[grammar.Spell(value)] = value
 		}
 	}
 	return decoded
+}
+
+// decode keeps numbers as they are written.
+func decode(text string) (value any, ok bool) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	err := decoder.Decode(&value)
+	return value, err == nil
 }
 
 var longExponent = regexp.MustCompile(`[eE][+-]?\d{4}`)
@@ -39,13 +44,13 @@ func rational(text string) *big.Rat {
 }
 
 // enumerated returns the values of an enum that the other keywords allow too.
-func (c *Compiler) enumerated(m merged) (cases []grammar.Case) {
+func (c *Compiler) enumerated(m merged) (values []any) {
 	for _, spelling := range slices.Sorted(maps.Keys(m.enums[0])) {
 		if c.admits(m, m.enums[0][spelling]) {
-			cases = append(cases, grammar.Case{Text: spelling})
+			values = append(values, m.enums[0][spelling])
 		}
 	}
-	return cases
+	return values
 }
 
 func (c *Compiler) admits(m merged, value any) bool {

@@ -52,6 +52,14 @@ func (c *Compiler) merge(parts []*node) merged {
 	return m
 }
 
+// meant returns the types to write. A schema with properties and no type allows null too, but its author meant an object.
+func (m merged) meant() types {
+	if m.types == anyType && m.hinted != 0 {
+		return m.hinted
+	}
+	return m.types
+}
+
 // names returns every key that the schemas mention, sorted.
 func (m merged) names() []string {
 	names := slices.Clone(m.required)

@@ -19,6 +19,7 @@ type reader struct {
 	lenient bool
 	nodes   int
 	refs    []reference
+	faults  int
 	err     error
 }
 
@@ -31,7 +32,7 @@ func (r *reader) readRoot(text gjson.Result) (*node, error) {
 }
 
 func (r *reader) fail(n *node, format string, args ...any) {
-	if r.err == nil {
+	if r.faults++; r.err == nil {
 		r.err = fmt.Errorf("at %.200q, %w", n.pointer(), fmt.Errorf(format, args...))
 	}
 }
@@ -113,8 +114,9 @@ func (r *reader) readSchemas(n *node, keyword string, value gjson.Result, depth 
 	return true
 }
 
-// readLimit reads any other keyword that is enforced, and reports whether it is one.
+// readLimit reads any other keyword that is enforced, and reports whether it is one. A faulty one limits nothing.
 func (r *reader) readLimit(n *node, keyword string, value gjson.Result) bool {
+	before, faults := n.limits, r.faults
 	count := func(about types) int {
 		n.hinted |= about
 		whole := value.Type == gjson.Number && value.Num >= 0 && value.Num == float64(value.Uint())
@@ -160,6 +162,9 @@ func (r *reader) readLimit(n *node, keyword string, value gjson.Result) bool {
 		n.upper = append(n.upper, bound())
 	default:
 		return false
+	}
+	if r.faults > faults {
+		n.limits = before
 	}
 	return true
 }

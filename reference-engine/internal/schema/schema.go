@@ -27,15 +27,16 @@ type Compiler struct{ steps int }
 
 // Reply compiles the schema of a reply, and refuses any keyword that it cannot enforce. text must be valid JSON.
 func (c *Compiler) Reply(text string) (grammar.Rule, error) {
-	return c.compile(text, &reader{})
+	value, err := c.compile(text, &reader{})
+	return value.rule(), err
 }
 
 // Arguments compiles the schema of a tool's arguments, which are an object. It ignores what it cannot enforce.
-func (c *Compiler) Arguments(text string) (grammar.Rule, error) {
+func (c *Compiler) Arguments(text string) (*Value, error) {
 	return c.compile(text, &reader{lenient: true}, &node{limits: only(objectType)})
 }
 
-func (c *Compiler) compile(text string, r *reader, also ...*node) (grammar.Rule, error) {
+func (c *Compiler) compile(text string, r *reader, also ...*node) (*Value, error) {
 	if len(text) > maxBytes {
 		return nil, fmt.Errorf("it has %d bytes, over the limit of %d KiB", len(text), maxBytes>>10)
 	}
@@ -44,14 +45,14 @@ func (c *Compiler) compile(text string, r *reader, also ...*node) (grammar.Rule,
 		return nil, err
 	}
 	b := builder{Compiler: c, values: map[string]*value{}}
-	rule := b.build(append(also, root))
+	value := b.build(append(also, root))
 	switch {
 	case !c.spend(0):
 		return nil, fmt.Errorf("it is too intricate: combining its parts takes over %d steps", maxSteps)
-	case rule == nil:
+	case value == nil:
 		return nil, errors.New("no value that the engine can write satisfies it")
 	}
-	return rule, nil
+	return value, nil
 }
 
 // spend reports whether the work may go on.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 
@@ -32,7 +33,7 @@ func callSpeller(d *dialect.Dialect, stream bool) func(parse.Call) []ToolCall {
 		if d != nil && d.IDLength > 0 {
 			id = rand.Text()[:d.IDLength]
 		}
-		deltas := []ToolCall{{ID: id, Type: "function", Function: Function{call.Name, call.Arguments}}}
+		deltas := []ToolCall{{ID: cmp.Or(call.ID, id), Type: "function", Function: Function{call.Name, call.Arguments}}}
 		if !stream {
 			return deltas
 		}

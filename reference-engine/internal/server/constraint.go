@@ -61,7 +61,7 @@ func readTools(f *fields, named string) (tools []dialect.Tool) {
 			f.fail(badSchema(place+".parameters", err))
 			return nil
 		}
-		tools = append(tools, dialect.Tool{Name: name.Str, Schema: parameters, Arguments: arguments})
+		tools = append(tools, dialect.Tool{Name: name.Str, Arguments: arguments})
 	}
 	return tools
 }

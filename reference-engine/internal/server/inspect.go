@@ -21,7 +21,7 @@ func (s *server) describeModel(w http.ResponseWriter, _ *http.Request) error {
 		ChatFormat chat.Format `json:"chat_format"`
 	}{
 		s.Info, s.Template != nil, s.Template != nil && s.Template.Dated(), abilities.Calls, abilities.Reasoning,
-		list(s.Tokenizer.StopTokens()), list(format.Markers), list(format.Roles), format,
+		list(s.vocabulary.StopTokens()), list(format.Markers), list(format.Roles), format,
 	})
 }
 

@@ -72,7 +72,8 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 // New returns the handler for all of the engine's routes.
 func New(config Config) http.Handler {
-	s := &server{Config: config, vocabulary: newVocabulary(config.Tokenizer, config.Info.VocabSize), started: time.Now()}
+	s := &server{Config: config, started: time.Now()}
+	s.vocabulary = newVocabulary(config.Tokenizer, config.Info.VocabSize, s.abilities().Dialect)
 	mux := http.NewServeMux()
 	for _, route := range []struct {
 		method, path string

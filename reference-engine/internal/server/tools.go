@@ -35,11 +35,11 @@ func (s *server) readToolUse(f *fields, j *job) {
 	switch {
 	case forced && !offered:
 		f.fail(badField("tool_choice", "invalid_value", "tool_choice forces a call, but the request has no tools"))
-	case !offered || s.Template == nil:
+	case !offered || s.Template == nil || abilities.Calls:
 	case !abilities.ShowsTools:
 		f.fail(badField("tools", "unsupported_parameter",
 			"the model does not support tools: its chat template leaves them out of the prompt"))
-	case !abilities.Calls:
+	default:
 		f.fail(badField("tools", "unsupported_parameter",
 			"the engine does not support tools with this model: its chat template writes calls in none of these ways: %s", dialect.Names()))
 	}
