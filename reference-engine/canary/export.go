@@ -1,21 +1,16 @@
 package canary
 
 import (
-	"bytes"
 	_ "embed" // for the Modelfile
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"os"
 	"path"
-	"path/filepath"
-	"slices"
-	"syscall"
 
-	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/export"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
 // Where Export puts the files that servers are pointed at.
@@ -26,14 +21,17 @@ const (
 )
 
 // ErrOccupied means that Export found something else where one of its files belongs.
-var ErrOccupied = errors.New("is in the way")
+var ErrOccupied = export.ErrOccupied
 
 //go:embed Modelfile
-var modelfile []byte
+var modelfile string
+
+// Modelfile returns the file that describes the canary to Ollama.
+func Modelfile() string { return modelfile }
 
 // Files returns what Export writes, by slash-separated path.
 func Files() (map[string][]byte, error) {
-	files := map[string][]byte{ModelfilePath: slices.Clone(modelfile)}
+	files := map[string][]byte{ModelfilePath: []byte(modelfile)}
 	err := errors.Join(addModel(files, Name, Model(), GGUFPath), addModel(files, DraftName, Draft(), DraftGGUFPath))
 	return files, err
 }
@@ -45,7 +43,11 @@ func addModel(files map[string][]byte, name string, folder fs.FS, ggufPath strin
 		return err
 	}
 	defer func() { _ = source.Close() }() // It is only read.
-	if files[ggufPath], err = convert.ToGGUF(source, name); err != nil {
+	tokens, err := tokenizer.ReadPortable(source)
+	if err != nil {
+		return err
+	}
+	if files[ggufPath], err = convert.ToGGUF(source, convert.Options{Name: name, Tokenizer: tokens}); err != nil {
 		return fmt.Errorf("converting %s to GGUF: %w", name, err)
 	}
 	return fs.WalkDir(folder, ".", func(file string, entry fs.DirEntry, err error) error {
@@ -64,49 +66,5 @@ func Export(dir string) error {
 	if err != nil {
 		return err
 	}
-	missing := map[string][]byte{}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		target := filepath.Join(dir, filepath.FromSlash(name))
-		switch err := compare(target, files[name]); {
-		case errors.Is(err, fs.ErrNotExist):
-			missing[target] = files[name]
-		case err != nil:
-			return err
-		}
-	}
-	for target, content := range missing {
-		if err := writeWhole(target, content); err != nil {
-			return fmt.Errorf("cannot write %q: %w", target, err)
-		}
-	}
-	return nil
-}
-
-// compare succeeds if target holds content, and gives fs.ErrNotExist if nothing is there.
-func compare(target string, content []byte) error {
-	_, err := os.Lstat(target)
-	if errors.Is(err, syscall.ENOTDIR) {
-		return fmt.Errorf("a file %w of the folder %q", ErrOccupied, filepath.Dir(target))
-	}
-	if err != nil {
-		return err
-	}
-	if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && info.Size() == int64(len(content)) {
-		if found, err := os.ReadFile(target); err != nil || bytes.Equal(found, content) {
-			return err
-		}
-	}
-	return fmt.Errorf("%q %w: it differs from this version's file, so remove it or name another folder", target, ErrOccupied)
-}
-
-// writeWhole gives the file its name only once it is complete.
-func writeWhole(target string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-		return err
-	}
-	if err := output.Replace(target, content); err != nil {
-		return err
-	}
-	// A server may run as another user, as Ollama's does.
-	return os.Chmod(target, 0o644)
+	return export.Write(dir, files)
 }

@@ -26,6 +26,12 @@ func Embedded(name string) (fs.FS, bool) {
 	return folder.(fs.FS), true
 }
 
+// IsEmbedded reports whether Embed gave a folder this name.
+func IsEmbedded(name string) bool {
+	_, found := Embedded(name)
+	return found
+}
+
 // OpenFS reads a Hugging Face folder whose weights are one model.safetensors, which it holds in memory. The name
 // stands in for the folder's path.
 func OpenFS(name string, folder fs.FS) (*Checkpoint, error) {

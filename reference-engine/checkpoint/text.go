@@ -27,7 +27,7 @@ type Text struct {
 // weights. Of a hub id that is not in the cache it fetches the small files, or a GGUF file's header.
 func OpenText(ctx context.Context, name string) (Text, error) {
 	if folder, found := Embedded(name); found {
-		return Text{Checkpoint: &Checkpoint{path: name, fsys: folder, format: Safetensors}}, nil
+		return TextFS(name, folder), nil
 	}
 	_, err := disk.Stat(name)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -45,6 +45,11 @@ func OpenText(ctx context.Context, name string) (Text, error) {
 		return Text{Checkpoint: &Checkpoint{path: text.Path, format: GGUF, metadata: text.Header.Metadata}, Alone: true}, nil
 	}
 	return localText(text.Path), nil
+}
+
+// TextFS is OpenText for a Hugging Face folder that is not on disk.
+func TextFS(name string, folder fs.FS) Text {
+	return Text{Checkpoint: &Checkpoint{path: name, fsys: folder, format: Safetensors}}
 }
 
 func localText(path string) Text {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
 func TestConvert(t *testing.T) {
@@ -52,12 +53,13 @@ func toGGUF(replacements ...string) ([]byte, error) {
 		return &fstest.MapFile{Data: []byte(strings.NewReplacer(replacements...).Replace(string(text)))}
 	}
 	config := sizeOfVocabulary.ReplaceAll(must(os.ReadFile(weightsFixture+"/safetensors/config.json")), []byte(`"vocab_size": 912`))
-	return convert.ToGGUF(must(checkpoint.OpenFS("tiny", fstest.MapFS{
+	source := must(checkpoint.OpenFS("tiny", fstest.MapFS{
 		"model.safetensors":     {Data: must(os.ReadFile(weightsFixture + "/safetensors/model.safetensors"))},
 		"config.json":           edit(config),
 		"tokenizer.json":        edit(must(os.ReadFile(tokenizerFixture + "/tokenizer.json"))),
 		"tokenizer_config.json": edit([]byte(`{"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>", "chat_template": "T"}`)),
-	})), "tiny")
+	}))
+	return convert.ToGGUF(source, convert.Options{Name: "tiny", Tokenizer: must(tokenizer.ReadPortable(source))})
 }
 
 var sizeOfVocabulary = regexp.MustCompile(`"vocab_size": \d+`)
@@ -115,8 +117,7 @@ var _ = Describe("ToGGUF", func() {
 		func(message string, replacements ...string) {
 			Expect(toGGUF(replacements...)).Error().To(MatchError(ContainSubstring(message)))
 		},
-		Entry("another architecture", "only a qwen3", "qwen3", "llama", "Qwen3", "Llama"),
-		Entry("another way of splitting text", "as Qwen2 does", `|\\p{N}|`, `|\\p{N}{1,3}|`),
+		Entry("another architecture", "only a qwen3", "qwen3", "qwen2", "Qwen3", "Qwen2"),
 		Entry("too few rows", "rows for only 900", "912", "900"),
 		Entry("a model with no end", "no eos_token", "eos_token\"", "other\""),
 	)

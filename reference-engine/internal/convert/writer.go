@@ -59,6 +59,10 @@ func (w *writer) integers(key string, values []int32) {
 	w.metadata.add(key, arrayType, int32Type, uint64(len(values)), values)
 }
 
+func (w *writer) numbers(key string, values []float32) {
+	w.metadata.add(key, arrayType, float32Type, uint64(len(values)), values)
+}
+
 func (w *writer) texts(key string, values []string) {
 	w.metadata.add(key, arrayType, stringType, uint64(len(values)))
 	for _, value := range values {

@@ -51,7 +51,7 @@ func (o bpeOptions) check() error {
 	return nil
 }
 
-func loadFolder(read readFile) (*Tokenizer, error) {
+func readTokenizerFile(read readFile) ([]byte, error) {
 	data, err := read("tokenizer.json")
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := read("tokenizer.model"); err == nil {
@@ -60,6 +60,14 @@ func loadFolder(read readFile) (*Tokenizer, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the model needs a tokenizer.json: %w", err)
+	}
+	return data, nil
+}
+
+func loadFolder(read readFile) (*Tokenizer, error) {
+	data, err := readTokenizerFile(read)
+	if err != nil {
+		return nil, err
 	}
 	settings, err := readSettings(read)
 	if err != nil {
@@ -112,18 +120,8 @@ func parseTokenizerFile(data []byte, settings settings) (*Tokenizer, []addedToke
 		return nil, nil, errors.New("unsupported BPE option unk_token, in a vocabulary that lacks some bytes")
 	}
 
-	for _, token := range file.AddedTokens {
-		if err := table.add(token); err != nil {
-			return nil, nil, err
-		}
-	}
-	for _, token := range settings.added {
-		if err := table.add(token); err != nil {
-			return nil, nil, fmt.Errorf("does not fit tokenizer_config.json: %w", err)
-		}
-	}
-	for _, content := range settings.special {
-		table.addNamed(content)
+	if err := table.addAll(file.AddedTokens, settings); err != nil {
+		return nil, nil, err
 	}
 	for name, content := range settings.named {
 		t.named[name] = table.addedIDs[content]
@@ -204,6 +202,24 @@ func (t *tokenTable) idFor(content string) int32 {
 		return id
 	}
 	return int32(len(t.kinds))
+}
+
+// addAll adds the tokens that tokenizer.json lists, and then those of the settings.
+func (t *tokenTable) addAll(listed []addedToken, settings settings) error {
+	for _, token := range listed {
+		if err := t.add(token); err != nil {
+			return err
+		}
+	}
+	for _, token := range settings.added {
+		if err := t.add(token); err != nil {
+			return fmt.Errorf("does not fit tokenizer_config.json: %w", err)
+		}
+	}
+	for _, content := range settings.special {
+		t.addNamed(content)
+	}
+	return nil
 }
 
 // add appends an added token. Of two entries for one token, the later one's flags hold.

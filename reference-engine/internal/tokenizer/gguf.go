@@ -3,7 +3,6 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
@@ -23,6 +22,7 @@ var documentEnders = []string{
 // family is what a GGUF file leaves unsaid and only implies by its pre-tokenizer's name. That never
 // includes NFC: the file does not record a normalizer, and models that share a name differ in it.
 type family struct {
+	name          string // under which Portable writes it, or "" if tokenizer.json is not written for it
 	normalizers   []normalizer
 	splitters     []splitter
 	sentencePiece bool
@@ -38,18 +38,18 @@ const tekkenPattern = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}
 func familyNamed(name string) (family, error) {
 	switch name {
 	case "llama-bpe", "llama3", "llama-v3":
-		return family{splitters: []splitter{isolate(matchLlama3)}, ignoreMerges: true, addBOS: true}, nil
+		return family{name: "llama-bpe", splitters: []splitter{isolate(matchLlama3)}, ignoreMerges: true, addBOS: true}, nil
 	case "smaug-bpe", "dbrx":
-		return family{splitters: []splitter{isolate(matchLlama3)}}, nil
+		return family{name: "dbrx", splitters: []splitter{isolate(matchLlama3)}}, nil
 	case "qwen2", "deepseek-r1-qwen", "megrez", "stablelm2":
-		return family{splitters: []splitter{isolate(matchQwen2)}}, nil
+		return family{name: "qwen2", splitters: []splitter{isolate(matchQwen2)}}, nil
 	case "smollm", "starcoder", "refact", "codeshell", "command-r", "exaone", "minerva-7b":
-		return family{splitters: []splitter{isolate(matchDigit), isolate(matchGPT2)}}, nil
+		return family{name: "smollm", splitters: []splitter{isolate(matchDigit), isolate(matchGPT2)}}, nil
 	case "gpt-2", "phi-2", "mpt", "olmo":
-		return family{splitters: []splitter{isolate(matchGPT2)}}, nil
+		return family{name: "gpt-2", splitters: []splitter{isolate(matchGPT2)}}, nil
 	case "tekken", "pixtral":
 		stage, err := splitOnPattern(tekkenPattern, true)
-		return family{splitters: []splitter{stage}, ignoreMerges: true, addBOS: true}, err
+		return family{name: "tekken", splitters: []splitter{stage}, ignoreMerges: true, addBOS: true}, err
 	case "default":
 		return family{splitters: llamaCppDefault()}, nil
 	}
@@ -93,7 +93,7 @@ func loadGGUF(values checkpoint.Metadata) (*Tokenizer, error) {
 	t := &Tokenizer{normalizers: family.normalizers, splitters: family.splitters}
 	for id, spelling := range spellings {
 		// Fine-tunes often give these the wrong type, which llama.cpp overrides too.
-		if slices.Contains(turnEnders, spelling) || slices.Contains(documentEnders, spelling) {
+		if IsWellKnownEnd(spelling) {
 			kinds[id], t.stops = Control, append(t.stops, int32(id))
 		}
 	}

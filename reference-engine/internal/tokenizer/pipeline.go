@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -122,7 +121,7 @@ func (t *Tokenizer) setPreTokenizer(preTokenizer *component, sentencePiece bool)
 		}
 	}
 	if byteLevel == sentencePiece {
-		return errors.New("BPE needs either a ByteLevel pre-tokenizer or SentencePiece's byte_fallback, and not both")
+		return errNeitherBPE
 	}
 	return nil
 }

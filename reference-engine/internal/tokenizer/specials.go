@@ -75,7 +75,7 @@ func ggufSpecials(values checkpoint.Metadata) (Specials, error) {
 	const unknown, control, userDefined = 2, 3, 4
 	kinds := map[int64]Kind{unknown: Control, control: Control, userDefined: Added}
 	for id, spelling := range spellings {
-		if slices.Contains(turnEnders, spelling) || slices.Contains(documentEnders, spelling) {
+		if IsWellKnownEnd(spelling) {
 			found.add(spelling, Control, true)
 		} else if id < len(types) {
 			found.add(spelling, kinds[types[id]], slices.Contains(stops, int64(id)))
