@@ -17,8 +17,10 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
+	_ "github.com/inferdiff/inferdiff/reference-engine/puppet" // for the built-in one's name
 )
 
 // autoCacheTokens covers the built-in scenarios' longest prompts. A GPU that the server under test has mostly filled
@@ -126,6 +128,10 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 		return nil, textErr
 	}
 	config.Info = describe(source, transformer)
+	if config.Info.Puppet, err = script.Recognize(source, config.Tokenizer); err != nil {
+		transformer.Close()
+		return nil, err
+	}
 	bound := &boundModel{cacheBytes: cmp.Or(options.CacheBytes, DefaultCacheBytes)}
 	bound.Store(transformer)
 	config.Scheduler = scheduler.New(bound, cmp.Or(options.Parallel, DefaultParallel))

@@ -14,7 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
-	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/integrity"
 )
 
@@ -87,7 +87,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) (err error) {
 func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter *progress.Reporter) (string, error) {
 	options, recorded := f.engine, c.Reference != nil && c.Reference.Server == nil
 	if options.Weights == "" && recorded {
-		if options.Weights = c.Reference.Path; options.Weights != canary.Name && !exists(options.Weights) {
+		if options.Weights = c.Reference.Path; !checkpoint.IsEmbedded(options.Weights) && !exists(options.Weights) {
 			return "", badInput(fmt.Errorf("the run's weights, %s, are not here; pass their path as --weights", options.Weights))
 		}
 	}
@@ -100,7 +100,7 @@ func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter 
 			return "", err
 		}
 		f.servers[options.Weights] = server
-		if recorded && c.Reference.Path != canary.Name {
+		if recorded && !checkpoint.IsEmbedded(c.Reference.Path) {
 			if err := checkSameWeights(ctx, options.Weights, c.Reference.Files, reporter); err != nil {
 				return "", err
 			}

@@ -37,7 +37,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(
 		newRunCommand(), newJudgeCommand(), newReportCommand(), newExplainCommand(), newReduceCommand(), newBisectCommand(), newListCommand(),
-		newInitCommand(), newSchemaCommand(), newWeightsCommand(), newServeCommand(), newSelftestCommand(), newCanaryCommand(), newGPUCheckCommand(), newVersionCommand(),
+		newInitCommand(), newSchemaCommand(), newWeightsCommand(), newServeCommand(), newSelftestCommand(), newCanaryCommand(), newPuppetCommand(), newGPUCheckCommand(), newVersionCommand(),
 	)
 	root.PersistentFlags().Bool("no-color", false, "print no colours, as when NO_COLOR is set")
 	root.SetArgs(args)

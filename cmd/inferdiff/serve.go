@@ -42,7 +42,7 @@ It is ready when /health answers 200, takes any model name, and runs until inter
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Weights, "weights", canary.Name, "the model: canary (built in), a folder, a GGUF file or a Hugging Face id")
+	flags.StringVar(&options.Weights, "weights", canary.Name, "the model: canary or puppet (built in), a folder, a GGUF file or a Hugging Face id")
 	flags.IntVar(&options.Port, "port", 8080, "the port to listen on; 0 picks a free one")
 	flags.IntVar(&options.Threads, "threads", 0, "threads to compute with (default: one per core)")
 	registerDevice(flags, &options.Device)

@@ -11,7 +11,8 @@ import (
 	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
-	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	_ "github.com/inferdiff/inferdiff/reference-engine/puppet" // for its name, and with it the canary's
 )
 
 // Target is a named server. It has a URL or a Launch command.
@@ -126,9 +127,9 @@ func (t *Target) Weights() (string, error) {
 	path := t.path(t.weights)
 	first, _, _ := strings.Cut(t.weights, "/")
 	switch {
-	case t.weights == "" || t.weights == canary.Name:
+	case t.weights == "" || checkpoint.IsEmbedded(t.weights):
 		return t.weights, nil
-	case exists(path) && path == canary.Name:
+	case exists(path) && checkpoint.IsEmbedded(path):
 		return "./" + path, nil
 	case exists(path):
 		return path, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/compress"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
@@ -42,6 +43,8 @@ type Info struct {
 	ContextLength int     `json:"context_length"`
 	RopeBase      float64 `json:"rope_base"`
 	Backend       string  `json:"backend"`
+
+	Puppet *script.Puppet `json:"puppet,omitempty"` // nil for any other model
 }
 
 // Tokenizer is the part of tokenizer.Tokenizer that the server uses.
@@ -88,6 +91,7 @@ func New(config Config) http.Handler {
 		{http.MethodPost, "/inferdiff/tokenize", s.tokenize},
 		{http.MethodPost, "/inferdiff/render", s.render},
 		{http.MethodPost, "/inferdiff/score", s.score},
+		{http.MethodPost, "/inferdiff/script", s.script},
 	} {
 		mux.Handle(route.method+" "+route.path, route.handle)
 		mux.Handle(route.path, wrongMethod(route.method))

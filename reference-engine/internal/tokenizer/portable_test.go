@@ -56,6 +56,15 @@ var _ = Describe("A portable tokenizer", func() {
 		Entry(nil, "mistral", "no space before a text"),
 	)
 
+	It("takes Gemma's way of marking spaces as it is", func() {
+		var p Portable
+		Expect(p.parseFile([]byte(`{
+			"normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+			"pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious"},
+			"model": {"byte_fallback": true, "vocab": {"▁": 0, "a": 1, "▁a": 2}, "merges": [["▁", "a"]]}}`), settings{})).To(Succeed())
+		Expect(p).To(And(HaveField("Merges", []string{"▁ a"}), HaveField("SpacePrefix", false), HaveField("Changes", BeEmpty())))
+	})
+
 	DescribeTable("gives the ids that llama.cpp expects of a real vocabulary", Label("nightly"),
 		func(name string) {
 			path := testassets.Need("llama-models") + "/ggml-vocab-" + name + ".gguf"
