@@ -56,6 +56,7 @@ var _ = DescribeTable("A template brings its family's markers to both files",
 	Entry(nil, "gptoss", "Harmony", "<|return|> <|call|>", "", "<|channel|> <|constrain|>", "<think>"),
 	Entry(nil, "gemma4", "Gemma 4", "<turn|> <|tool_response>", "<bos> <|turn>", `<|"|> <channel|>`, "<think>"),
 	Entry(nil, "mistral_medium_3_5", "Mistral", "</s>", "<s> [TOOL_CALLS] [ARGS] [/THINK]", "", "<tool_call>"),
+	Entry(nil, "deepseekv3", "DeepSeek V3", "<｜end▁of▁sentence｜>", "<｜begin▁of▁sentence｜>", "<｜tool▁sep｜>", "<tool_call>"),
 )
 
 var _ = It("names the parsers of a family, and says where there is none", func(ctx context.Context) {
