@@ -52,6 +52,8 @@ type Sample struct {
 	Rescore        *Response
 	// Again is nil unless the run was to be a baseline.
 	Again *wire.Reply
+	// Trace is nil until an oracle has asked for it.
+	Trace *wire.Reply
 }
 
 // Sent returns the request as it went to the server.
@@ -93,7 +95,16 @@ func (c *Case) Add(event Event) error {
 		if event.Exchange.Number != c.Forgotten+len(c.Samples)+1 {
 			return fmt.Errorf("exchange %d follows exchange %d", event.Exchange.Number, c.Forgotten+len(c.Samples))
 		}
+		if err := event.Exchange.Script.check(); err != nil {
+			return fmt.Errorf("exchange %d: %w", event.Exchange.Number, err)
+		}
 		c.addExchange(*event.Exchange)
+	case event.Trace != nil:
+		sample, err := c.sample(event.Trace.Exchange)
+		if err != nil {
+			return err
+		}
+		sample.Trace = new(event.Trace.Response.Read())
 	case event.Replay != nil:
 		sample, err := c.sample(event.Replay.Exchange)
 		if err != nil {
@@ -143,6 +154,9 @@ func (c *Case) Read(exchange Exchange) *Sample {
 		exchange.Request, _ = sjson.DeleteBytes(exchange.Request, gjson.Escape(key)) // A key that is not there changes nothing.
 	}
 	s := &Sample{Exchange: exchange, sent: sent, Asked: ReadRequest(exchange.Request), Reply: c.ChatFormat().Read(exchange.Response)}
+	if exchange.Script != nil {
+		s.Asked.Messages = ReadRequest(exchange.Script.Request).Messages
+	}
 	if counted := exchange.Drafts; counted != nil {
 		s.Reply.Drafts, s.Reply.Speculated = new(wire.Drafts(*counted)), counted.Proposed > 0
 	}

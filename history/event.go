@@ -7,7 +7,7 @@ type Event struct {
 	Target string `json:"target"`
 	Case   string `json:"case"`
 
-	// Probe is a request that asks what the server can do. It has a case only if it was sent after a refusal there.
+	// Probe is a request that asks what the server can do. It has a case if it was sent after a refusal there, or as a puppet's control.
 	Probe          *Probe          `json:"probe,omitempty"`
 	Inspection     *Inspection     `json:"inspection,omitempty"`
 	Exchange       *Exchange       `json:"exchange,omitempty"`
@@ -16,6 +16,8 @@ type Event struct {
 	Rescore        *Rescore        `json:"rescore,omitempty"`
 	// Again is the target's own second reply to a request, which shows a baseline's noise.
 	Again *ReferenceReply `json:"again,omitempty"`
+	// Trace is the target's reply to a scripted request when it is asked to name its tokens.
+	Trace *ReferenceReply `json:"trace,omitempty"`
 	// RoundEnd closes a round of a soak, which is then judged and forgotten.
 	RoundEnd bool `json:"round_end,omitempty"`
 	End      *End `json:"end,omitempty"`
@@ -65,6 +67,8 @@ type Exchange struct {
 	Exact  bool   `json:"exact,omitempty"`
 	// Calls are the tool calls of a right reply. Nil means that nobody knows, and empty that there are none.
 	Calls []Call `json:"calls,omitzero"`
+	// Script is set if the model is a puppet.
+	Script *Script `json:"script,omitempty"`
 	// PaddedTo is the number of tokens that filler was to bring the prompt up to, or 0.
 	PaddedTo int `json:"padded_to,omitempty"`
 	// Resizes is the number of an exchange that this one repeats with less filler, to find where a failure starts.

@@ -145,6 +145,9 @@ const (
 	FeaturePrefixCache Feature = "prefix-cache"
 	// FeatureSkill is the model's ability to do a task.
 	FeatureSkill Feature = "skill"
+	// FeaturePuppet is a model that says what it is told, and FeatureTemplate its chat template's having a way to write a turn.
+	FeaturePuppet   Feature = "puppet"
+	FeatureTemplate Feature = "template"
 )
 
 // Features lists every feature.
@@ -152,6 +155,7 @@ func Features() []Feature {
 	return []Feature{
 		FeatureReference, FeatureFiles, FeatureLogprobs, FeatureUsage, FeatureStreaming, FeatureLongPrompts,
 		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
+		FeaturePuppet, FeatureTemplate,
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
+	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // noLeak looks for pieces of the chat format in every channel of every reply.
@@ -29,6 +30,10 @@ func (*noLeak) Judge(v *view.Case) Result {
 		called += len(s.Reply.ToolCalls)
 		if s.Asked.Tools != "" && s.Asked.ToolChoice != "none" && (s.Calls == nil || len(s.Calls) > 0) {
 			offered = append(offered, s)
+		}
+		// A script may have markup in its text, and its own check finds any other.
+		if s.Script != nil && v.Implicit && view.HasCheck(v.Case, scenarios.AsScripted) {
+			continue
 		}
 		if s.Asked.KeepsMarkers || replies.IsBlank(s.Reply) || markers.Invited(s.Asked.Text()) {
 			continue

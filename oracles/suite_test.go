@@ -44,6 +44,7 @@ type turn struct {
 	usage                           object
 	promptTokens                    int
 	response                        *history.Response
+	script                          *history.Script
 
 	// These are given to the oracle only if it asks for them.
 	replay    []history.Position
@@ -51,6 +52,7 @@ type turn struct {
 	garbled   bool
 	reference string
 	rescore   *history.Response
+	trace     *turn
 	// referenceTurn is the reference's reply where its text is not enough.
 	referenceTurn *turn
 }
@@ -113,7 +115,7 @@ func (t turn) exchange(number int) *history.Exchange {
 		Number: number, Round: t.round, Step: cmp.Or(t.step, "step"), Variant: t.variant, Optional: t.optional,
 		Invalid: t.invalid, HangUp: t.hangUp, Abandoned: t.abandoned, Secrets: t.secrets, Flush: t.flush,
 		Calls: t.calls, PaddedTo: t.paddedTo, Resizes: t.resizes, Sentinel: t.sentinel, Answer: t.answer, Exact: t.exact,
-		PromptTokens: t.promptTokens, Request: encode(request), Response: *cmp.Or(t.response, t.recorded()),
+		PromptTokens: t.promptTokens, Script: t.script, Request: encode(request), Response: *cmp.Or(t.response, t.recorded()),
 	}
 }
 
@@ -161,8 +163,11 @@ func (s story) judgedInFull(check string) ([]oracles.Result, oracles.Needs) {
 	c := s.record(check)
 	for range 4 + len(s.turns) { // Some oracles ask about one exchange at a time.
 		results, needs := oracles.Judge(c, nil)
-		if !needs.FromReference() && len(needs.Rescores) == 0 {
+		if !needs.FromReference() && len(needs.Rescores)+len(needs.Traces) == 0 {
 			return results, needs
+		}
+		for _, number := range needs.Traces {
+			Expect(c.Add(history.Event{Trace: &history.ReferenceReply{Exchange: number, Response: *cmp.Or(s.turns[number-1].trace, &turn{}).recorded()}})).To(Succeed())
 		}
 		for _, number := range needs.Rescores {
 			Expect(c.Add(history.Event{Rescore: &history.Rescore{Exchange: number, Response: *s.turns[number-1].rescore}})).To(Succeed())

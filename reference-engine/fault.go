@@ -23,13 +23,15 @@ type Fault struct {
 	Scenario    string // the built-in scenario that must catch it
 	// CompressAbove is the threshold of the prompt compression that the fault turns on, or 0.
 	CompressAbove int
+	// Puppet is set if that scenario takes a puppet for its model.
+	Puppet bool
 }
 
 // Faults returns the values of Options.Fault, grouped by scenario.
 func Faults() []Fault {
 	var list []Fault
 	for _, f := range faults.List() {
-		fault := Fault{Name: f.Name, Description: f.Description, Scenario: f.Scenario}
+		fault := Fault{Name: f.Name, Description: f.Description, Scenario: f.Scenario, Puppet: f.Needs == faults.Puppet}
 		if f.Needs == faults.Compression {
 			fault.CompressAbove = FaultCompressAbove
 		}

@@ -18,6 +18,8 @@ var untestedWords = map[history.Feature]string{
 	history.FeatureScoring:     "scoring of prompts",
 	history.FeatureRequest:     "requests that could not be judged",
 	history.FeatureHangUp:      "hang-ups",
+	history.FeaturePuppet:      "scripted replies",
+	history.FeatureTemplate:    "turns that the template cannot write",
 	history.FeatureSkill:       "tasks beyond the model",
 }
 

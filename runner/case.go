@@ -108,6 +108,9 @@ func (c *caseRun) verdict() oracles.Verdict {
 }
 
 func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
+	if end := c.whyNotForModel(); end.Reason != "" {
+		return end, nil
+	}
 	if reason := c.whyNoReference(ctx); reason != "" {
 		return history.End{Lacks: history.FeatureReference, Reason: reason}, nil
 	}
@@ -192,11 +195,16 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 			if err != nil {
 				return false, err
 			}
-		} else if !needs.FromReference() && len(needs.Rescores) == 0 {
+		} else if !needs.FromReference() && len(needs.Rescores)+len(needs.Traces) == 0 {
 			return needs.Round, nil
 		}
 		for _, number := range needs.Rescores {
 			if err := c.rescore(ctx, number); err != nil {
+				return false, err
+			}
+		}
+		for _, number := range needs.Traces {
+			if err := c.trace(ctx, number); err != nil {
 				return false, err
 			}
 		}

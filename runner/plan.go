@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/scripting"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
@@ -34,14 +35,17 @@ func (c *caseRun) plan(ctx context.Context, round int) ([]planned, history.End, 
 	for index, request := range requests {
 		asked := history.ReadRequest(request.Body)
 		exchange, lack, err := c.fit(ctx, round, request, asked)
-		switch {
+		switch unscripted, lacks := errors.AsType[*scripting.Lack](err); {
+		case errors.Is(err, errNeverCut):
+		case lacks:
+			c.leaveOut(history.End{Lacks: unscripted.Feature, Reason: unscripted.Reason})
 		case err != nil:
 			return nil, history.End{}, err
 		case asked.Stream && !c.target.Streaming && lack.Reason == "":
 			c.unstreamed++
 		case lack.Reason == "":
 			exchanges = append(exchanges, planned{exchange, index, request.Concurrent, request.Flush, request.HangUp, request.FromReply})
-		case c.scenario.Soak || lack.Declared == history.PartStreamedTools || request.Optional && request.Sentinel && lack.Declared != "":
+		case c.scenario.Soak || c.scenario.NeedsPuppet() || lack.Declared == history.PartStreamedTools || request.Optional && request.Sentinel && lack.Declared != "":
 			c.leaveOut(lack)
 		default:
 			return nil, lack, nil
@@ -49,6 +53,9 @@ func (c *caseRun) plan(ctx context.Context, round int) ([]planned, history.End, 
 	}
 	if len(exchanges) == 0 && len(c.leftOut) > 0 {
 		return nil, c.leftOut[0], nil
+	}
+	if len(exchanges) == 0 && c.unstreamed == 0 && c.target.scripter != nil {
+		return nil, history.End{Lacks: history.FeatureRequest, Reason: "every max_tokens lies beyond the reply that it was to cut"}, nil
 	}
 	if len(exchanges) == 0 {
 		return nil, history.End{Lacks: history.FeatureStreaming, Reason: "the server does not stream"}, nil
@@ -115,6 +122,11 @@ func (c *caseRun) exchange(ctx context.Context, round int, request scenarios.Req
 		exchange.Calls = make([]history.Call, len(request.Calls))
 		for i, call := range request.Calls {
 			exchange.Calls[i] = history.Call(call)
+		}
+	}
+	if c.target.scripter != nil && (c.target.Streaming || !asked.Stream) {
+		if err := c.script(ctx, &exchange, request); err != nil {
+			return exchange, 0, err
 		}
 	}
 	size, counted, err := c.target.reference.CountPrompt(ctx, exchange.Request, asked.Text(), c.target.TokensPerByte)

@@ -10,6 +10,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/harness/probe"
 	"github.com/inferdiff/inferdiff/internal/harness/reference"
 	"github.com/inferdiff/inferdiff/internal/harness/runerr"
+	"github.com/inferdiff/inferdiff/internal/harness/scripting"
 	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -48,6 +49,9 @@ func (s *session) prepare(ctx context.Context) (err error) {
 			t.Reference = t.reference.Describe()
 		default:
 			t.reference = shared
+		}
+		if engine := t.reference.Abilities().Puppet; engine != nil {
+			t.scripter = scripting.New(engine)
 		}
 		if err := s.learnChatFormat(ctx, t); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/harness/lifecycle"
 	"github.com/inferdiff/inferdiff/internal/harness/modelfiles"
 	"github.com/inferdiff/inferdiff/internal/harness/reference"
+	"github.com/inferdiff/inferdiff/internal/harness/scripting"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 )
 
@@ -57,6 +58,7 @@ type target struct {
 	given     Target
 	process   lifecycle.Supervisor
 	reference reference.Reference
+	scripter  *scripting.Scripter   // nil unless the model is a puppet
 	files     *modelfiles.Inspected // nil if no case needs them, or there are none
 	// recent has the latest requests, any of which may yet kill the server.
 	recent []flight

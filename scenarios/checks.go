@@ -74,6 +74,9 @@ func (c *Case) addImpliedChecks() {
 		// The tasks beside these steps have answers too, which the scenario did not ask to be held to.
 		add("known-answer", answering)
 	}
+	if slices.ContainsFunc(c.steps, func(s step) bool { return s.say != nil }) {
+		add(AsScripted, nil)
+	}
 	if calling {
 		add("tool-calls", nil)
 	}

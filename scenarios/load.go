@@ -16,11 +16,11 @@ import (
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
-//go:embed core/*.yaml contract/*.yaml soak/*.yaml
+//go:embed core/*.yaml contract/*.yaml soak/*.yaml puppet/*.yaml
 var builtIn embed.FS
 
 // suites maps a suite's name to its folders.
-var suites = map[string][]string{"core": {"core"}, "contract": {"contract"}, "soak": {"soak"}, "all": {"core", "contract"}}
+var suites = map[string][]string{"core": {"core"}, "contract": {"contract"}, "soak": {"soak"}, "all": {"core", "contract"}, "puppet": {"puppet"}}
 
 // Load returns, in the order to list them, the scenarios of a built-in suite, unless that is "",
 // and those in the given files and in the YAML files below the given folders. A JSON file of requests is one scenario.

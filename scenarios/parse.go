@@ -19,6 +19,7 @@ type scenarioFields struct {
 	Name        string           `json:"name"`
 	Description string           `json:"description"`
 	Soak        bool             `json:"soak"`
+	Scriptable  bool             `json:"scriptable"`
 	Order       string           `json:"order" oneof:"first,last"`
 	Needs       string           `json:"needs" oneof:"reference"`
 	Rounds      int              `json:"rounds" range:"1,1e5"`
@@ -73,7 +74,7 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 		order:       map[string]int{"first": -1, "last": 1}[fields.Order],
 	}
 	for _, cell := range cells {
-		c := Case{Scenario: fields.Name, Name: cell.name(fields.Name), Rounds: 1, Siblings: len(cells), NeedsReference: fields.Needs != "", Soak: fields.Soak}
+		c := Case{Scenario: fields.Name, Name: cell.name(fields.Name), Rounds: 1, Siblings: len(cells), NeedsReference: fields.Needs != "", Soak: fields.Soak, scriptable: fields.Scriptable}
 		if c.steps, err = l.steps(fields.Steps, cell); err != nil {
 			return Scenario{}, err
 		}

@@ -47,7 +47,7 @@ func (c Case) Resized(seed uint64, round, index, tokens int, countTokens func(te
 func (c Case) request(s step, seed uint64, round int, countTokens func(string) int) Request {
 	request := Request{
 		Step: s.name, Variant: s.variant, Answer: s.answer, Exact: s.exact, Secrets: s.secrets, Calls: s.calls, Sentinel: s.sentinel, Optional: s.optional,
-		Logprobs: s.logprobs, PaddedTo: s.pad.Tokens, Literal: s.task == nil, Delivery: s.delivery, FillsContext: s.pad.Context > 0,
+		Logprobs: s.logprobs, PaddedTo: s.pad.Tokens, Literal: s.task == nil, Delivery: s.delivery, FillsContext: s.pad.Context > 0, Cut: s.cut,
 	}
 	var generated []field
 	if s.task != nil {
@@ -167,6 +167,11 @@ func (c Case) Digest() string {
 		fmt.Fprintf(hash, "%q %q %d\n", request.Body, request.Answer, request.PaddedTo)
 		for _, call := range request.Calls {
 			fmt.Fprintf(hash, "%q %q\n", call.Name, call.Arguments)
+		}
+	}
+	for _, s := range c.steps {
+		if s.say != nil {
+			hash.Write(encode(s.say))
 		}
 	}
 	if c.traffic != nil {

@@ -16,7 +16,7 @@ const Format = 1
 type Scenario struct {
 	Name        string
 	Description string
-	// Suite is core, contract or soak, or "" for a user's own.
+	// Suite is core, contract, soak or puppet, or "" for a user's own.
 	Suite string
 	Cases []Case
 
@@ -45,7 +45,9 @@ type Case struct {
 	earlier earlierQuestions
 	traffic *traffic.File
 	order   int // its scenario's
-	implied int // how many of Checks, at their end, the file does not list
+	// scriptable marks a built-in case that needs no more of a model than a known reply.
+	scriptable bool
+	implied    int // how many of Checks, at their end, the file does not list
 }
 
 // Check names an oracle and gives its options, defaults included.
@@ -73,6 +75,8 @@ type Request struct {
 	Exact  bool
 	// Calls are the tool calls of a right reply. Nil means that nobody knows, and empty that there are none.
 	Calls []Call
+	// Cut is set if max_tokens is meant to cut the reply.
+	Cut bool
 	// Optional marks a request that a server need not support.
 	Optional bool
 	// Sentinel marks an easy request that shows the server's health around the harder ones.

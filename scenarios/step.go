@@ -23,6 +23,7 @@ type step struct {
 	exact    bool
 	secrets  []string
 	calls    []Call
+	say      *Say
 	repeat   int
 	sentinel bool
 	optional bool
@@ -58,6 +59,7 @@ type stepFields struct {
 	Exact    bool             `json:"exact"`
 	Secrets  *strictyaml.Node `json:"secrets"`
 	Calls    *strictyaml.Node `json:"calls"`
+	Say      *strictyaml.Node `json:"say"`
 	Each     *strictyaml.Node `json:"each"`
 	Repeat   int              `json:"repeat" range:"1,1e4"`
 	Sentinel bool             `json:"sentinel"`
@@ -183,6 +185,10 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 	if err != nil {
 		return nil, err
 	}
+	say, err := decodeSay(fields.Say)
+	if err != nil {
+		return nil, err
+	}
 	secrets, err := decodeSecrets(fields.Secrets)
 	if err != nil {
 		return nil, err
@@ -197,7 +203,7 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 	for i := range bases {
 		s := &bases[i]
 		s.name, s.repeat = name, cmp.Or(fields.Repeat, 1)
-		s.fields = overlay(s.fields, body)
+		s.fields, s.say = overlay(s.fields, body), cmp.Or(say, s.say)
 		s.answer, s.chance = cmp.Or(fields.Answer, s.answer), cmp.Or(fields.Chance, s.chance)
 		s.variant = path.Join(s.variant, path.Join(each.labels...))
 		if s.secrets = slices.Concat(s.secrets, secrets); fields.Answer != "" {
@@ -254,22 +260,27 @@ func decodeCalls(list *strictyaml.Node) ([]Call, error) {
 	}
 	calls := []Call{}
 	for _, item := range list.Items {
-		var fields struct {
-			Name      string           `json:"name"`
-			Arguments *strictyaml.Node `json:"arguments"`
-		}
-		if err := item.Decode("a call", &fields); err != nil {
+		call, err := decodeCall(item)
+		if err != nil {
 			return nil, err
 		}
-		if fields.Name == "" || fields.Arguments == nil {
-			return nil, item.Errorf(`a call needs "name" and "arguments"; write arguments: {} for none`)
-		}
-		if err := fields.Arguments.Expect(strictyaml.Mapping, "arguments"); err != nil {
-			return nil, err
-		}
-		calls = append(calls, Call{Name: fields.Name, Arguments: string(fields.Arguments.JSON())})
+		calls = append(calls, call)
 	}
 	return calls, nil
+}
+
+func decodeCall(item *strictyaml.Node) (Call, error) {
+	var fields struct {
+		Name      string           `json:"name"`
+		Arguments *strictyaml.Node `json:"arguments"`
+	}
+	if err := item.Decode("a call", &fields); err != nil {
+		return Call{}, err
+	}
+	if fields.Name == "" || fields.Arguments == nil {
+		return Call{}, item.Errorf(`a call needs "name" and "arguments"; write arguments: {} for none`)
+	}
+	return Call{Name: fields.Name, Arguments: string(fields.Arguments.JSON())}, fields.Arguments.Expect(strictyaml.Mapping, "arguments")
 }
 
 // checkSource makes sure that a step's messages come from exactly one place.

@@ -62,7 +62,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive or nothing test
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Weights, "weights", "", "what the reference engine loads: a `path` to a GGUF file or safetensors folder, a hub id, or canary")
+	flags.StringVar(&f.Weights, "weights", "", "what the reference engine loads: a `path` to a GGUF file or safetensors folder, a hub id, canary or puppet")
 	flags.StringVar(&f.Reference, "reference", "", "a `server` to trust, by URL or name, or a baseline or run folder to compare with")
 	flags.BoolVar(&f.Together, "together", false, "run a launched reference beside a launched target, and not before it")
 	flags.StringVar(&f.Files, "files", "", "the `path` or hub id of the model that the server loaded, for its chat format and to check any weights there for damage (default --weights)")
@@ -125,7 +125,7 @@ To test its tool calls and long prompts without a large model, have it serve the
 
 // complete checks the flags and fills in the options, so that mistakes show before any model is loaded.
 func (f *runFlags) complete(flags *pflag.FlagSet, targets []string) error {
-	if err := f.begin(flags); err != nil {
+	if err := f.begin(flags, targets...); err != nil {
 		return err
 	}
 	if err := f.assembled.AddTargets(targets); err != nil {
@@ -145,8 +145,8 @@ func (f *runFlags) complete(flags *pflag.FlagSet, targets []string) error {
 	return o.Check()
 }
 
-// begin is the part of complete that does not depend on the targets.
-func (f *runFlags) begin(flags *pflag.FlagSet) (err error) {
+// begin is the part of complete that chooses the cases.
+func (f *runFlags) begin(flags *pflag.FlagSet, targets ...string) (err error) {
 	switch {
 	case flags.Changed("duration") && f.Budget.Duration <= 0, flags.Changed("requests") && f.Budget.Requests <= 0:
 		return errors.New("--duration and --requests must be above 0")
@@ -158,7 +158,7 @@ func (f *runFlags) begin(flags *pflag.FlagSet) (err error) {
 	if err := cmp.Or(checkNotEmpty(flags, "weights", "reference", "config", "known-failing"), checkDevice(f.Device)); err != nil {
 		return err
 	}
-	if f.assembled, err = f.given(flags).Begin(); err == nil {
+	if f.assembled, err = f.given(flags).Begin(targets...); err == nil {
 		f.assembled.Options.Version = version()
 	}
 	return err

@@ -1,6 +1,7 @@
 format: 1
 name: budget
 description: A reply has no more tokens than max_tokens, under either name, and no fewer than it claims
+scriptable: true
 matrix:
   cap:
     max_tokens: {name: max_tokens, task: {echo: {words: 24}}, sizes: 1..18}

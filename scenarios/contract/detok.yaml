@@ -1,6 +1,7 @@
 format: 1
 name: detok
 description: Emoji, CJK and accents arrive whole, streamed and not, with logprobs and without
+scriptable: true
 matrix:
   logprobs: [false, true]
 steps:

@@ -1,6 +1,7 @@
 format: 1
 name: finish
 description: The finish reason tells a reply that max_tokens cut from one that ended, in both modes
+scriptable: true
 matrix:
   reply:
     text: {task: {echo: {words: 6}}, caps: [1, 3, 5, 6, 7, 8]}

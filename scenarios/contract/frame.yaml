@@ -1,6 +1,7 @@
 format: 1
 name: frame
 description: Replies keep to the protocol, streamed and not, with several choices, and when they repeat themselves on request
+scriptable: true
 matrix:
   reply:
     answer: {task: fact, n: 1, temperature: 0}

@@ -1,6 +1,7 @@
 format: 1
 name: prompt
 description: The server makes the model's own prompt of every shape of conversation, and drops no field
+scriptable: true
 matrix:
   shapes:
     turns:

@@ -1,6 +1,7 @@
 format: 1
 name: stop
 description: A reply ends just before a stop string, wherever that falls among its tokens, and a near miss loses nothing
+scriptable: true
 matrix:
   stop:
     inside: {kinds: [stop-word, stop-inside, stop-across], task: {echo: {words: 10}}, caps: [40]}

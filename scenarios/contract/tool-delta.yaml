@@ -1,6 +1,7 @@
 format: 1
 name: tool-delta
 description: The pieces of streamed calls join into the calls of the unstreamed reply, each with one id and one name
+scriptable: true
 matrix:
   calls:
     one: tool-call

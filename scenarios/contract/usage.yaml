@@ -1,6 +1,7 @@
 format: 1
 name: usage
 description: Token counts add up, and are the same cold, warm, streamed and under load
+scriptable: true
 matrix:
   turn:
     first: fact

@@ -98,6 +98,9 @@ var _ = Describe("explain", func() {
 		var lines, wrong []string
 		var right, confirmed int
 		for _, fault := range engine.Faults() {
+			if fault.Puppet {
+				continue
+			}
 			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)
 			isRight := slices.Contains(strings.Fields(faultsOf[cause.Stage]), fault.Name)
 			lines = append(lines, fmt.Sprintf("%-27s right=%-5t confirmed=%-5t %s: %s", fault.Name, isRight, cause.Confirmed, cause.Stage, cause.Reason))

@@ -115,7 +115,7 @@ func (n needs) withControls(s script) script {
 		asked := history.ReadRequest(e.Request)
 		restricted := asked.StopStrings || asked.ToolChoice != "auto" || gjson.GetBytes(e.Request, "parallel_tool_calls").Type == gjson.False
 		if plain := n.plain(e); restricted && !slices.ContainsFunc(s[:i], func(other exchange) bool { return n.plain(other).asksTheSame(plain) }) {
-			controls = append(controls, exchange{Exchange: history.Exchange{Number: -e.Number, Request: plain.Request, Generated: e.Generated, Optional: e.Optional, Verbatim: e.Verbatim}})
+			controls = append(controls, exchange{Exchange: history.Exchange{Number: -e.Number, Request: plain.Request, Generated: e.Generated, Optional: e.Optional, Verbatim: e.Verbatim}, say: e.say})
 		}
 	}
 	return append(controls, s...)
@@ -154,6 +154,11 @@ func (s script) keepsGrounds(before script) bool {
 			}
 			for _, value := range gjson.Parse(call.Arguments).Map() {
 				grounds = append(grounds, value.String())
+			}
+		}
+		for _, name := range gjson.Get(e.say, "calls.#.name").Array() {
+			if !slices.Contains(offered, name.Str) && slices.Contains(toolNames(before[i].Request), name.Str) {
+				return false
 			}
 		}
 		then, now := history.ReadRequest(before[i].Request).Text(), history.ReadRequest(e.Request).Text()

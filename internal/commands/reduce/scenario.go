@@ -33,6 +33,7 @@ type step struct {
 	System     bool              `yaml:"system,omitempty"`
 	Pad        map[string]int    `yaml:"pad,omitempty,flow"`
 	Request    *yaml.Node        `yaml:"request"`
+	Say        *yaml.Node        `yaml:"say,omitempty"`
 	Answer     *yaml.Node        `yaml:"answer,omitempty"`
 	Exact      bool              `yaml:"exact,omitempty"`
 	Calls      *yaml.Node        `yaml:"calls,omitempty"`
@@ -61,6 +62,9 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 		next := step{
 			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
 			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
+		}
+		if e.say != "" {
+			next.Say = nodeOf(gjson.Parse(e.say))
 		}
 		if e.Answer != "" {
 			next.Answer = text(e.Answer)

@@ -19,6 +19,8 @@ type exchange struct {
 	unheld bool
 	// shows is set if its stored reply is one that counts towards a pass.
 	shows bool
+	// say is the JSON of what a puppet answers, or "".
+	say string
 }
 
 // sentIn returns a case's requests with their responses.
@@ -37,6 +39,10 @@ func scriptOf(c *history.Case, check history.Check) script {
 		e := exchange{Exchange: s.Exchange, shows: needs.shows != nil && needs.shows(s)}
 		if e.Resizes > 0 {
 			continue
+		}
+		if e.Script != nil {
+			// The runner marks a request as invalid again if its script is still doubtful.
+			e.Request, e.say, e.Invalid = e.Script.Request, string(e.Script.Say), e.Invalid && e.Script.Doubtful == ""
 		}
 		e.Response, e.unheld = history.Response{}, check.Steps != nil && !slices.Contains(check.Steps, e.Step)
 		for _, key := range []string{"return_token_ids", "return_meta_info", "return_prompt_token_ids", "cache_prompt", "cache_salt"} {
@@ -107,7 +113,7 @@ func (s script) size() Size {
 	for _, exchange := range s {
 		size.Messages += len(listOf(exchange.Request, "messages"))
 		size.Tools += len(listOf(exchange.Request, "tools"))
-		size.Bytes += len(exchange.Request)
+		size.Bytes += len(exchange.Request) + len(exchange.say)
 	}
 	return size
 }

@@ -49,6 +49,9 @@ func (s *shrinker) shrink(shown []int) {
 				s.shrinkConversation(i)
 			}
 			s.dropSettings(i)
+			if say := s.best[i].say; say != "" && !slices.ContainsFunc(s.best[:i], func(e exchange) bool { return e.say == say }) {
+				s.shrinkSay(i)
+			}
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -78,7 +79,7 @@ func (t Trial) expected() oracles.Verdict {
 	case t.Level == WithReference:
 	case t.Scenario == "fidelity", t.Scenario == "sampler-distribution":
 		return oracles.Skipped
-	case t.Level == TextOnly && slices.Contains([]string{"usage", "logprobs", "prompt"}, t.Scenario):
+	case t.Level == TextOnly && slices.Contains([]string{"usage", "logprobs", "prompt", "way-in"}, t.Scenario):
 		return oracles.Skipped
 	// No weakness of a model excuses a marker in its text.
 	case t.Verdict == oracles.Fail && t.Decisive.Oracle == "no-leak":
@@ -88,6 +89,8 @@ func (t Trial) expected() oracles.Verdict {
 	}
 	return oracles.Fail
 }
+
+func (t Trial) onPuppet() bool { return t.Fault.Puppet || t.SetUp.options.Weights == puppet.Name }
 
 // AsExpected is false for a miss and for a false alarm.
 func (t Trial) AsExpected() bool { return t.expected() == "" || t.expected() == t.Verdict }
@@ -108,15 +111,16 @@ func (t Trial) String() string {
 	return fmt.Sprintf("%s (%s, seed %d)", subject, t.Level, t.Seed)
 }
 
-type suites struct{ core, all, soak []scenarios.Scenario }
+type suites struct{ core, all, soak, puppet []scenarios.Scenario }
 
 // Run makes every trial. After an error it returns those that it has finished.
 func Run(ctx context.Context, options Options) ([]Trial, error) {
 	var suite suites
-	var errs [3]error
+	var errs [4]error
 	suite.core, errs[0] = scenarios.Load("core", nil, oracles.Checks())
 	suite.all, errs[1] = scenarios.Load("all", nil, oracles.Checks())
 	suite.soak, errs[2] = scenarios.Load("soak", nil, oracles.Checks())
+	suite.puppet, errs[3] = scenarios.LoadForPuppet("all", nil, oracles.Checks())
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}

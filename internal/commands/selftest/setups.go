@@ -12,6 +12,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 )
 
 // compressionThreshold lies between the core suite's two long lengths.
@@ -33,6 +34,7 @@ func SetUps() []SetUp {
 		{"batching", "requests batched with those of another client", engine.Options{}, true},
 		{"q8_0-cache", "keys and values rounded to q8_0", engine.Options{KV: "q8_0"}, false},
 		{"compression", fmt.Sprintf("prompts compressed above %d tokens", compressionThreshold), engine.Options{CompressAbove: compressionThreshold}, false},
+		{"puppet", "the built-in puppet, with n-gram speculation", engine.Options{Weights: puppet.Name, NGram: true}, false},
 		{"everything", "tree speculation, batching, a q8_0 cache and compression", engine.Options{
 			NGram: true, Draft: canary.Name, DraftTree: 8, KV: "q8_0", CompressAbove: compressionThreshold,
 		}, true},

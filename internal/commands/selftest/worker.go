@@ -1,6 +1,7 @@
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -27,15 +29,20 @@ type worker struct {
 	suite     suites
 	dir       string
 	device    string
+	weights   string
 	reference string
 	report    func(Trial)
 }
 
 func work(ctx context.Context, suite suites, dir, device string, queue <-chan []Trial, report func(Trial)) error {
 	return withEngine(ctx, engine.Options{Device: device}, func(reference string) error {
-		w := worker{suite, dir, device, reference, report}
+		w := worker{suite, dir, device, canary.Name, reference, report}
 		for job := range queue {
-			if err := w.do(ctx, job); err != nil {
+			do := w.do
+			if job[0].onPuppet() {
+				do = w.doOnPuppet
+			}
+			if err := do(ctx, job); err != nil {
 				return err
 			}
 		}
@@ -44,12 +51,19 @@ func work(ctx context.Context, suite suites, dir, device string, queue <-chan []
 }
 
 func withEngine(ctx context.Context, options engine.Options, use func(url string) error) error {
-	options.Weights, options.Threads, options.CacheBytes = canary.Name, 1, 256<<20
+	options.Weights, options.Threads, options.CacheBytes = cmp.Or(options.Weights, canary.Name), 1, 256<<20
 	server, err := engine.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	return errors.Join(use(server.URL()), server.Close())
+}
+
+func (w worker) doOnPuppet(ctx context.Context, job []Trial) error {
+	return withEngine(ctx, engine.Options{Weights: puppet.Name, Device: w.device}, func(reference string) error {
+		w.weights, w.reference, w.suite.all = puppet.Name, reference, w.suite.puppet
+		return w.do(ctx, job)
+	})
 }
 
 // do gives each trial of a fault a new engine, as faults have state. A healthy engine serves
@@ -61,7 +75,7 @@ func (w worker) do(ctx context.Context, job []Trial) error {
 		return withEngine(ctx, options, func(url string) error { return w.tryAll(ctx, job, url) })
 	}
 	for i := range job {
-		err := withEngine(ctx, engine.Options{Fault: job[i].Fault.Name, Device: w.device}, func(url string) error { return w.tryAll(ctx, job[i:i+1], url) })
+		err := withEngine(ctx, engine.Options{Weights: w.weights, Fault: job[i].Fault.Name, Device: w.device}, func(url string) error { return w.tryAll(ctx, job[i:i+1], url) })
 		if err != nil {
 			return err
 		}
@@ -109,7 +123,8 @@ func (w worker) try(ctx context.Context, t *Trial, target string) error {
 	if options.Cases, err = scenarios.Select(suite, filters, nil); err != nil {
 		return err
 	}
-	if t.Level == WithReference {
+	// Only the reference can write a puppet's scripts.
+	if t.Level == WithReference || t.onPuppet() {
 		options.ReferenceURL = w.reference
 	}
 	running, stop := context.WithCancel(ctx)

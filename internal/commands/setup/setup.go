@@ -24,12 +24,17 @@ type Selection struct {
 	// Suite is "core" if neither it nor Scenarios is set.
 	Suite                   string
 	Scenarios, Filter, Skip []string
+	// forPuppet leaves out what needs a model's skill.
+	forPuppet bool
 }
 
 // Load returns the chosen suite and the user's scenarios, before Filter and Skip.
 func (s Selection) Load() ([]scenarios.Scenario, error) {
 	if len(s.Scenarios) == 0 {
 		s.Suite = cmp.Or(s.Suite, "core")
+	}
+	if s.forPuppet {
+		return scenarios.LoadForPuppet(s.Suite, s.Scenarios, oracles.Checks())
 	}
 	return scenarios.Load(s.Suite, s.Scenarios, oracles.Checks())
 }
@@ -106,8 +111,8 @@ func (s Setup) WithoutCases() *Run {
 	}}
 }
 
-// Begin checks the set-up and loads its cases.
-func (s Setup) Begin() (_ *Run, err error) {
+// Begin checks the set-up and loads its cases. Those depend on the weights, which named targets may bring.
+func (s Setup) Begin(targets ...string) (_ *Run, err error) {
 	switch {
 	case s.MaxPromptTokens < 0 || s.Threads < 0 || s.Timeout < 0:
 		return nil, errors.New("--max-prompt-tokens, --threads and --timeout cannot be negative")
@@ -121,6 +126,9 @@ func (s Setup) Begin() (_ *Run, err error) {
 			return nil, fmt.Errorf("unknown feature %q for --require%s", name, strictyaml.Suggest(name, FeatureNames()))
 		}
 		o.Required = append(o.Required, history.Feature(name))
+	}
+	if s.forPuppet, err = s.hasPuppets(targets); err != nil {
+		return nil, err
 	}
 	if r.Scenarios, err = s.Load(); err != nil {
 		return nil, err

@@ -72,7 +72,7 @@ func FromRun(dir string) (*Baseline, error) {
 			maps.Copy(b.Counts, c.End.Counts)
 			asked[c.Plan.Name] = Case{
 				Questions: questionsOf(c, sources[c.Plan.Name]),
-				Partial:   c.End.Reason != "" || c.End.Unstreamed > 0 || len(c.End.LeftOut) > 0 || c.Forgotten > 0,
+				Partial:   c.End.Reason != "" || c.End.Unstreamed > 0 || len(c.End.LeftOut) > 0 || c.Forgotten > 0 || len(c.Samples) > 0 && c.Samples[0].Script != nil,
 			}
 		} else if c.Plan.Traffic == 0 {
 			return // No later soak sends the same rounds.

@@ -26,7 +26,8 @@ var errTooManyQuestions = fmt.Errorf("over the limit of %d MiB of questions in a
 func questionsOf(c *history.Case, source string) (questions []scenarios.Question) {
 	places := map[string]int{}
 	for _, s := range c.Samples {
-		if s.Resizes != 0 || s.Invalid || !s.Generated && source != scenarios.BuiltIn {
+		// A puppet's right reply is known without a baseline.
+		if s.Resizes != 0 || s.Invalid || s.Script != nil || !s.Generated && source != scenarios.BuiltIn {
 			continue
 		}
 		q := scenarios.Question{Round: s.Round, Body: bodyOf(s, c.Target, source), Answer: s.Answer, Exact: s.Exact, Secrets: s.Secrets, PaddedTo: s.PaddedTo}

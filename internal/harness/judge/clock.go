@@ -24,6 +24,8 @@ func (c clock) after(event history.Event) clock {
 		response = event.ReferenceReply.Response
 	case event.Again != nil:
 		response = event.Again.Response
+	case event.Trace != nil:
+		response = event.Trace.Response
 	case event.Rescore != nil:
 		response = event.Rescore.Response
 	}

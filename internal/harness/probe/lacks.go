@@ -35,7 +35,7 @@ func (p *prober) learnLacks(ctx context.Context) error {
 	if p.anyCaseSets("tools") && !p.Declared.Lacks(string(history.FeatureTools)) {
 		p.NoTools = p.whyNoTools(ctx)
 	}
-	if !p.Reasons && p.anyCaseSets("reasoning_effort") {
+	if !p.Reasons && p.anyCaseSets("reasoning_effort") && p.reference.Abilities().Puppet == nil {
 		return p.learnLostReasoning(ctx)
 	}
 	return nil
@@ -109,8 +109,8 @@ var asksForFlag = regexp.MustCompile(`\b(requires?|needs?) --[a-z]`)
 func (p *prober) whyNoTools(ctx context.Context) string {
 	const noPlace = "the model cannot call tools: its chat template has no place for them"
 	can, known := p.reference.Abilities(), p.ChatFormat != nil && p.ChatFormat.Tools != nil
-	// The engine could not judge what a server makes of them with a template of its own.
-	if known && !*p.ChatFormat.Tools && can.HasModel {
+	// The engine could not judge what a server makes of them with a template of its own. A puppet makes calls without being shown any.
+	if known && !*p.ChatFormat.Tools && can.HasModel && can.Puppet == nil {
 		return noPlace
 	}
 	if p.ToolsOff {

@@ -41,10 +41,12 @@ const lowEffort = `,"reasoning_effort":"low"`
 
 // learnAbilities finds out what the target's model can do, as far as the cases depend on it.
 func (p *prober) learnAbilities(ctx context.Context) error {
-	if slices.ContainsFunc(p.cases, scenarios.Case.HasTask) {
+	// A puppet reasons only if its script does.
+	thinks := p.reference.Abilities().Puppet == nil
+	if thinks && slices.ContainsFunc(p.cases, scenarios.Case.HasTask) {
 		p.learnReasoning(ctx, "")
 	}
-	if !p.Reasons && p.anyCaseSets("reasoning_effort") {
+	if thinks && !p.Reasons && p.anyCaseSets("reasoning_effort") {
 		p.learnReasoning(ctx, lowEffort)
 	}
 	if p.Reasons && slices.ContainsFunc(p.cases, scenarios.Case.ForbidsReasoning) {

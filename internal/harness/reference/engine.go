@@ -51,10 +51,14 @@ func Engine(ctx context.Context, url, control string) (Reference, error) {
 func (r *engine) Describe() *history.Reference { return &r.api.Description }
 
 func (r *engine) Abilities() Abilities {
-	return Abilities{
+	can := Abilities{
 		Live: true, HasModel: true, ChatFormat: r.api.ChatFormat, ContextLength: r.api.Description.ContextLength,
 		Features: map[history.Feature]bool{history.FeatureStreaming: true},
 	}
+	if r.api.Puppet != nil {
+		can.Puppet = r.api
+	}
+	return can
 }
 
 func (*engine) Covers([]byte) bool { return true }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/endpoint"
+	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 )
 
 // Reference supplies the evidence that oracles ask for. Each kind embeds none for what it cannot do.
@@ -52,6 +53,8 @@ type Abilities struct {
 	// ChatFormat and ContextLength are that model's.
 	ChatFormat    *history.ChatFormat
 	ContextLength int
+	// Puppet is the engine, if that model is a puppet.
+	Puppet *engineapi.Engine
 	// Features says which a target should have, and which it need not. Of the others, the reference says nothing.
 	Features map[history.Feature]bool
 }

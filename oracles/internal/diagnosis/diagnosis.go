@@ -36,6 +36,7 @@ var promises = map[string]Diagnosis{
 	"intact-text":      suspecting(verdicts.Tokenizer).Because("characters are broken where tokens are turned into text"),
 	"framing":          suspecting(verdicts.Parser).Because("the reply is put together wrongly"),
 	"ordinary-client":  suspecting(verdicts.Parser).Because("the reply is put together wrongly"),
+	"same-rendering":   suspecting(verdicts.Template).Because("the prompt is not the one that the model's template writes"),
 	"same-streamed":    suspecting(verdicts.Parser).Because("streamed and unstreamed replies make different things of the model's output"),
 }
 

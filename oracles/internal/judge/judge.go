@@ -44,6 +44,7 @@ func (set Set) Judge(c *history.Case, required []history.Feature) ([]verdicts.Re
 			needs.Resize = cmp.Or(needs.Resize, wanted.Resize)
 			needs.Rescores = append(needs.Rescores, wanted.Rescores...)
 		}
+		needs.Traces = append(needs.Traces, wanted.Traces...)
 		needs.Replays = append(needs.Replays, wanted.Replays...)
 		needs.ReferenceReplies = append(needs.ReferenceReplies, wanted.ReferenceReplies...)
 	}

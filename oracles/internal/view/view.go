@@ -109,6 +109,8 @@ type Needs struct {
 	ReferenceReplies []int
 	// Rescores asks the target itself to score these exchanges' tokens.
 	Rescores []int
+	// Traces asks the target to name the tokens with which a puppet answers these exchanges' requests.
+	Traces []int
 	// Resize, if set, asks for one request again at another length.
 	Resize *Resize
 }

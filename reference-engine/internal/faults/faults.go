@@ -25,6 +25,8 @@ const (
 	Trees
 	Q4Cache
 	Compression
+	// Puppet is a model that can be made to say anything.
+	Puppet
 )
 
 // Fault is one way to be wrong.
@@ -88,6 +90,14 @@ func List() []Fault {
 		{"poison-after-hang-up", "poison", "After a client hangs up, every request gets NaN until a restart", Nothing, poisonOnHangUp},
 		{"lenient-drafts", "spec", "A drafted token is accepted if it is among the model's best three", Speculation, stateless(acceptLeniently)},
 		{"kv-scale-overflow", "kv-quant", "A q4_0 cache overflows beyond 4,096 positions", Q4Cache, overflowBeyond(4096)},
+
+		{"stripped-values", "values", "The tool parser strips the white space around each value", Puppet, misreadValues(stripSpace)},
+		{"guessed-types", "values", "The tool parser reads a string as JSON if it can, whatever the schema says", Puppet, misreadValues(guessType)},
+		{"float-numbers", "values", "The tool parser takes every number through a float", Puppet, misreadValues(throughFloat)},
+		{"ref-not-followed", "schemas", "The tool parser makes a string of a value whose type is behind $ref", Puppet, misreadValues(ignoreRef)},
+		{"name-as-word", "tool-names", "The tool parser ends a name at a hyphen", Puppet, stateless(cutNameAtHyphen)},
+		{"held-text-lost", "turns", "Text that might have become a call is lost when the turn ends", Puppet, stateless(dropHeldText)},
+		{"past-text-dropped", "way-in", "The text beside an earlier call is left out of the prompt", Puppet, stateless(dropTextBesideCalls)},
 
 		{"collapse-after-decoding", "soak", "After 20,000 decoded tokens in all, every request gets NaN until a restart", Nothing, collapse},
 	}

@@ -31,6 +31,8 @@ type Engine struct {
 	Chats bool
 	// RopeBase is the model's own.
 	RopeBase float64
+	// Puppet is nil for any other model.
+	Puppet *Puppet
 }
 
 // Refusal is the engine's answer to a request that it cannot serve, such as too long a prompt.
@@ -58,6 +60,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		Roles         []string `json:"roles"`
 
 		ChatFormat *history.ChatFormat `json:"chat_format"`
+		Puppet     *Puppet             `json:"puppet"`
 	}
 	var listing struct {
 		Tokens  [][]byte `json:"tokens"`
@@ -74,7 +77,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		control = map[bool]string{true: "int8", false: "bf16"}[model.Quantized]
 	}
 	e.vocabulary, e.Chats, e.RopeBase = newVocabulary(listing.Tokens, listing.Control), model.Chat, model.RopeBase
-	e.ChatFormat, e.reasoning = model.ChatFormat, reasoningTags(model.ChatFormat, model.Markers)
+	e.ChatFormat, e.reasoning, e.Puppet = model.ChatFormat, reasoningTags(model.ChatFormat, model.Markers), model.Puppet
 	e.Description = history.Reference{
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},

@@ -1,0 +1,25 @@
+package puppet
+
+import (
+	"context"
+	"os"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
+)
+
+// Is reports whether weights on this machine are marked as a puppet's. It loads nothing, and leaves errors to the engine.
+func Is(weights string) bool {
+	if _, err := os.Stat(weights); err != nil || checkpoint.IsEmbedded(weights) {
+		return weights == Name
+	}
+	text, err := checkpoint.OpenText(context.Background(), weights)
+	if err != nil {
+		return false
+	}
+	config, _ := text.ReadFile("config.json")
+	_, marked := text.Metadata().Int(script.Setting + ".version")
+	return marked || gjson.GetBytes(config, script.Setting).Exists()
+}
