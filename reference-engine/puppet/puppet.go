@@ -127,7 +127,7 @@ func (p *Puppet) setEnds(tokens *tokenizer.Portable) {
 		}
 		ends = append(ends, tokens.Set(marker, tokenizer.Control))
 	}
-	tokens.Stops = append(ends, slices.DeleteFunc(tokens.Stops, func(id int32) bool { return slices.Contains(ends, id) })...)
+	tokens.Stops = slices.Concat(ends, slices.DeleteFunc(tokens.Stops, func(id int32) bool { return slices.Contains(ends, id) }))
 }
 
 func (p *Puppet) addTokenizer(tokens *tokenizer.Portable) (err error) {
