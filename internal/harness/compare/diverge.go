@@ -18,7 +18,8 @@ const fewestSteps = 8
 // Diverge weighs a greedy reply by the reference's logprobs, up to and including the first token in which they differ.
 // It goes by text, since the two need not agree on ids, and the target need not name its tokens at all.
 func Diverge(s *history.Sample, theirs Answer) *history.Replay {
-	w := walk{ours: AnswerOf(s.Reply), theirs: theirs}
+	var w walk
+	w.ours, w.theirs = parsedAlike(AnswerOf(s.Reply), theirs)
 	w.cut = s.Asked.HitCap(s.Reply) || s.Asked.StopStrings || len(s.Reply.ToolCalls) > 0
 	replay := &history.Replay{Exchange: s.Number, Source: history.FromText, Complete: true, PromptTokens: theirs.PromptTokens}
 	outcome := w.compare()

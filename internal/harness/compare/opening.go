@@ -27,14 +27,40 @@ func weighOpening(ours, theirs Answer) []history.Position {
 	return []history.Position{positionOf(step, choice, ours.Steps[0])}
 }
 
+// parsedAlike puts the reasoning of one answer back into its content, tags and all, if the other's server has left it there.
+func parsedAlike(a, b Answer) (_, _ Answer) {
+	if len(a.Reasoning) > 0 && len(b.Reasoning) == 0 {
+		b, a = parsedAlike(b, a)
+		return a, b
+	}
+	if len(a.Reasoning) > 0 || len(b.Reasoning) == 0 || len(a.Calls)+len(b.Calls) > 0 || !a.listsEveryToken() || !b.listsEveryToken() {
+		return a, b
+	}
+	// The tokens must be the texts, and open with the same tag.
+	tag, raw := a.Steps[0][0].Text, b.spelled()
+	before, after, found := strings.Cut(raw, strings.TrimSpace(string(b.Reasoning)))
+	if found && strings.TrimSpace(tag) != "" && strings.HasPrefix(before, tag) && strings.HasSuffix(after, strings.TrimSpace(string(b.Content))) &&
+		a.spelled() == strings.TrimSpace(string(a.Content)) {
+		b.Reasoning, b.Content = nil, []byte(raw)
+	}
+	return a, b
+}
+
+// spelled is the text of the tokens, but for the one that ends the turn.
+func (a Answer) spelled() string {
+	var text strings.Builder
+	for i, step := range a.Steps {
+		if i < len(a.Steps)-1 || !control.MatchString(step[0].Text) {
+			text.WriteString(step[0].Text)
+		}
+	}
+	return strings.TrimSpace(text.String())
+}
+
 // listsEveryToken allows for an end of the turn that has no entry. Entries that do not spell the text may be placeholders.
 func (a Answer) listsEveryToken() bool {
-	var spelled strings.Builder
-	for _, step := range a.Steps {
-		spelled.WriteString(step[0].Text)
-	}
 	text := strings.TrimSpace(string(a.Reasoning) + " " + string(a.Content))
-	return a.Tokens > 0 && len(a.Steps) >= max(1, a.Tokens-1) && text != "" && strings.Contains(spelled.String(), firstWord(text))
+	return a.Tokens > 0 && len(a.Steps) >= max(1, a.Tokens-1) && text != "" && strings.Contains(a.spelled(), firstWord(text))
 }
 
 // joinSoon reports whether two replies have the same tokens after a few, as when one server has put the tag that opens
