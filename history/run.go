@@ -4,7 +4,10 @@ package history
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -170,6 +173,9 @@ type Target struct {
 	// LaunchDigest changes with a launched server's command and the files that it names.
 	LaunchDigest string `json:"launch_digest,omitempty"`
 
+	// TemplateDigest is that of the chat template that the server says it uses, or "".
+	TemplateDigest string `json:"template_digest,omitempty"`
+
 	// Unprobed marks a server that the run was to start and never got an answer from. Nothing is known of its features.
 	Unprobed bool `json:"unprobed,omitempty"`
 
@@ -251,4 +257,12 @@ type File struct {
 	Name   string `json:"name"`
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256"`
+}
+
+// DigestTemplate is "" for no template. It leaves out the white space at the ends, which servers trim.
+func DigestTemplate(source string) string {
+	if source == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.TrimSpace(source))))
 }

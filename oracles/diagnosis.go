@@ -34,6 +34,12 @@ func Diagnose(c *history.Case, failure Result, wrong []*history.Sample, whole *h
 	return diagnosis.InRun(diagnosis.Of(c, failure, wrong), whole, wrong)
 }
 
+// DiagnoseCounts tells the template from the tokenizer by the counts of all of a run's prompts. It leaves no stage if they do not tell.
+func DiagnoseCounts(whole *history.Case) Diagnosis { return diagnosis.OfShapes(whole) }
+
+// OffByOne reports whether all of a run's prompts have one token too many, or all have one too few.
+func OffByOne(whole *history.Case) bool { return diagnosis.OffByOne(whole) }
+
 // AboutTokens reports whether a check fails when the model is made to say something else, so that a replay bears on it.
 func AboutTokens(check string) bool { return diagnosis.AboutTokens(check) }
 

@@ -16,8 +16,10 @@ type setting struct {
 	// format names a hypothesis by its value.
 	format string
 	set    func(h *hypothesis, value float64)
-	// near are the values to try first, and far those that only replies far from the model's call for.
-	near, far []float64
+	// near are the values to try first.
+	near []float64
+	// least and most bound the sweep, which follows if none of those will do.
+	least, most float64
 	// step is the factor by which the search first moves from the best of them.
 	step float64
 }
@@ -32,25 +34,21 @@ func (s *setting) at(value float64) hypothesis {
 func (l *lab) settings() []*setting {
 	bases := slices.DeleteFunc([]float64{1e4, 5e5, 1e6, l.RopeBase / 10, l.RopeBase * 10}, func(base float64) bool { return base == l.RopeBase })
 	return []*setting{
-		{"at RoPE base %s", func(h *hypothesis, v float64) { h.variation.RopeBase = v }, slices.Compact(slices.Sorted(slices.Values(bases))), []float64{1e3}, 2},
-		{"with RoPE positions scaled by %s", func(h *hypothesis, v float64) { h.variation.RopeScale = v }, []float64{0.5, 0.9, 1.25}, []float64{0.125, 0.25, 2}, 1.25},
+		{"at RoPE base %s", func(h *hypothesis, v float64) { h.variation.RopeBase = v }, slices.Compact(slices.Sorted(slices.Values(bases))), 10, 1e9, 2},
+		{"with RoPE positions scaled by %s", func(h *hypothesis, v float64) { h.variation.RopeScale = v }, []float64{0.5, 0.9, 1.25}, 1.0 / 64, 16, 1.25},
 		// YaRN does little else to a short prompt.
-		{"with its attention scores times %s", func(h *hypothesis, v float64) { h.variation.AttentionScale = v }, []float64{0.8, 1.25}, []float64{0.125, 0.5, 2, 8}, 1.25},
-		{"with what its layers add times %s", func(h *hypothesis, v float64) { h.variation.ResidualScale = v }, []float64{0.8, 1.25}, []float64{0.25, 4}, 1.25},
-		{"with its embedding times %s", func(h *hypothesis, v float64) { h.variation.EmbeddingScale = v }, []float64{0.8, 1.25}, []float64{0.1, 10}, 1.25},
-		{"with its logits times %s", func(h *hypothesis, v float64) { h.sharpness = v }, []float64{0.7, 1.4}, []float64{0.25, 4}, 1.25},
-		{"with an epsilon of %s in its norms", func(h *hypothesis, v float64) { h.variation.NormEpsilon = v }, []float64{1e-6, 1e-4, 1e-2}, nil, 3.16},
+		{"with its attention scores times %s", func(h *hypothesis, v float64) { h.variation.AttentionScale = v }, []float64{0.8, 1.25}, 1.0 / 32, 32, 1.25},
+		{"with what its layers add times %s", func(h *hypothesis, v float64) { h.variation.ResidualScale = v }, []float64{0.8, 1.25}, 1.0 / 16, 16, 1.25},
+		{"with its embedding times %s", func(h *hypothesis, v float64) { h.variation.EmbeddingScale = v }, []float64{0.8, 1.25}, 1.0 / 64, 64, 1.25},
+		{"with its logits times %s", func(h *hypothesis, v float64) { h.sharpness = v }, []float64{0.7, 1.4}, 1.0 / 16, 16, 1.25},
+		{"with an epsilon of %s in its norms", func(h *hypothesis, v float64) { h.variation.NormEpsilon = v }, []float64{1e-6, 1e-4, 1e-2}, 1e-7, 10, 3.16},
 	}
 }
 
 // modelHypotheses are about the arithmetic. longest is the most tokens that a reply's last position sees.
-func (l *lab) modelHypotheses(longest int, far bool) (all []hypothesis) {
+func (l *lab) modelHypotheses(longest int) (all []hypothesis) {
 	for _, s := range l.settings() {
-		values := s.near
-		if far {
-			values = slices.Concat(s.near, s.far)
-		}
-		for _, value := range values {
+		for _, value := range s.near {
 			all = append(all, s.at(value))
 		}
 	}
@@ -68,6 +66,20 @@ func (l *lab) modelHypotheses(longest int, far bool) (all []hypothesis) {
 		}
 	}
 	return all
+}
+
+// sweep spreads values over the range of each setting, evenly in their logarithms, in rounds that each halve the gaps.
+func sweep(settings []*setting) (rounds [][]hypothesis) {
+	for _, parts := range []float64{4, 8, 16} {
+		var round []hypothesis
+		for _, s := range settings {
+			for part := 1.0; part < parts; part += map[bool]float64{true: 1, false: 2}[len(rounds) == 0] {
+				round = append(round, s.at(s.least*math.Pow(s.most/s.least, part/parts)))
+			}
+		}
+		rounds = append(rounds, round)
+	}
+	return rounds
 }
 
 // sharpened multiplies a replay's logits by a factor, unless that is 0. The tokens that it lists stand in for all.

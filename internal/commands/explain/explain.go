@@ -105,8 +105,10 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 	// Logits that are not numbers call for no hypothesis.
 	broken := f.result.Diagnosis == nil && (oracles.NotNumbers(found) || found.Settled() && (found.Allows(oracles.Weights) || found.Allows(oracles.ForwardPass)))
 	if f.hadWeights = l != nil; l == nil || !f.isAboutTokens() || broken {
-		f.Diagnosis = found
-		return nil
+		if f.Diagnosis = found; l != nil {
+			l.clearWeights(ctx, f)
+		}
+		return ctx.Err()
 	}
 	replayed, err := l.replayAll(ctx, f.wrong(), hypothesis{})
 	if err != nil {
@@ -114,12 +116,22 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 	}
 	c, wrong := f.withReplays(l, replayed)
 	found = oracles.Diagnose(c, f.result, wrong, f.whole)
+	if found.Leaves(oracles.Template, oracles.Tokenizer) {
+		whole, err := l.withProbes(ctx, f)
+		if err != nil {
+			return err
+		}
+		found, f.offByOne = found.Refine(oracles.DiagnoseCounts(whole)), oracles.OffByOne(whole)
+	}
 	if strays := slices.DeleteFunc(replayed, replayedSample.WithinNoise); len(strays) > 0 {
 		s := search{lab: l, failure: f, open: found, strays: strays}
 		if err = s.addWitnesses(ctx); err != nil {
 			return err
 		}
 		if found, err = s.run(ctx); err != nil {
+			return err
+		}
+		if found, err = s.eliminate(ctx, found); err != nil {
 			return err
 		}
 		f.match, f.tried = s.match, s.tried

@@ -29,7 +29,7 @@ func TestExplain(t *testing.T) {
 
 func start(ctx context.Context, options engine.Options) string {
 	GinkgoHelper()
-	options.Weights, options.Threads = "canary", 1
+	options.Weights, options.Threads = cmp.Or(options.Weights, "canary"), 1
 	server, err := engine.Start(ctx, options)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Close)

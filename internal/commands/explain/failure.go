@@ -5,6 +5,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/judge"
+	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -16,10 +17,14 @@ type failure struct {
 	others []oracles.Result
 	// whole has the target's replies in all the cases, in the order in which it gave them.
 	whole *history.Case
+	// probes are those from before its first case.
+	probes []*history.Probe
 
 	oracles.Diagnosis
 	match string
 	tried int
+	// offByOne is set if every prompt's count is, in the same direction.
+	offByOne bool
 	// hadWeights is set if the replies could be replayed under hypotheses.
 	hadWeights bool
 }
@@ -43,7 +48,17 @@ func readFailures(o Options) (failures []*failure, _ error) {
 			failures = append(failures, &failure{Case: c, result: results[0], others: results[1:], whole: whole})
 		}
 	})
-	return failures, err
+	if err != nil || len(failures) == 0 {
+		return nil, err
+	}
+	return failures, store.ReadEvents(o.Dir, func(event history.Event) error {
+		for _, f := range failures {
+			if event.Probe != nil && event.Case == "" && event.Target == f.Target.Name {
+				f.probes = append(f.probes, event.Probe)
+			}
+		}
+		return nil
+	})
 }
 
 // rank puts first a check whose summary says where to look, since the cause must agree with that. Wrong tokens can

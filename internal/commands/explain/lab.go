@@ -21,6 +21,10 @@ type lab struct {
 	favourite *hypothesis
 	// screened counts how often each hypothesis has been screened, by its name.
 	screened map[string]int
+	// swept is set once the settings have been tried over their whole ranges.
+	swept bool
+	// tensors is nil until servedTensors has looked.
+	tensors *history.Relation
 }
 
 // hypothesis is one way in which a server may depart from the model. The zero value is none.

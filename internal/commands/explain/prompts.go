@@ -46,6 +46,14 @@ func (l *lab) promptHypotheses(ctx context.Context, s *history.Sample, count int
 		onTokens(oracles.Tokenizer, "with the prompt's first token (BOS) doubled", func(own []int32) []int32 { return slices.Concat(own[:1], own) }),
 		onTokens(oracles.Tokenizer, "without the prompt's first token (BOS)", func(own []int32) []int32 { return own[1:] }),
 	}
+	// A tokenizer that is told to add a token adds one of these, whatever the prompt starts with.
+	for _, token := range l.Description.StopTokens {
+		if count == s.Replay.PromptTokens+1 {
+			all = append(all,
+				onTokens(oracles.Tokenizer, fmt.Sprintf("with %s before the prompt", token.Bytes), func(own []int32) []int32 { return slices.Concat([]int32{token.ID}, own) }),
+				onTokens(oracles.Tokenizer, fmt.Sprintf("with %s after the prompt", token.Bytes), func(own []int32) []int32 { return slices.Concat(own, []int32{token.ID}) }))
+		}
+	}
 	for _, effort := range []string{"none", "low", "medium", "high", "max"} {
 		if s.Asked.Effort != "" {
 			all = append(all, onRequest("at reasoning_effort "+effort, func(request []byte) ([]byte, error) { return sjson.SetBytes(request, "reasoning_effort", effort) }))

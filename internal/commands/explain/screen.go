@@ -5,11 +5,12 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/oracles"
 )
 
 // screen tries each hypothesis on as few replies as it must, without the control, and then tunes the best settings.
 func (s *search) screen(ctx context.Context, all []hypothesis) (screened []trial, _ error) {
-	const mostTuned = 2
 	// The furthest come first, as they have most to tell, but not the first request of all, on which nothing can be left over.
 	probes := slices.SortedStableFunc(slices.Values(s.strays), func(a, b replayedSample) int {
 		return cmp.Compare(b.Distance*float64(len(b.Replay.Positions)), a.Distance*float64(len(a.Replay.Positions)))
@@ -31,6 +32,51 @@ func (s *search) screen(ctx context.Context, all []hypothesis) (screened []trial
 			screened = append(screened, t)
 		}
 	}
+	tuned, err := s.tuneBest(ctx, screened, probes)
+	if screened = append(screened, tuned...); err != nil {
+		return nil, err
+	}
+	far, err := s.sweep(ctx, screened, probes)
+	return append(screened, far...), err
+}
+
+// sweep tries the settings over their whole ranges, if the replies are far off and nothing has come near them.
+func (s *search) sweep(ctx context.Context, screened []trial, probes []replayedSample) (near []trial, _ error) {
+	const farOff, mostWork = 0.3, 50 * workPerTrial
+	isNear := func(t trial) bool { return t.left < nearlyAll }
+	if s.swept || !s.open.Allows(oracles.ForwardPass) || len(probes[0].prompt) > longPrompt || slices.ContainsFunc(screened, isNear) ||
+		mean(s.strays, func(r replayedSample) float64 { return r.Distance }) <= farOff {
+		return nil, nil
+	}
+	s.swept = true
+	work := 0.0
+	for _, round := range sweep(slices.DeleteFunc(s.settings(), func(one *setting) bool { return !s.byLogprobs && one.at(1).sharpness != 0 })) {
+		var tried []trial
+		for _, h := range round {
+			t, err := s.try(ctx, h, probes, false)
+			if err != nil {
+				return nil, err
+			}
+			if t.replayed != nil {
+				tried = append(tried, t)
+			}
+		}
+		tuned, err := s.tuneBest(ctx, tried, probes)
+		if err != nil {
+			return nil, err
+		}
+		// Among so many trials, some take a little of the distance away by chance.
+		near = append(near, slices.DeleteFunc(tuned, func(t trial) bool { return t.left > half })...)
+		if work += float64(len(round)*len(probes)) * s.work(probes[0]); work > mostWork/2 || slices.ContainsFunc(near, isNear) {
+			break
+		}
+	}
+	return near, nil
+}
+
+// tuneBest tunes the settings of the most promising trials.
+func (s *search) tuneBest(ctx context.Context, screened []trial, probes []replayedSample) (bests []trial, _ error) {
+	const mostTuned = 2
 	var tuned []*setting
 	for _, t := range slices.SortedStableFunc(slices.Values(screened), byPromise) {
 		if t.setting == nil || slices.Contains(tuned, t.setting) {
@@ -43,11 +89,11 @@ func (s *search) screen(ctx context.Context, all []hypothesis) (screened []trial
 		if err != nil {
 			return nil, err
 		}
-		if screened = append(screened, best); best.left < nearlyAll {
+		if bests = append(bests, best); best.left < nearlyAll {
 			break
 		}
 	}
-	return screened, nil
+	return bests, nil
 }
 
 // byPromise also counts a hypothesis that points the right way, and goes too far or not far enough.
@@ -89,7 +135,7 @@ func finalists(screened []trial) (chosen []trial) {
 	slices.SortStableFunc(screened, byLeft)
 	for _, t := range screened {
 		if t.left < 1-clearLead && (screened[0].left > nearlyAll || t.left < clearGain) && !slices.ContainsFunc(chosen, func(c trial) bool {
-			return c.stage == t.stage && len(chosen) >= best || c.setting != nil && c.setting == t.setting
+			return c.stage == t.stage && len(chosen) >= best || c.setting != nil && t.setting != nil && c.setting.format == t.setting.format
 		}) {
 			chosen = append(chosen, t)
 		}

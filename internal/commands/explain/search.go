@@ -10,7 +10,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
-const negligible = 1e-3
+const negligible, longPrompt = 1e-3, 1024
 
 // search looks for the hypothesis that accounts for one failure's replies, among the stages that are still open.
 type search struct {
@@ -22,6 +22,8 @@ type search struct {
 	byLogprobs bool
 	// penalty names the one that accounts for much of the wrong tokens by itself, or is "".
 	penalty string
+	// noAddedToken is set if the tokens that a tokenizer may add or drop were tried, and account for little.
+	noAddedToken bool
 
 	match string
 	tried int
@@ -72,6 +74,8 @@ func (s *search) run(ctx context.Context) (oracles.Diagnosis, error) {
 	if err != nil {
 		return s.open, err
 	}
+	added := slices.DeleteFunc(slices.Clone(screened), func(t trial) bool { return t.stage != oracles.Tokenizer })
+	s.noAddedToken = len(added) > 0 && slices.MinFunc(added, byLeft).left > clearGain
 	var tested []trial
 	for _, finalist := range finalists(screened) {
 		t, err := s.try(ctx, finalist.hypothesis, s.strays, true)
@@ -91,10 +95,10 @@ func (s *search) run(ctx context.Context) (oracles.Diagnosis, error) {
 
 // hypotheses are those of the open stages that the replies can afford.
 func (s *search) hypotheses(ctx context.Context) []hypothesis {
-	const farOff, longPrompt, mostScreenings = 0.3, 1024, 3
+	const mostScreenings = 3
 	probe := s.strays[0]
 	all := slices.Concat(s.promptHypotheses(ctx, probe.Sample, s.count(probe)), s.leftovers(s.failure),
-		s.modelHypotheses(len(probe.prompt)+len(probe.Replay.Positions), mean(s.strays, func(r replayedSample) float64 { return r.Distance }) > farOff))
+		s.modelHypotheses(len(probe.prompt)+len(probe.Replay.Positions)))
 	// A fault that shows only in long prompts has to do with their length.
 	long := len(probe.prompt) > longPrompt
 	return slices.DeleteFunc(all, func(h hypothesis) bool {

@@ -81,6 +81,10 @@ func (s *search) isAlike(t trial) bool {
 	if theirs := s.failure.Target.Precision; t.variation.KV != "" && theirs != (history.Precision{}) && !theirs.Differs(s.Description.Precision) {
 		least = faintLikeness
 	}
+	// Any other prompt moves the logprobs much as left-over context does, but only that changes a repeat.
+	if agree, repeated := oracles.RepeatsAgree(s.failure.whole); t.isLeftover() && (agree || !repeated) {
+		return false
+	}
 	return t.rounds() && t.likeness > least && 1/sameSize < t.size && t.size < sameSize || (t.rounds() || t.isLeftover()) && t.likeness > clearLikeness
 }
 

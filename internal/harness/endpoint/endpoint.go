@@ -48,6 +48,7 @@ func (e *Endpoint) Identify(ctx context.Context, model string) error {
 	e.TokenIDs, e.ContextLength = found.TokenIDs || found.MetaInfo && found.Logprobs, found.ContextLength
 	e.returnsIDs, e.streamsIDs, e.MetaInfo = found.TokenIDs, found.StreamTokenIDs, found.MetaInfo
 	e.Form, e.Template, e.ToolsOff = found.Form, found.Template, found.NoToolParser
+	e.TemplateDigest = history.DigestTemplate(found.Template)
 	for _, probe := range found.Probes {
 		e.Probes = append(e.Probes, history.Probe{Request: probe.Request, Response: Recorded(probe.Response)})
 	}

@@ -70,7 +70,7 @@ func (r *Run) KeepWhatHolds(ctx context.Context, index int, t *endpoint.Endpoint
 	if err := r.setAside(t.Name, unconfirmed); err != nil {
 		return err
 	}
-	stored.Settings, stored.LaunchDigest = t.Settings, t.LaunchDigest
+	stored.Settings, stored.LaunchDigest, stored.TemplateDigest = t.Settings, t.LaunchDigest, t.TemplateDigest
 	return r.Recorder.Describe(r.Recorder.Run())
 }
 

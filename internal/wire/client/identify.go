@@ -145,6 +145,9 @@ func (s *survey) readLlamaCpp(ctx context.Context) bool {
 	s.found.ContextLength = cmp.Or(firstCount(defaults, "n_ctx"), s.found.ContextLength)
 	s.found.Template = props.Get("chat_template").Str + props.Get("chat_template_tool_use").Str
 	s.keep(props, "model_path", "total_slots")
+	if s.get(ctx, strings.Replace(path, "props", "lora-adapters", 1)).Get("#(scale!=0).path").Str != "" {
+		s.set("adapted", true)
+	}
 	s.keep(defaults.Get("params"), "temperature", "top_k", "top_p", "min_p", "typical_p", "repeat_penalty", "repeat_last_n",
 		"presence_penalty", "frequency_penalty", "dry_multiplier", "xtc_probability", "mirostat", "samplers")
 	return true
@@ -166,6 +169,9 @@ func (s *survey) readOllama(ctx context.Context) bool {
 	s.keep(shown, "system")
 	parameters := modelfileParameters(shown.Get("parameters").Str)
 	s.set("parameters", parameters)
+	if strings.Contains(shown.Get("modelfile").Str, "\nADAPTER ") {
+		s.set("adapted", true)
+	}
 	for line := range strings.Lines(shown.Get("modelfile").Str) {
 		if path, ok := strings.CutPrefix(line, "FROM "); ok {
 			s.set("model_path", strings.TrimSpace(path))

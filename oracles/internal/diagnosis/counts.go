@@ -106,16 +106,6 @@ func promptsAreCleared(v *view.Case, wrong []*history.Sample) bool {
 		slices.ContainsFunc(counted, func(c count) bool { return c.ours < mayBeCut })
 }
 
-// ofRunCounts reads the counts of every case. Only a BOS adds one token to every shape of conversation.
-func ofRunCounts(v *view.Case, wrong []*history.Sample) Diagnosis {
-	plain := samples.Filter(v.Answered, func(s *history.Sample) bool { return !s.Asked.RendersFreely() })
-	counted := countsOf(v, plain)
-	if len(counted) > 2 && !slices.ContainsFunc(counted, func(c count) bool { return c.offset() != 1 }) {
-		return suspecting(verdicts.Tokenizer).Because("every prompt has one token too many, as with an added BOS")
-	}
-	return ofCounts(v, wrong)
-}
-
 // ofMiscounted is for a check of the counts themselves, whose exhibits may be the prompts that are right.
 func ofMiscounted(v *view.Case) Diagnosis {
 	open := suspecting(verdicts.Template, verdicts.Tokenizer).Because("the server's count of a prompt is not the model's")

@@ -26,7 +26,10 @@ func InRun(d Diagnosis, whole *history.Case, wrong []*history.Sample) Diagnosis 
 	case d.Reason == notNumbers.Reason:
 		return suspecting(verdicts.Weights).Because("%s from the first request on, as with a NaN among the weights that were loaded", d.Reason)
 	}
-	return d.Refine(ofRunCounts(v, wrong)).Refine(ofRepeats(v)).Refine(ofEndings(v))
+	if d = d.Refine(ofCounts(v, wrong)); d.Leaves(verdicts.Template, verdicts.Tokenizer) {
+		d = d.Refine(OfShapes(whole))
+	}
+	return d.Refine(ofRepeats(v)).Refine(ofEndings(v))
 }
 
 // NotNumbers reports whether a diagnosis is that of logits that are flat or not numbers.

@@ -62,6 +62,11 @@ func (d Diagnosis) Refine(other Diagnosis) Diagnosis {
 	return other
 }
 
+// Leaves reports whether just these stages are left.
+func (d Diagnosis) Leaves(stages ...Stage) bool {
+	return len(d.Stages) == len(stages) && !slices.ContainsFunc(stages, func(s Stage) bool { return !d.Allows(s) })
+}
+
 // Advice is the reason, and where to look.
 func (d Diagnosis) Advice() string {
 	const mostNamed = 5
