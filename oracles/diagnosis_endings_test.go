@@ -24,7 +24,8 @@ func (s story) each(change func(*turn)) story {
 }
 
 // diagnosed is what explain starts from, if every reply shows the failure of a check.
-func (s story) diagnosed(check string) []oracles.Stage {
+func (s story) diagnosedOverrun() []oracles.Stage {
+	const check = "stops-at-eos"
 	c := s.record(check)
 	return oracles.Diagnose(c, oracles.Result{Oracle: check}, c.Samples, c).Stages
 }
@@ -91,8 +92,8 @@ var _ = DescribeTable("A reply that stops on a marker, with no reference,", func
 		entries := times(len(tokens), func(i int) object { return entry(tokens[i], -0.1) })
 		return alone(turn{content: strings.Join(tokens, ""), answer: "Four", logprobs: entries})
 	}
-	Expect(listing("Four", marker).diagnosed("stops-at-eos")).To(beStopLogic)
-	Expect(listing(append([]string{"Four"}, pieces...)...).diagnosed("stops-at-eos")).To(ConsistOf(oracles.Template))
+	Expect(listing("Four", marker).diagnosedOverrun()).To(beStopLogic)
+	Expect(listing(append([]string{"Four"}, pieces...)...).diagnosedOverrun()).To(ConsistOf(oracles.Template))
 
 	streaming := func(tokens int, chunks ...string) story {
 		data := times(len(chunks), func(i int) string { return fmt.Sprintf(`{"choices":[{"delta":{"content":%q}}]}`, chunks[i]) })
@@ -100,9 +101,9 @@ var _ = DescribeTable("A reply that stops on a marker, with no reference,", func
 		return alone(turn{answer: "Four", request: object{"stream": true}, response: events(append(data, last)...)})
 	}
 	spelledOut := len(pieces) + 2
-	Expect(streaming(2, "Four", marker).diagnosed("stops-at-eos")).To(beStopLogic)
-	Expect(streaming(spelledOut, "Four", marker).diagnosed("stops-at-eos")).To(beOpen)
-	Expect(streaming(spelledOut, append([]string{"Four"}, pieces...)...).diagnosed("stops-at-eos")).To(beOpen)
+	Expect(streaming(2, "Four", marker).diagnosedOverrun()).To(beStopLogic)
+	Expect(streaming(spelledOut, "Four", marker).diagnosedOverrun()).To(beOpen)
+	Expect(streaming(spelledOut, append([]string{"Four"}, pieces...)...).diagnosedOverrun()).To(beOpen)
 },
 	Entry("is the stop logic's if that is one token, in ChatML", endOfTurn, []string{"<|", "im", "_end", "|>"}),
 	Entry("is the stop logic's if that is one token, in Gemma", "<end_of_turn>", []string{"<", "end", "_of", "_turn", ">"}),
