@@ -42,6 +42,13 @@ var _ = Describe("In every family's format,", func() {
 		Expect(failsImplicitly(knowing(novel, sampled("Four.«with» </s>"))())).To(BeFalse())
 	})
 
+	It("no-leak does the same for the reply to an invalid request, such as one past the context", func() {
+		Expect(failsImplicitly(alone(turn{content: "Four.</tool_call>"}))).To(BeTrue())
+		Expect(failsImplicitly(alone(turn{content: "Four.</tool_call>", invalid: true}))).To(BeFalse())
+		Expect(failsImplicitly(alone(turn{content: "Four.<|im_end|>", invalid: true}))).To(BeTrue())
+		Expect(failsImplicitly(knowing(novel, turn{content: "Four.«go»", invalid: true})())).To(BeTrue())
+	})
+
 	DescribeTable("inline reasoning is not the answer", func(format *history.ChatFormat, opening, closing string) {
 		verdict := func(text, answer string) oracles.Verdict {
 			return knowing(format, turn{content: text, answer: answer})().result("known-answer").Verdict

@@ -42,8 +42,8 @@ func (*noLeak) Judge(v *view.Case) Result {
 			ended++
 		}
 		leaks := markup.FindLeaks(v, scanner, s, s.Reply)
-		// A grammar or a high temperature takes a model off its path, where it writes any markup but control tokens.
-		if v.Implicit && (s.Asked.Steered || !s.Asked.Greedy()) {
+		// A grammar, a high temperature or a prompt past its context takes a model off its path, where it writes any markup but control tokens.
+		if v.Implicit && (s.Asked.Steered || !s.Asked.Greedy() || s.Invalid) {
 			leaks = slices.DeleteFunc(leaks, func(l markup.Leak) bool { return !isControlToken(v, l) })
 		}
 		if cutInReasoningTag(v, s) {
