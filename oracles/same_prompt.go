@@ -73,6 +73,8 @@ func (*samePrompt) Judge(v *view.Case) Result {
 func weighOffset(v *view.Case, samples []*history.Sample, offset int) Result {
 	// So few positions are noisier than a whole reply, so a failure takes more than one flag of fidelity does.
 	const fewest, mostReplayed, clearVariation = 4, 16, 1.5 * grading.SuspectVariation
+	// Ways of counting differ by a BOS, or by the tokens that open the reply.
+	const longestHeader = 8
 	var replayed []*grading.Reply
 	for _, s := range samples {
 		if len(s.Reply.Logprobs) > 0 && v.SameWeights() && len(replayed)+len(v.Needs.Replays) < mostReplayed {
@@ -89,6 +91,9 @@ func weighOffset(v *view.Case, samples []*history.Sample, offset int) Result {
 			return Fail.Because("%s and the logprobs are off too, so the template or the tokenizer differs from the model's", off).Showing(verdicts.EvidenceOf(pooled.Sample,
 				verdicts.Factf("prompt tokens", "%d, and %d on the reference", replies.PromptCount(pooled.Sample), v.ReferenceCount(pooled.Sample)),
 				verdicts.Factf("logprobs", "%.1f times further off than rounding takes them", ratio)))
+		// A model can ignore a preamble on so few replies.
+		case positions >= fewest && max(offset, -offset) > longestHeader:
+			return Inconclusive.Because("%s, which is more than a turn's markers, though the logprobs do not show it; look for a preamble in the chat template", off)
 		case positions >= fewest && ratio <= grading.SuspectVariation:
 			return Pass.Because("%s, but the logprobs of %s are within noise", off, words.Replies(len(replayed)))
 		}

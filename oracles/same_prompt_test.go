@@ -36,7 +36,8 @@ var _ = Describe("same-prompt, when every count is off alike,", func() {
 		}
 	}
 	twins("tells a way of counting from a doubled BOS by the logprobs", check, offBy(1, 0.03), offBy(1, 0.5), "off the reference's by +1 and the logprobs are off too")
-	twins("and from a preamble", check, offBy(45, 0.03), offBy(45, 0.5), "by +45")
+	twins("and from a preamble", check, offBy(4, 0.03), offBy(45, 0.5), "by +45")
+	concludes("does not pass a preamble that the model ignores", check, oracles.Inconclusive, "look for a preamble", offBy(26, 0.03))
 
 	It("does not say that they are the reference's", func() {
 		Expect(offBy(-1, 0)().result(check).Summary).To(Equal("every count is off the reference's by -1, but the logprobs of 6 replies are within noise"))
