@@ -112,7 +112,6 @@ func defects(runs []*runner.Outcome, lists string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		fmt.Fprintf(&text, "\n### %s\n\n", name)
 		var reasons []string
 		for _, result := range r.Results {
 			if !result.Verdict.Outranks(oracles.Pass) {
@@ -125,6 +124,9 @@ func defects(runs []*runner.Outcome, lists string) (string, error) {
 				return "", fmt.Errorf("%s has no reason for %s: %s: %s", name, result.Case, result.Oracle, result.Summary)
 			}
 			if !slices.Contains(reasons, list[i].Reason) {
+				if reasons == nil {
+					fmt.Fprintf(&text, "\n### %s\n\n", name)
+				}
 				reasons = append(reasons, list[i].Reason)
 				fmt.Fprintf(&text, "- %s (`%s`)\n", list[i].Reason, result.Scenario)
 			}
