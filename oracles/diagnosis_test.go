@@ -64,14 +64,23 @@ var _ = Describe("A count of the prompt", func() {
 	})
 })
 
-var _ = Describe("The counts of a whole run", func() {
-	// asked is a conversation with a system prompt or without, whose count is off by so much.
-	type asked struct {
-		system       bool
-		text         string
-		ours, offset int
+// miscounted is a conversation with a system prompt or without, whose count is off by so much.
+type miscounted struct {
+	system       bool
+	text         string
+	ours, offset int
+}
+
+// offByEach has a text of its own for each offset.
+func offByEach(system bool, word string, ours int, offsets ...int) (all []miscounted) {
+	for i, offset := range offsets {
+		all = append(all, miscounted{system, word + strings.Repeat("!", i), ours + 3*i, offset})
 	}
-	run := func(all []asked) *history.Case {
+	return all
+}
+
+var _ = Describe("The counts of a whole run", func() {
+	run := func(all []miscounted) *history.Case {
 		return compared(times(len(all), func(i int) turn {
 			messages := []object{{"role": "system", "content": "Be brief."}, {"role": "user", "content": all[i].text}}
 			return turn{
@@ -80,28 +89,21 @@ var _ = Describe("The counts of a whole run", func() {
 			}
 		})...).record("fidelity")
 	}
-	// off has a text of its own for each offset.
-	off := func(system bool, word string, ours int, offsets ...int) (all []asked) {
-		for i, offset := range offsets {
-			all = append(all, asked{system, word + strings.Repeat("!", i), ours + 3*i, offset})
-		}
-		return all
-	}
-	DescribeTable("name the template", func(named, twin []asked) {
+	DescribeTable("name the template", func(named, twin []miscounted) {
 		Expect(oracles.DiagnoseCounts(run(named)).Stages).To(ConsistOf(oracles.Template))
 		Expect(oracles.DiagnoseCounts(run(twin)).Stages).To(BeEmpty())
 	},
-		Entry("for two tokens whatever the text, but not for one", off(false, "Owls", 20, 2, 2, 2), off(false, "Owls", 20, 1, 1, 1)),
-		Entry("for an offset that holds over three texts, but not two", off(false, "Owls", 20, -2, -2, -2), off(false, "Owls", 20, -2, -2)),
+		Entry("for two tokens whatever the text, but not for one", offByEach(false, "Owls", 20, 2, 2, 2), offByEach(false, "Owls", 20, 1, 1, 1)),
+		Entry("for an offset that holds over three texts, but not two", offByEach(false, "Owls", 20, -2, -2, -2), offByEach(false, "Owls", 20, -2, -2)),
 		Entry("for an offset that follows the turns, but not the text",
-			append(off(false, "Owls", 20, 1, 1), off(true, "Owls", 40, 2, 2)...), append(off(false, "Owls", 20, 1, 1), off(true, "Owls", 40, 1, 2)...)),
+			append(offByEach(false, "Owls", 20, 1, 1), offByEach(true, "Owls", 40, 2, 2)...), append(offByEach(false, "Owls", 20, 1, 1), offByEach(true, "Owls", 40, 1, 2)...)),
 		Entry("if the shorter prompts are much further off, but not the longer",
-			append(off(false, "Owls", 10, 8, 9), off(true, "Owls", 40, 2, 3)...), append(off(false, "Owls", 10, 2, 3), off(true, "Owls", 40, 8, 9)...)),
+			append(offByEach(false, "Owls", 10, 8, 9), offByEach(true, "Owls", 40, 2, 3)...), append(offByEach(false, "Owls", 10, 2, 3), offByEach(true, "Owls", 40, 8, 9)...)),
 		Entry("if texts of many kinds are counted rightly, but not plain ones alone",
-			append(off(false, "Chouette é", 20, 0, 0, 0, 0, 0, 0), off(true, "Owls", 40, 1)...), append(off(false, "Owls", 20, 0, 0, 0, 0, 0, 0), off(true, "Owls", 40, 1)...)),
+			append(offByEach(false, "Chouette é", 20, 0, 0, 0, 0, 0, 0), offByEach(true, "Owls", 40, 1)...), append(offByEach(false, "Owls", 20, 0, 0, 0, 0, 0, 0), offByEach(true, "Owls", 40, 1)...)),
 	)
 	It("are off by one only if all are, in one direction", func() {
-		Expect(oracles.OffByOne(run(append(off(false, "Owls", 20, 1, 1), off(true, "Owls", 40, 1)...)))).To(BeTrue())
-		Expect(oracles.OffByOne(run(append(off(false, "Owls", 20, 1, 1), off(true, "Owls", 40, -1)...)))).To(BeFalse())
+		Expect(oracles.OffByOne(run(append(offByEach(false, "Owls", 20, 1, 1), offByEach(true, "Owls", 40, 1)...)))).To(BeTrue())
+		Expect(oracles.OffByOne(run(append(offByEach(false, "Owls", 20, 1, 1), offByEach(true, "Owls", 40, -1)...)))).To(BeFalse())
 	})
 })
