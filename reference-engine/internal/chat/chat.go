@@ -45,6 +45,10 @@ func Load(source *checkpoint.Checkpoint, tokens *tokenizer.Tokenizer) (*Template
 	if source.Format() == checkpoint.GGUF {
 		t.gguf = newGGUFConventions(tokens)
 	}
+	// A template that runs away on one short message would take as long to fail each request.
+	if _, err := t.Render(context.Background(), []byte(`{"messages":[`+probeQuestion+`]}`)); errors.Is(err, pyjinja.ErrOverLimit) {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	t.habits = t.findHabits(ctx)

@@ -8,6 +8,9 @@ import (
 // ErrRefused means that a template called raise_exception.
 var ErrRefused = errors.New("the template refuses this conversation")
 
+// ErrOverLimit begins the error of a rendering that took more than its limits allow.
+var ErrOverLimit = errors.New("over the template")
+
 // maxRange is the limit of Jinja's sandbox.
 const maxRange = 100_000
 

@@ -67,7 +67,7 @@ func (r *runtime) fail(format string, args ...any) Value {
 // within reports whether to go on, which takes an amount that is not over its limit.
 func (r *runtime) within(amount, limit int, name, unit string) bool {
 	if amount > limit {
-		r.fail("over the template %s limit of %d%s", name, limit, unit)
+		r.fail("%w %s limit of %d%s", ErrOverLimit, name, limit, unit)
 	}
 	return r.err == nil
 }
