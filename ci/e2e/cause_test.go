@@ -164,7 +164,8 @@ var _ = It("bisect finds the release of llama.cpp that began to lose streamed te
 	dir := GinkgoT().TempDir()
 	Expect(execute(ctx, program, "canary", "export", dir).Code).To(Equal(0))
 	GinkgoT().Setenv("DIR", dir)
-	o := execute(ctx, program, "bisect", "--versions", "5649,6191,6402,6441,6999,7126,7327,7423,7700,7880,8224,8606,8646,9222",
+	// Build 5649 cannot turn the reasoning off, so it never reaches the step that fails.
+	o := execute(ctx, program, "bisect", "--versions", "6191,6402,6441,6999,7126,7327,7423,7700,7880,8224,8606,8646,9222",
 		"--build", `test -e "$DIR/{version}" || micromamba create -qy --override-channels -c conda-forge -p "$DIR/{version}" 'llama.cpp={version}=cpu*'`,
 		"--serve", `exec "$DIR/{version}/bin/llama-server" -m "$DIR/canary.gguf" --jinja -t 1 --port {port}`, "--ready", "/health",
 		"--suite", "contract", "--filter", "stop/near-miss")

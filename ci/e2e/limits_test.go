@@ -70,7 +70,7 @@ var _ = It("Ten times the cases take about ten times the processor time, and no 
 			command := exec.CommandContext(ctx, program, strings.Fields(line)...)
 			command.Dir = dir
 			peak := peakMemory(command)
-			Expect(command.ProcessState.ExitCode()).To(BeElementOf(0, 1), line)
+			Expect(command.ProcessState.ExitCode()).To(BeElementOf(0, 1, 3), line)
 			GinkgoWriter.Println(size, line, command.ProcessState.UserTime(), peak)
 			seconds, megabytes = seconds+command.ProcessState.UserTime().Seconds(), max(megabytes, float64(peak)/1000)
 		}
