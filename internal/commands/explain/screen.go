@@ -103,7 +103,8 @@ func byPromise(a, b trial) int {
 
 // tune moves a setting for as long as that helps, in ever smaller steps.
 func (s *search) tune(ctx context.Context, best trial, probes []replayedSample) (trial, error) {
-	const mostTrials = 10
+	const mostTrials, byRounding = 10, 1.25
+	start := best
 	step, known := best.setting.step, map[float64]bool{best.value: true}
 	for range mostTrials {
 		moved := false
@@ -124,6 +125,10 @@ func (s *search) tune(ctx context.Context, best trial, probes []replayedSample) 
 		if !moved {
 			step = math.Sqrt(step)
 		}
+	}
+	// A value that ports really use says more than a neighbour that fits their rounding a little better.
+	if slices.Contains(start.setting.near, start.value) && start.left < half && start.left < byRounding*best.left {
+		return start, nil
 	}
 	return best, nil
 }
