@@ -38,6 +38,7 @@ var _ = Describe("In every family's format,", func() {
 			Expect(failsImplicitly(alone(sampled("Four."+token)))).To(BeTrue(), token)
 		}
 		Expect(failsImplicitly(alone(sampled("Four.</tool_response>")))).To(BeFalse())
+		Expect(failsImplicitly(alone(sampled("Four.</tool_response>").asking(object{"top_k": 1})))).To(BeFalse())
 		Expect(failsImplicitly(knowing(novel, sampled("Four.«go»"))())).To(BeTrue())
 		Expect(failsImplicitly(knowing(novel, sampled("Four.«with» </s>"))())).To(BeFalse())
 	})
