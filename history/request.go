@@ -22,8 +22,10 @@ type Request struct {
 	Choices int
 	// Effort is the reasoning_effort asked for, or "".
 	Effort string
-	// Temperature is 0 for a greedy request, and 1 if the request leaves it to the server.
+	// Temperature is 1 if the request leaves it to the server.
 	Temperature float64
+	// TopOne is set for a top_k of 1. Some servers ignore that, so the checks that run on every case go by Temperature.
+	TopOne bool
 	// Cap is the most tokens that the reply may have, or 0.
 	Cap         int
 	Stream      bool
@@ -46,6 +48,7 @@ func ReadRequest(body []byte) Request {
 	}
 	request := Request{
 		Temperature:  1,
+		TopOne:       fields["top_k"].Int() == 1,
 		Cap:          int(max(0, fields["max_tokens"].Int(), fields["max_completion_tokens"].Int())),
 		Effort:       fields["reasoning_effort"].Str,
 		Stream:       fields["stream"].Bool(),
@@ -54,9 +57,6 @@ func ReadRequest(body []byte) Request {
 	}
 	if given("temperature") {
 		request.Temperature = fields["temperature"].Float()
-	}
-	if fields["top_k"].Int() == 1 {
-		request.Temperature = 0
 	}
 	request.Choices, request.ToolChoice = max(1, int(fields["n"].Int())), cmp.Or(fields["tool_choice"].Str, "auto")
 	if name := fields["tool_choice"].Get("function.name").Str; name != "" {
@@ -94,7 +94,7 @@ func messageText(message gjson.Result) string {
 }
 
 // Greedy reports whether the request asks for the likeliest token every time.
-func (r Request) Greedy() bool { return r.Temperature == 0 }
+func (r Request) Greedy() bool { return r.Temperature == 0 || r.TopOne }
 
 // ForcesCall reports whether the request leaves the model no choice but to call a tool.
 func (r Request) ForcesCall() bool { return r.NamedTool || r.ToolChoice == "required" }

@@ -56,6 +56,8 @@ var _ = Describe("framing", func() {
 		})
 	}
 	twins("still finds an empty choice just above temperature 0", "framing", told(nearlyGreedy("4", "4", "4")), told(nearlyGreedy("4", "", "4")), "a choice is empty")
+	concludes("allows an empty choice under a top_k of 1, which a server may ignore", "framing", oracles.Pass, "",
+		told(nearlyGreedy("4", "", "4").asking(object{"n": 3, "temperature": 1.5, "top_k": 1})))
 
 	concludes("is no pass on several choices that were refused", "framing", oracles.Skipped, "", told(three.getting(refusal("n must be 1")), turn{content: "4"}))
 

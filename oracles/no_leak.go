@@ -11,7 +11,6 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/markers"
 	"github.com/inferdiff/inferdiff/oracles/internal/markup"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
-	"github.com/inferdiff/inferdiff/oracles/internal/samples"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
@@ -44,8 +43,7 @@ func (*noLeak) Judge(v *view.Case) Result {
 		}
 		leaks := markup.FindLeaks(v, scanner, s, s.Reply)
 		// A grammar, a high temperature or a prompt past its context takes a model off its path, where it writes any markup but control tokens.
-		// A top_k of 1 is no safeguard, as some servers ignore it.
-		if hot := !s.Asked.Greedy() || samples.Field(s, "temperature").Float() > 0; v.Implicit && (s.Asked.Steered || hot || s.Invalid) {
+		if v.Implicit && (s.Asked.Steered || s.Asked.Temperature > 0 || s.Invalid) {
 			leaks = slices.DeleteFunc(leaks, func(l markup.Leak) bool { return !isControlToken(v, l) })
 		}
 		if cutInReasoningTag(v, s) {

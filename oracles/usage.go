@@ -29,7 +29,7 @@ func (*usage) Judge(v *view.Case) Result {
 				found.Add(s, "the same prompt is counted differently on a repeat", facts...)
 			}
 			// A hidden token can come and go at a near tie.
-			plain := s.Asked.Choices == 1 && s.Asked.Greedy() && !v.Target.Reasons && s.Asked.Tools == ""
+			plain := s.Asked.Temperature == 0 && !v.Target.Reasons && s.Asked.Tools == ""
 			if gap := is.CompletionTokens - was.CompletionTokens; (plain || s.Reply.Reasoning != "") && s.Asked.Choices == 1 && replies.Text(s.Reply) == replies.Text(first.Reply) && max(gap, -gap) > 2 {
 				found.Add(s, "the same reply is counted differently on a repeat", facts...)
 			}

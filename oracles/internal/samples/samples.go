@@ -67,5 +67,5 @@ func IsHard(s *history.Sample) bool { return !s.Sentinel }
 // NarrowsToGreedy reports whether a request has a temperature, and a filter that leaves one token.
 func NarrowsToGreedy(s *history.Sample) bool {
 	topP := Field(s, "top_p")
-	return Field(s, "temperature").Float() > 0 && (Field(s, "top_k").Int() == 1 || topP.Exists() && topP.Float() <= 1e-4 || Field(s, "min_p").Float() == 1)
+	return Field(s, "temperature").Float() > 0 && (s.Asked.TopOne || topP.Exists() && topP.Float() <= 1e-4 || Field(s, "min_p").Float() == 1)
 }
