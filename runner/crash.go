@@ -75,43 +75,56 @@ func (t *target) watch(ctx context.Context, flown ...flight) *history.Crash {
 
 // inquire looks for what killed the server, among the requests that had reached it and those that it had just answered.
 func (t *target) inquire(ctx context.Context, sign history.Response, reached, earlier []flight) *history.Crash {
+	t.recent = nil
 	exit := t.process.Exit()
-	crash := &history.Crash{How: describeTrouble(sign), ByServer: exit != ""}
-	if sign.Failure == nil {
-		crash.How = "an error in place of the reply, and of all after it, with " + crash.How
-	}
+	crash := &history.Crash{How: describeDeath(sign), ByServer: exit != "" || slices.ContainsFunc(reached, flight.brokenByServer)}
 	crash.Log, crash.LogTail = t.process.Log()
 	earlier, reached = putFirst(lately(earlier, reached), showsDeath), putFirst(reached, showsDeath)
-	for _, f := range reached {
-		r := f.response()
-		crash.ByServer = crash.ByServer || failedAs(r, client.Dropped) || isServerError(r) && r.Status <= http.StatusInternalServerError
-	}
 
-	suspects, doubtful := reached, slices.Concat(reached, earlier)
+	doubtful := slices.Concat(reached, earlier)
 	if len(reached) == 1 {
 		doubtful = earlier // The one in flight is to blame unless another is, and trying it would cost a restart.
 	}
-	killer, tried := t.retry(ctx, doubtful)
-	switch crash.Cleared = tried; {
-	case killer != nil:
+	killer, cleared := t.retry(ctx, doubtful)
+	crash.Cleared = cleared
+	if killer != nil {
 		// The sign was most likely another request's.
-		suspects, crash.Proven, crash.ByServer, crash.How = []flight{*killer}, true, true, "the server stopped answering"
-		if exit != "" {
-			crash.How = fmt.Sprintf("the server's process ended (%s)", exit)
-		}
-	case len(reached) == 0:
-		suspects = earlier
-	case tried == 0 && !isServerError(sign):
-		// A probe is the same in every run, and so the least likely.
-		suspects = putFirst(slices.Concat(reached, slices.DeleteFunc(earlier, func(f flight) bool { return f.Case == "" })), isServerError)
+		crash.Proven, crash.ByServer, crash.How = true, true, cmp.Or(exit, "the server stopped answering")
+		crash.Suspects = []history.Candidate{killer.Candidate}
+		return crash
 	}
-	for _, f := range suspects {
+	for _, f := range suspects(reached, earlier, cleared == 0 && !isServerError(sign)) {
 		crash.Suspects = append(crash.Suspects, f.Candidate)
 	}
-	if t.recent = nil; len(suspects) == 0 {
+	if len(crash.Suspects) == 0 {
 		return nil
 	}
 	return crash
+}
+
+func describeDeath(sign history.Response) string {
+	if sign.Failure == nil {
+		return "an error in place of the reply, and of all after it, with " + describeTrouble(sign)
+	}
+	return describeTrouble(sign)
+}
+
+// brokenByServer leaves out a gateway's errors, which may be the network's.
+func (f flight) brokenByServer() bool {
+	r := f.response()
+	return failedAs(r, client.Dropped) || isServerError(r) && r.Status <= http.StatusInternalServerError
+}
+
+// suspects returns the requests to name when no retry has found the killer, the likeliest first.
+func suspects(reached, earlier []flight, earlierToo bool) []flight {
+	switch {
+	case len(reached) == 0:
+		return earlier
+	case earlierToo:
+		// A probe is the same in every run, and so the least likely.
+		return putFirst(slices.Concat(reached, slices.DeleteFunc(earlier, func(f flight) bool { return f.Case == "" })), isServerError)
+	}
+	return reached
 }
 
 func putFirst(flights []flight, likelier func(history.Response) bool) []flight {

@@ -47,8 +47,8 @@ func (t *target) review(ctx context.Context, response history.Response) {
 
 func (t *target) giveUp(sign history.Response) {
 	// A server of ours that is out of reach because it has ended is no fault of the network's.
-	if how, failure := t.process.Exit(), sign.Failure; how != "" && failure != nil {
-		failure.Message, failure.ByServer = fmt.Sprintf("the server's process ended (%s): %s", how, failure.Message), true
+	if exit, failure := t.process.Exit(), sign.Failure; exit != "" && failure != nil {
+		failure.Message, failure.ByServer = exit+": "+failure.Message, true
 	}
 	t.process.Gone = "stopped answering earlier: " + describeTrouble(sign)
 }

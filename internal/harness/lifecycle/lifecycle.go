@@ -229,8 +229,13 @@ func (s *Supervisor) EndCase(name string, end *history.End) {
 // Log names the file with the server's output, and returns how that ends.
 func (s *Supervisor) Log() (name string, tail []string) { return s.writtenLog(), s.logTail() }
 
-// Exit says how the process of a server that has stopped answering ended, or "" if it runs or is not ours.
-func (s *Supervisor) Exit() string { return s.ended(exitPatience) }
+// Exit tells, in a report's words, how the process of a server that has stopped answering ended. It is "" if that runs or is not ours.
+func (s *Supervisor) Exit() string {
+	if how := s.ended(exitPatience); how != "" {
+		return "the server's process ended (" + how + ")"
+	}
+	return ""
+}
 
 // RestartLater has the next case start a new server, if this one is ours.
 func (s *Supervisor) RestartLater(reason string) {
