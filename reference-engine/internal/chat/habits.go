@@ -3,17 +3,20 @@ package chat
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat/pyjinja"
 )
 
-// habits are where a template expects an assistant's message in another form than most do.
+// habits are where a template expects a message in another form than most do.
 type habits struct {
 	argumentsAsText bool // DeepSeek V3 joins them to its tags
 	nullContent     bool // DeepSeek R1 writes calls only in a message whose content is None
 	reasoningAsPart bool // Ministral 3 takes it as a part of the content
 	// gpt-oss has one place before a call, and refuses to choose between reasoning and text. As in llama.cpp, reasoning gets it.
 	reasoningOrText bool
+	// Most templates skip or refuse the role that OpenAI's newer models have for instructions.
+	developerAsSystem bool
 }
 
 // findHabits tries each form only if the usual one fails or loses something.
@@ -38,11 +41,16 @@ func (t *Template) findHabits(ctx context.Context) (found habits) {
 	if both := reasoned + "," + probeCalls + "}"; !shows(found, both, "probe_value") {
 		found.reasoningOrText = shows(habits{reasoningOrText: true}, both, "probe_value") && shows(found, probeCall, "probe_value")
 	}
+	prompt, _ := t.Render(ctx, []byte(`{"messages":[{"role":"developer","content":"probe_system"},`+probeQuestion+`]}`))
+	found.developerAsSystem = !strings.Contains(prompt, "probe_system")
 	return found
 }
 
 // reshape changes a message that parseMessage has made.
 func (h habits) reshape(message *pyjinja.Dict) {
+	if h.developerAsSystem && field(message, "role") == "developer" {
+		message.Set("role", "system")
+	}
 	if field(message, "role") != "assistant" {
 		return
 	}

@@ -26,3 +26,16 @@ var _ = Specify("A template that takes arguments as text gets an object as JSON"
 	template := withTemplate("gpt2", `{% for m in messages %}{% for c in m.tool_calls %}{{ ">" + c.function.arguments }}{% endfor %}{% endfor %}`)
 	Expect(template.Render(ctx, []byte(`{"messages": [{"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": {"a":"é"}}}]}]}`))).To(Equal(`>{"a": "é"}`))
 })
+
+var _ = DescribeTable("A developer's message", func(ctx SpecContext, source, want string) {
+	Expect(withTemplate("gpt2", source).Render(ctx, []byte(`{"messages": [{"role": "developer", "content": "Be brief."}]}`))).To(Equal(want))
+},
+	Entry("keeps its role in a template that writes it", `{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}`, "developer: Be brief."),
+	Entry("is a system message to one that would skip it", `{% for m in messages if m.role in ["system", "user"] %}{{ m.role }}: {{ m.content }}{% endfor %}`, "system: Be brief."),
+	Entry("or refuse it", `{% for m in messages %}{{ raise_exception("no") if m.role == "developer" }}{{ m.role }}: {{ m.content }}{% endfor %}`, "system: Be brief."),
+)
+
+var _ = Specify("A refusal is text, and a null result an empty one", func(ctx SpecContext) {
+	template := withTemplate("gpt2", `{% for m in messages %}[{{ m.content }}]{% endfor %}`)
+	Expect(template.Render(ctx, []byte(`{"messages": [{"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}, {"role": "tool", "content": null}]}`))).To(Equal("[No.][]"))
+})

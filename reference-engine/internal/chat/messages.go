@@ -38,7 +38,7 @@ func parseMessage(given *pyjinja.Dict, h habits) (pyjinja.Value, error) {
 	if !slices.Contains(roles, role) {
 		return given, fmt.Errorf("role must be one of %s", strings.Join(roles, ", "))
 	}
-	content, err := parseContent(field(given, "content"), role == "assistant")
+	content, err := parseContent(field(given, "content"), role == "assistant" || role == "tool")
 	if err != nil {
 		return given, err
 	}
@@ -72,6 +72,8 @@ func parseContent(content pyjinja.Value, optional bool) (string, error) {
 		switch kind, text := field(part, "type"), field(part, "text"); {
 		case !is[string](kind):
 			return "", fmt.Errorf("content[%d].type must be a string", i)
+		case kind == "refusal" && is[string](field(part, "refusal")):
+			texts = append(texts, field(part, "refusal").(string))
 		case kind != "text":
 			return "", fmt.Errorf("content[%d] has type %.40q, but only text is supported", i, kind)
 		case !is[string](text):
