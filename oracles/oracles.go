@@ -52,6 +52,8 @@ func List() []Oracle {
 		{"sampler-settings", "temperature, filters, seeds, bans and penalties have their effect", func() judge.Oracle { return &samplerSettings{} }},
 		{"fits-distribution", "sampled tokens fit the reference's distribution", func() judge.Oracle { return &fitsDistribution{} }},
 		{"same-prompt", "the server's count of a prompt is the reference's, and grows with its text", func() judge.Oracle { return &samePrompt{} }},
+		{"reaches-prompt", "another form of a request counts the same, and each part that is added to it counts", func() judge.Oracle { return &reachesPrompt{} }},
+		{"reasoning-switch", "a request that turns reasoning off gets none, and its answer in the content", func() judge.Oracle { return &reasoningSwitch{} }},
 		{scenarios.AsScripted, "what a puppet says comes back as the turn that its template writes so", func() judge.Oracle { return &asScripted{} }},
 		{"same-rendering", "a puppet's prompts end as its template has it, and grow by as much with each turn", func() judge.Oracle { return &sameRendering{} }},
 		{WellFormed, "every request gets a complete, readable reply; runs on every case", func() judge.Oracle { return &wellFormed{} }},

@@ -101,7 +101,7 @@ func (e *examiner) lead(c tasks.Conversation, effort string) float64 {
 func (e *examiner) examine(tokens, settings, questions int) (leads map[string][]float64, misses []string) {
 	// Training draws from other streams than this one.
 	random := rand.New(rand.NewPCG(uint64(tokens), 1))
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(tasks.Registry())), func(name string) bool { return name == "prose" || name == "random-call" })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(tasks.Registry())), func(name string) bool { return slices.Contains([]string{"prose", "agent-loop", "random-call"}, name) })
 	leads = map[string][]float64{}
 	for range settings {
 		seed, tools, role := random.Uint64(), 1+random.IntN(tasks.MostTools), []string{"user", "system"}[random.IntN(2)]

@@ -40,6 +40,7 @@ func Kinds() []Kind {
 		{"no-call", "answer a greeting, and call none of the tools on offer", func() Task { return &NoCall{Tools: defaultOffer.Tools} }},
 		{"tool-result", "answer with a random code from a tool's result", func() Task { return &ToolResult{defaultOffer} }},
 		{"next-call", "make a second tool call after the result of the first", func() Task { return &NextCall{defaultOffer} }},
+		{"agent-loop", "for checks of the prompt: an agent's loop of many turns or tools, with one place made longer", func() Task { return &AgentLoop{Turns: 30, Tools: 2, Longer: "nothing"} }},
 		{"random-call", "for a puppet: make a call of a random schema, with awkward values", func() Task { return &RandomCall{Depth: 2} }},
 	}
 }
