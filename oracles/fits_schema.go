@@ -22,7 +22,7 @@ import (
 type fitsSchema struct{}
 
 func (*fitsSchema) Judge(v *view.Case) Result {
-	whole := samples.Filter(v.Answered, func(s *history.Sample) bool {
+	whole := samples.Filter(samples.EachChoice(v.Answered), func(s *history.Sample) bool {
 		return strings.HasPrefix(samples.Field(s, "response_format.type").Str, "json_") && len(s.Reply.ToolCalls) == 0
 	})
 	var found verdicts.Findings

@@ -57,4 +57,14 @@ var _ = Describe("fits-schema", func() {
 	concludes("is no pass on a brace alone", check, oracles.Inconclusive, "", padded("{\n\n", bySchema))
 
 	concludes("is no pass on a schema that does not compile", "fits-schema", oracles.Inconclusive, "", streaming(asJSON.asking(object{"response_format": object{"type": "json_schema", "json_schema": object{"schema": object{"$ref": "#/nowhere"}}}})))
+
+	second := func(text string) func() story { return told(choices(`{"a": 2}`, text).asking(strict)) }
+	twins("validates every choice", check, second(`{"a": 3}`), second("Three."), "not JSON")
 })
+
+// choices is a nearly greedy request for as many as there are texts.
+func choices(texts ...string) turn {
+	return turn{request: object{"n": len(texts), "temperature": 0.01}, reply: object{"choices": times(len(texts), func(i int) object {
+		return object{"index": i, "finish_reason": "stop", "message": object{"content": texts[i]}}
+	})}}
+}

@@ -133,7 +133,8 @@ const otherChoice = "another choice"
 func leaksInOtherChoices(v *view.Case, scanner *markers.Scanner, s *history.Sample) (leaks []markup.Leak) {
 	for _, choice := range s.Reply.Others {
 		for _, l := range markup.FindLeaks(v, scanner, s, choice) {
-			if l.Channel = otherChoice; l.Kind == markers.Marker && v.ChatFormat().EndsTurn(l.Text) {
+			unparsed := replies.HasReasoning(s) && choice.Reasoning == "" && markup.DelimitsReasoning(v, choice, l)
+			if l.Channel = otherChoice; l.Kind == markers.Marker && (unparsed || v.ChatFormat().EndsTurn(l.Text)) {
 				leaks = append(leaks, l)
 			}
 		}

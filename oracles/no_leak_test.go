@@ -135,3 +135,13 @@ var _ = Describe("no-leak", func() {
 		Expect(s.result("no-leak").Verdict).To(Equal(oracles.Fail))
 	})
 })
+
+var _ = Describe("no-leak with several choices", func() {
+	second := func(message object) func() story {
+		return told(turn{request: object{"n": 2}, reply: object{"choices": []object{
+			{"index": 0, "finish_reason": "stop", "message": object{"reasoning_content": "I add.", "content": "4"}},
+			{"index": 1, "finish_reason": "stop", "message": message},
+		}}})
+	}
+	twins("wants the reasoning of each parsed", "no-leak", second(object{"reasoning_content": "I add.", "content": "4"}), second(object{"content": "<think>I add.</think>4"}), "in another choice")
+})

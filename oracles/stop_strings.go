@@ -16,7 +16,8 @@ import (
 type stopStrings struct{}
 
 func (*stopStrings) Judge(v *view.Case) Result {
-	pairs := samples.Pairs(samples.Filter(v.Answered, samples.IsGreedy), func(s *history.Sample) bool { return len(stopsOf(s)) > 0 }, "stop")
+	steady := samples.Filter(samples.EachChoice(v.Answered), func(s *history.Sample) bool { return s.Asked.Greedy() || isNearlyGreedy(s) })
+	pairs := samples.Pairs(steady, func(s *history.Sample) bool { return len(stopsOf(s)) > 0 }, "stop")
 	var found verdicts.Findings
 	compared := 0
 	for _, p := range pairs {

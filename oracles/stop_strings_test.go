@@ -31,4 +31,9 @@ var _ = Describe("stop-strings", func() {
 	concludes("is no pass on no text to stop", "stop-strings", oracles.Inconclusive, "", streaming(turn{}, turn{}.asking(object{"stop": "a"})))
 
 	concludes("is no pass on a stop string that never came near", "stop-strings", oracles.Inconclusive, "", told(turn{content: "red green"}, turn{content: "red green", request: object{"stop": "###"}}))
+
+	second := func(text string) func() story {
+		return told(choices(whole, whole), choices("Hello! ", text).asking(object{"stop": "How"}))
+	}
+	twins("holds every choice to it", check, second("Hello! "), second(whole), "holds a stop string")
 })

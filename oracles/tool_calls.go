@@ -2,6 +2,7 @@ package oracles
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,6 +132,11 @@ func (r *callReview) weigh(s *history.Sample) {
 		return
 	}
 	flaw, malformed := r.flaw(s, s.Reply)
+	for i, choice := range s.Reply.Others {
+		if other, broken := r.flaw(s, choice); flaw == "" && other != "" && choice.FinishReason != "length" {
+			flaw, malformed = fmt.Sprintf("in choice %d, %s", i+1, other), broken
+		}
+	}
 	if flaw == "" {
 		r.open, r.called = append(r.open, s), r.called+len(s.Reply.ToolCalls)
 		return

@@ -61,6 +61,19 @@ func Filter(samples []*history.Sample, holds func(*history.Sample) bool) []*hist
 	return slices.DeleteFunc(slices.Clone(samples), func(s *history.Sample) bool { return !holds(s) })
 }
 
+// EachChoice returns a sample for every choice, as if it had been the only one. No replay is of any but the first.
+func EachChoice(samples []*history.Sample) (all []*history.Sample) {
+	for _, s := range samples {
+		all = append(all, s)
+		for _, choice := range s.Reply.Others {
+			alone := *s
+			alone.Reply, alone.Replay = choice, nil
+			all = append(all, &alone)
+		}
+	}
+	return all
+}
+
 // IsHard reports whether a request is no sentinel.
 func IsHard(s *history.Sample) bool { return !s.Sentinel }
 
