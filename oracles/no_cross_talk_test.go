@@ -26,4 +26,13 @@ var _ = Describe("no-cross-talk", func() {
 	secret := turn{content: "Yes.", secrets: []string{"red fox", "old owl"}}
 
 	concludes("is no pass on no random value but the request's own", "no-cross-talk", oracles.Inconclusive, "", told(secret, secret))
+
+	retried := func(text string, tokens int) func() story {
+		left := streamOf(`{"choices":[{"delta":{"content":"red fox"}}]}`)
+		left.hangUp, left.abandoned = true, true
+		other := turn{prompt: "Say RCZ4S.", secrets: []string{"RCZ4S"}, content: "RCZ4S"}
+		return told(other, turn{content: "red fox old owl", usage: counts(9, 5)}, left, turn{content: text, usage: counts(9, tokens)})
+	}
+	twins("fails what a client saw of its abandoned stream", check, retried("red fox old owl", 5), retried("red fox old owlred fox", 7), "left behind")
+	twins("and any other piece of it that no token accounts for", check, retried("red fox old owl old owl", 7), retried("red fox old owl old owl", 5), "left behind")
 })

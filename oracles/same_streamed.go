@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
@@ -41,7 +42,11 @@ func (*sameStreamed) Judge(v *view.Case) Result {
 			found.Add(p.Using, fault, facts...)
 			continue
 		}
-		switch d := compare.Replies(v, p.Plain, p.Using, nil); d.Verdict {
+		d := compare.Replies(v, p.Plain, p.Using, nil)
+		if d.Verdict != Fail && len(whole.ToolCalls)+len(stream.ToolCalls) > 0 {
+			d = weighByOwnReply(v, p, d)
+		}
+		switch d.Verdict {
 		case Fail:
 			found.Add(p.Using, "the stream parts from the unstreamed reply by more than a near tie", append(facts, d.Facts...)...)
 		case Inconclusive:
@@ -66,6 +71,23 @@ func (*sameStreamed) Judge(v *view.Case) Result {
 		Noting(tied > 0, "%s at what may be a near tie", words.Plural(tied, "other parts", "others part"))
 }
 
+// weighByOwnReply is for replies with calls, which no replay can follow. The mode that has the reference's sure reply is the right one.
+func weighByOwnReply(v *view.Case, p samples.Pair, otherwise compare.Difference) compare.Difference {
+	theirs := v.ReferenceReply(p.Plain)
+	if theirs == nil || len(theirs.ToolCalls) == 0 {
+		return otherwise
+	}
+	for _, modes := range [][2]*history.Sample{{p.Plain, p.Using}, {p.Using, p.Plain}} {
+		if replies.Text(modes[0].Reply) != replies.Text(*theirs) {
+			continue
+		}
+		if against := v.ProvesMiss(modes[0], *theirs); against != nil {
+			return compare.Difference{Verdict: Fail, Facts: append([]Fact{{Label: "reference", Text: words.Reply(*theirs)}}, against...)}
+		}
+	}
+	return otherwise
+}
+
 // anyTag matches what an unknown chat format may put around reasoning.
 var anyTag = regexp.MustCompile(`<[^<>\s]{1,32}>|\[/?[A-Z_]{1,32}\]`)
 
@@ -78,11 +100,20 @@ func misreported(format *history.ChatFormat, whole, stream wire.Reply) string {
 		}
 		return replies.WithoutSpace(anyTag.ReplaceAllString(text, ""))
 	}
+	sameReasoning := replies.Trimmed(whole.Reasoning) == replies.Trimmed(stream.Reasoning)
+	sameCalls := len(whole.ToolCalls) > 0 && replies.SameCalls(replies.Calls(whole), replies.Calls(stream))
+	sameCount := whole.Usage != nil && stream.Usage != nil && whole.Usage.CompletionTokens > 0 && whole.Usage.CompletionTokens == stream.Usage.CompletionTokens
 	switch {
-	case untagged(a) == untagged(b) && replies.Trimmed(whole.Reasoning) != replies.Trimmed(stream.Reasoning):
+	case untagged(a) == untagged(b) && !sameReasoning:
 		return "the same text is in other channels when streamed"
 	case len(whole.ToolCalls) != len(stream.ToolCalls) && replies.CallText(whole) == replies.CallText(stream):
 		return "the same calls are divided differently when streamed"
+	case sameCalls && repeatsCalls(stream, whole):
+		return "the text of a call also arrives as content when streamed"
+	case sameCalls && repeatsCalls(whole, stream):
+		return "the text of a call also arrives as content when not streamed"
+	case sameCalls && sameCount && sameReasoning && (replies.FinalText(whole) == "") != (replies.FinalText(stream) == ""):
+		return "only one mode has text beside the calls, though both count the same tokens"
 	case len(whole.TokenIDs) > 0 && slices.Equal(whole.TokenIDs, stream.TokenIDs):
 		return "the same tokens give other text when streamed"
 	case whole.FinishReason == "length" && stream.FinishReason == "length" && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)):
@@ -94,4 +125,19 @@ func misreported(format *history.ChatFormat, whole, stream wire.Reply) string {
 		return "spaces are lost when streamed"
 	}
 	return ""
+}
+
+// repeatsCalls reports whether all the content that a reply has over another is made of its calls' own letters and digits, in their order.
+func repeatsCalls(reply, other wire.Reply) bool {
+	// Fewer are in any call by chance.
+	const fewest = 6
+	bare := func(text string) string {
+		return replies.Keep(text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	}
+	var calls, arguments string
+	for _, call := range reply.ToolCalls {
+		calls, arguments = calls+bare("name"+call.Name+"arguments"+call.Arguments), arguments+bare(call.Arguments)
+	}
+	extra, longer := strings.CutPrefix(bare(replies.FinalText(reply)), bare(replies.FinalText(other)))
+	return longer && len(extra) >= max(fewest, len(arguments)/4) && replies.IsSubsequence(extra, calls)
 }

@@ -1,6 +1,8 @@
 package oracles_test
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 
 	"github.com/inferdiff/inferdiff/history"
@@ -36,4 +38,17 @@ var _ = Describe("same-streamed", func() {
 	}
 
 	concludes("is no pass on two blank replies", "same-streamed", oracles.Inconclusive, "", streaming(turn{}, streamed(turn{})))
+
+	call := calling("track", rightArguments)
+	beside := func(text string, tokens int) turn {
+		return call.but(func(t *turn) { t.content, t.usage = text, counts(10, tokens) })
+	}
+	twins("fails a call's arguments that also arrive as content", check, both(call, call),
+		both(call, beside(strings.NewReplacer("{", "", "}", "", `"`, "", ":", "").Replace(rightArguments), 30)), "also arrives as content")
+	twins("fails text beside a call that only one mode reports", check, both(beside("On it.", 30), beside("On it.", 30)), both(beside("On it.", 30), beside("", 30)), "only one mode")
+	sure := func(lead float64) func() story {
+		whole := call.against(call, lead)
+		return withReference(whole, streamed(whole), streamed(beside("On it.", 33).but(func(t *turn) { t.usage = nil })))
+	}
+	twins("and text that the reference is sure the model does not write", check, sure(0.1), sure(5), "more than a near tie")
 })

@@ -14,6 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -25,7 +26,12 @@ func TestDialects(t *testing.T) {
 
 func startEngine(ctx context.Context, fault string) string {
 	GinkgoHelper()
-	server, err := engine.Start(ctx, engine.Options{Weights: canary.Name, Threads: 1, NGram: true, Fault: fault})
+	return startEngineOn(ctx, canary.Name, fault)
+}
+
+func startEngineOn(ctx context.Context, model, fault string) string {
+	GinkgoHelper()
+	server, err := engine.Start(ctx, engine.Options{Weights: model, Threads: 1, NGram: true, Fault: fault})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Close)
 	return server.URL()
@@ -40,7 +46,16 @@ type outcome struct {
 
 func run(ctx context.Context, url, reference string, filters ...string) outcome {
 	GinkgoHelper()
-	all, err := scenarios.Load("all", nil, oracles.Checks())
+	return runOn(ctx, canary.Name, url, reference, filters...)
+}
+
+func runOn(ctx context.Context, model, url, reference string, filters ...string) outcome {
+	GinkgoHelper()
+	load := scenarios.Load
+	if model == puppet.Name {
+		load = scenarios.LoadForPuppet
+	}
+	all, err := load("all", nil, oracles.Checks())
 	Expect(err).NotTo(HaveOccurred())
 	options := runner.Options{Targets: []runner.Target{{URL: url, Declared: history.Declared{Dedicated: true}}}, ReferenceURL: reference, Seed: 1, Dir: filepath.Join(GinkgoT().TempDir(), "run")}
 	options.Cases, err = scenarios.Select(all, filters, nil)
