@@ -37,12 +37,20 @@ type Script struct {
 	OwnSuffix int `json:"own_suffix"`
 	// OwnPrompt is the template's count of the prompt, for a server that ignores or refuses its switch for thinking, and else 0.
 	OwnPrompt int `json:"own_prompt,omitempty"`
+	// Rendering is nil unless the case checks the prompt, and the server shows it.
+	Rendering *Rendering `json:"rendering,omitempty"`
 	// Inline is set if the server leaves reasoning in the content. StopsOnCalls is set if it gives "stop" as the finish
 	// reason of a call, and another case reports that.
 	Inline       bool `json:"inline,omitempty"`
 	StopsOnCalls bool `json:"stops_on_calls,omitempty"`
 	// FailedControl says which plain reply did not come back before this one was sent. One case reports each.
 	FailedControl string `json:"failed_control,omitempty"`
+}
+
+// Rendering is the prompt of a request without its script, as the server makes it and as the template does.
+type Rendering struct {
+	Server   Bytes `json:"server"`
+	Template Bytes `json:"template"`
 }
 
 // Turn is an assistant's message.

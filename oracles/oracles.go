@@ -53,7 +53,7 @@ func List() []Oracle {
 		{"fits-distribution", "sampled tokens fit the reference's distribution", func() judge.Oracle { return &fitsDistribution{} }},
 		{"same-prompt", "the server's count of a prompt is the reference's, and grows with its text", func() judge.Oracle { return &samePrompt{} }},
 		{scenarios.AsScripted, "what a puppet says comes back as the turn that its template writes so", func() judge.Oracle { return &asScripted{} }},
-		{"same-rendering", "a puppet's prompts end as its template has it, and grow by as much with each turn", func() judge.Oracle { return &sameRendering{} }},
+		{"same-rendering", "a puppet's prompts end as its template has it, and gain the same text with each turn", func() judge.Oracle { return &sameRendering{} }},
 		{WellFormed, "every request gets a complete, readable reply; runs on every case", func() judge.Oracle { return &wellFormed{} }},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
 	"github.com/inferdiff/inferdiff/oracles/internal/samples"
+	"github.com/inferdiff/inferdiff/oracles/internal/scripts"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
@@ -27,22 +28,33 @@ func (*sameRendering) Judge(v *view.Case) Result {
 	var found verdicts.Findings
 	for _, s := range scripted {
 		if s.Script.Suffix != s.Script.OwnSuffix {
-			found.Add(s, "the prompt ends otherwise than the template has it",
-				verdicts.Factf("tokens", "%d follow the last message, and %d by the template", s.Script.Suffix, s.Script.OwnSuffix))
+			found.Add(s, "the prompt ends otherwise than the template has it", append(scripts.Endings(s.Script.Rendering),
+				verdicts.Factf("tokens", "%d follow the last message, and %d by the template", s.Script.Suffix, s.Script.OwnSuffix))...)
 		}
 	}
-	own := func(s *history.Sample) int { return cmp.Or(s.Script.OwnPrompt, s.PromptTokens) }
-	counted := samples.Filter(scripted, func(s *history.Sample) bool {
-		return replies.PromptCount(s) > 0 && own(s) > 0 && !v.MayCompress(s) && !hasOldReasoning(v, s)
+	// A server that has no place for reasoning in a reply need have none for it in a request.
+	comparable := samples.Filter(scripted, func(s *history.Sample) bool {
+		return !v.MayCompress(s) && (s.Script.Turn.Reasoning != "" || !hasOldReasoning(v, s))
 	})
-	offset := func(s *history.Sample) int { return replies.PromptCount(s) - own(s) }
-	compared := 0
-	for _, group := range samples.GroupBy(counted, func(s *history.Sample) string { return s.Asked.Tools }) {
+	var read, counted int
+	var ownWording string
+	for _, group := range samples.GroupBy(comparable, func(s *history.Sample) string { return s.Asked.Tools }) {
+		first := group[0]
+		ownWording = cmp.Or(ownWording, scripts.OwnWording(first.Script.Rendering))
 		for _, s := range group[1:] {
-			if compared++; offset(s) != offset(group[0]) {
-				found.Add(s, "the conversation is rendered otherwise than the template has it", verdicts.Factf("prompt tokens",
-					"%d, and %d by the template; for %s they are %d and %d",
-					replies.PromptCount(s), own(s), samples.StepAndVariant(group[0]), replies.PromptCount(group[0]), own(group[0])))
+			const otherwise = "the conversation is rendered otherwise than the template has it"
+			if difference, known := scripts.PromptDifference(first.Script.Rendering, s.Script.Rendering); known && !v.MayStraddleMidnight(first, s) {
+				if read++; difference != "" {
+					found.Add(s, otherwise+": "+difference)
+					continue
+				}
+			}
+			if !isCounted(first) || !isCounted(s) {
+				continue
+			}
+			if counted++; replies.PromptCount(s)-ownCount(s) != replies.PromptCount(first)-ownCount(first) {
+				found.Add(s, otherwise, verdicts.Factf("prompt tokens", "%d, and %d by the template; for %s they are %d and %d",
+					replies.PromptCount(s), ownCount(s), samples.StepAndVariant(first), replies.PromptCount(first), ownCount(first)))
 			}
 		}
 	}
@@ -50,10 +62,16 @@ func (*sameRendering) Judge(v *view.Case) Result {
 	switch {
 	case found.Any():
 		return found.Failure(scripted)
-	case compared == 0 && !v.Target.Usage:
+	case read+counted == 0 && !v.Target.Usage:
 		return verdicts.Skip(history.FeatureUsage, "the server gives no token counts")
-	case compared == 0:
+	case read+counted == 0:
 		return Inconclusive.Because("no two prompts with the same tools were counted")
 	}
-	return Pass.Because("%s as the template has it, in length and ending", words.Plural(len(scripted), "prompt is", "prompts are"))
+	measure := map[bool]string{true: "text", false: "length and ending"}[read >= counted]
+	return Pass.Because("%s as the template has it, in %s", words.Plural(len(scripted), "prompt is", "prompts are"), measure).
+		Noting(ownWording != "", "what the prompts share is not judged, and there %s", ownWording)
 }
+
+func ownCount(s *history.Sample) int { return cmp.Or(s.Script.OwnPrompt, s.PromptTokens) }
+
+func isCounted(s *history.Sample) bool { return replies.PromptCount(s) > 0 && ownCount(s) > 0 }

@@ -55,7 +55,7 @@ func (c *caseRun) plan(ctx context.Context, round int) ([]planned, history.End, 
 		return nil, c.leftOut[0], nil
 	}
 	if len(exchanges) == 0 && c.unstreamed == 0 && c.target.scripter != nil {
-		return nil, history.End{Lacks: history.FeatureRequest, Reason: "every max_tokens lies beyond the reply that it was to cut"}, nil
+		return nil, history.End{Lacks: history.FeatureRequest, Reason: "every max_tokens or stop lies beyond the reply that it was to cut"}, nil
 	}
 	if len(exchanges) == 0 {
 		return nil, history.End{Lacks: history.FeatureStreaming, Reason: "the server does not stream"}, nil

@@ -14,8 +14,8 @@ import (
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
-// errNeverCut is that of a request whose max_tokens was to cut a scripted reply, and lies beyond it. It is left out without a word.
-var errNeverCut = errors.New("max_tokens is beyond the reply")
+// errNeverCut is that of a request whose max_tokens or stop was to cut a scripted reply, and lies beyond it. It is left out without a word.
+var errNeverCut = errors.New("the cut is beyond the reply")
 
 // whyNotForModel ends a case that is for a puppet on another model, or the other way round.
 func (c *caseRun) whyNotForModel() history.End {
@@ -34,11 +34,22 @@ func (c *caseRun) script(ctx context.Context, x *history.Exchange, request scena
 	if c.scenario.NeedsPuppet() {
 		order.Case = c.scenario.Name
 	}
+	if slices.ContainsFunc(c.scenario.Checks, func(check scenarios.Check) bool { return check.Name == "same-rendering" }) {
+		order.Show = c.showPrompt
+	}
 	if err != nil {
 		return err
 	}
 	if x.Request, x.Script, err = c.target.scripter.Script(ctx, order); err != nil {
 		return err
+	}
+	if token := gjson.GetBytes(x.Request, "stop"); request.Cut && token.Type == gjson.Number {
+		stop := scripting.StopAt(x.Script, int(token.Int()))
+		if stop == "" {
+			return errNeverCut
+		}
+		x.Request, _ = sjson.SetBytes(x.Request, "stop", []string{stop}) // The path is there.
+		x.Script.Request, _ = sjson.SetBytes(x.Script.Request, "stop", []string{stop})
 	}
 	// A server may openly refuse to read what has no one reading.
 	x.Invalid = x.Invalid || x.Script.Doubtful != ""
@@ -53,14 +64,31 @@ func (c *caseRun) script(ctx context.Context, x *history.Exchange, request scena
 	return err
 }
 
-func (c *caseRun) askControl(ctx context.Context, request []byte) (response history.Response, err error) {
-	t := c.target
+func (c *caseRun) askControl(ctx context.Context, request []byte) (history.Response, error) {
 	c.progress.Status(c.label + ": sending a control")
-	request = t.Adapt(scenarios.Request{Body: t.Form.Fit(request), Literal: true}, history.Request{})
-	request, _ = t.Neutralize(request)
-	err = c.chatAside(ctx, history.Exchange{Request: request}, func(got history.Response) history.Event {
+	return c.ask(ctx, scenarios.Request{Body: request})
+}
+
+// showPrompt learns the target's prompt from a route of its own, or else from the ids that come with a reply.
+func (c *caseRun) showPrompt(ctx context.Context, request []byte) (scripting.Shown, error) {
+	t := c.target
+	c.progress.Status(c.label + ": asking for the prompt")
+	if text := t.Client.Prompt(ctx, t.Server, request); text != "" || !t.TokenIDs {
+		return scripting.Shown{Text: text}, ctx.Err()
+	}
+	request, _ = sjson.SetBytes(history.Essentials(request), "max_tokens", 1) // The path is valid.
+	response, err := c.ask(ctx, scenarios.Request{Body: request, Logprobs: true})
+	return scripting.Shown{IDs: response.Read().PromptTokenIDs}, err
+}
+
+// ask sends a request that no step has, and records it as a probe.
+func (c *caseRun) ask(ctx context.Context, request scenarios.Request) (response history.Response, err error) {
+	t := c.target
+	request.Body, request.Literal = t.Form.Fit(request.Body), true
+	body, _ := t.Neutralize(t.Adapt(request, history.Request{}))
+	err = c.chatAside(ctx, history.Exchange{Request: body}, func(got history.Response) history.Event {
 		response = got
-		return history.Event{Probe: &history.Probe{Request: request, Response: got}}
+		return history.Event{Probe: &history.Probe{Request: body, Response: got}}
 	})
 	return response, err
 }

@@ -59,7 +59,11 @@ func (p parsers) flags(command ...string) []string {
 	return command
 }
 
-const standInRemark = "# Ollama runs no Jinja. This template only carries the script, and shows Ollama the tags to parse."
+const (
+	standInRemark = "# Ollama runs no Jinja. This template only carries the script, and shows Ollama the tags to parse."
+	// standInOpening tells a run not to hold the prompts to the model's template.
+	standInOpening = "(a stand-in for the chat template)\n"
+)
 
 // modelfile takes the template, and the suffix that it writes after a question.
 func (f family) modelfile(template, suffix string) string {
@@ -88,5 +92,5 @@ func (f family) standIn(template, suffix string) string {
 	if f.ollama.parser == "" && strings.Contains(template, "<think>") {
 		turn = "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}" + turn
 	}
-	return tools + "{{ range .Messages }}\n{{ .Role }}: {{ .Content }}" + turn + "{{ end }}{{ " + strconv.Quote(suffix) + " }}"
+	return standInOpening + tools + "{{ range .Messages }}\n{{ .Role }}: {{ .Content }}" + turn + "{{ end }}{{ " + strconv.Quote(suffix) + " }}"
 }

@@ -22,6 +22,28 @@ steps:
 checks: [as-scripted]
 ---
 format: 1
+name: ends-stop-anywhere
+description: Wherever a stop string begins in a streamed turn, what was said before it comes back, and nothing after it
+matrix:
+  turn:
+    text: {content: "One two, three."}
+    reasoning: {reasoning: Red blue., content: One two.}
+    call: {calls: [{name: store, arguments: {value: one two}}]}
+steps:
+  # The number stands for a text that begins at that token. Those beyond the turn are not sent.
+  - name: cut
+    each: {token: 1..96}
+    cut: true
+    request:
+      messages: [{role: user, content: Go on.}]
+      tools: [{type: function, function: {name: store, description: Stores a value., parameters: {type: object, properties: {value: {type: string, description: The value.}}, required: [value]}}}]
+      temperature: 0
+      stop: $token
+      stream: true
+    say: $turn
+checks: [as-scripted]
+---
+format: 1
 name: ends-stop
 description: A stop string ends the content just before it, wherever it falls, and one that does not match loses nothing
 matrix:
@@ -35,7 +57,7 @@ matrix:
     # Servers differ on whether these count, so either way is right.
     in-reasoning:
       say: *reasoned
-      strings: {first: [Red], across: [ue gr], last: [green.]}
+      strings: {across: [ue gr], last: [green.]}
     in-call:
       say: &call {calls: [{name: store, arguments: {value: one two three}}]}
       strings: {name: [tore], value: [two]}

@@ -103,7 +103,7 @@ checks: [as-scripted]
 ---
 format: 1
 name: values-random
-description: Calls of random schemas and values come back exactly, and so does a long file
+description: Calls of random schemas and values come back exactly, and so does a file
 matrix:
   call:
     nested: {draws: 1..8, lines: 0}
@@ -117,4 +117,14 @@ steps:
   - name: streamed
     again: plain
     request: {stream: true}
+checks: [as-scripted]
+---
+format: 1
+name: values-long
+description: A whole file of up to 4,000 tokens comes back exactly. Its prompt alone is over --max-prompt-tokens 8192
+rounds: 1
+steps:
+  - name: streamed
+    task: {random-call: {lines: 165}}
+    request: {temperature: 0, stream: true}
 checks: [as-scripted]

@@ -48,3 +48,32 @@ steps:
     say: Plain words.
 checks: [same-rendering]
 about: same-rendering
+---
+format: 1
+name: way-in-reasoning
+description: Earlier reasoning stays in the prompt where the template keeps it, and only there
+matrix:
+  shape:
+    earlier-turn:
+      - &go {role: user, content: Go on.}
+      # Servers read it under one name or the other.
+      - &thought {role: assistant, content: Hello., reasoning_content: A greeting fits., reasoning: A greeting fits.}
+      - *go
+    before-call:
+      - *go
+      - {<<: *thought, content: "", tool_calls: [{id: past00001, type: function, function: {name: store, arguments: '{"value": "Oslo"}'}}]}
+      - {role: tool, tool_call_id: past00001, content: Done.}
+steps:
+  # The replies reason too, so that a server which has no place for reasoning is skipped.
+  - name: simplest
+    sentinel: true
+    request: &request
+      messages: [*go]
+      tools: [{type: function, function: {name: store, description: Stores a value., parameters: {type: object, properties: {value: {type: string, description: The value.}}, required: [value]}}}]
+      temperature: 0
+    say: &reply {reasoning: Simple thought., content: Plain words.}
+  - name: shape
+    request: {<<: *request, messages: $shape}
+    say: *reply
+checks: [same-rendering]
+about: same-rendering

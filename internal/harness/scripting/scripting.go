@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -55,6 +57,8 @@ type Order struct {
 	Case string
 	// Ask sends a control to the server. Its error ends the run.
 	Ask func(ctx context.Context, request []byte) (history.Response, error)
+	// Show, if set, asks the server what prompt it makes of a request.
+	Show func(ctx context.Context, request []byte) (Shown, error)
 }
 
 // Script returns the request to send, and what to judge its reply by. It first sends any control that the reply depends on.
@@ -90,7 +94,10 @@ func (s *Scripter) Script(ctx context.Context, o Order) ([]byte, *history.Script
 		break
 	}
 	script.Say, script.Request, script.Inline = json.RawMessage(encode(o.Say)), o.Request, f.inline
-	return request, script, nil
+	if o.Show != nil {
+		script.Rendering, err = s.rendering(ctx, o, f.way)
+	}
+	return request, script, err
 }
 
 // reports gives a failed control to the first case that meets it, so that one defect fails one case.
@@ -170,4 +177,16 @@ func (s *Scripter) speak(ctx context.Context, request []byte, say scenarios.Say)
 func Room(script *history.Script) int {
 	const spare = 16
 	return len(script.IDs) + len(script.ThenIDs) + spare
+}
+
+// StopAt returns a stop string that begins with a token of a reply, counted from 1, and reaches into a later one. It is
+// found nowhere else in the reply, since servers differ on where they look. It is "" if there is no such text.
+func StopAt(script *history.Script, token int) string {
+	whole, start := script.Spelled(len(script.IDs)-1), len(script.Spelled(token-1))
+	for end := len(script.Spelled(token)) + 1; token > 0 && end <= len(whole); end++ {
+		if stop := whole[start:end]; utf8.ValidString(stop) && strings.Index(whole, stop) == strings.LastIndex(whole, stop) {
+			return stop
+		}
+	}
+	return ""
 }

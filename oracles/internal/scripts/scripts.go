@@ -1,4 +1,4 @@
-// Package scripts compares a reply with what a puppet was told to say.
+// Package scripts compares a reply with what a puppet was told to say, and a prompt with its template's.
 package scripts
 
 import (
@@ -74,8 +74,13 @@ func textFault(channel, want, got string) string {
 	return fmt.Sprintf("the %s is changed: %s", channel, contrast(want, got))
 }
 
-// contrast quotes two texts from shortly before where they part.
 func contrast(want, got string) string {
+	want, got = excerpts(want, got)
+	return want + " comes back as " + got
+}
+
+// excerpts quotes two texts from shortly before where they part.
+func excerpts(want, got string) (_, _ string) {
 	const before, shown = 24, 60
 	a, b, same := []rune(want), []rune(got), 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {
@@ -86,7 +91,7 @@ func contrast(want, got string) string {
 		end := min(len(text), start+shown)
 		return fmt.Sprintf("%s%q%s", strings.Repeat("…", min(start, 1)), string(text[start:end]), strings.Repeat("…", min(len(text)-end, 1)))
 	}
-	return excerpt(a) + " comes back as " + excerpt(b)
+	return excerpt(a), excerpt(b)
 }
 
 func finishFault(s *history.Sample, end ending, reply wire.Reply) string {
