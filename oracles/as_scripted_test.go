@@ -132,6 +132,27 @@ var _ = Describe("as-scripted", func() {
 		twins(f.name+" same-rendering allows for an offset, and no drift", "same-rendering",
 			func() story { return compared(shape("simplest", 100, 107), shape("call", 130, 137)) },
 			func() story { return compared(shape("simplest", 100, 107), shape("call", 130, 135)) }, "rendered otherwise")
+		shown := func(step, template, server string) turn {
+			t := shape(step, 100, 100)
+			return t.scripted(func(s *history.Script) {
+				s.Request = history.Bytes(`{"messages":[{"role":"user","content":"Done."}]}`)
+				s.Rendering = &history.Rendering{Template: history.Bytes(template + f.end), Server: history.Bytes(server + f.end)}
+			})
+		}
+		simplest := shown("simplest", `{"a":1} Go.`, `{"a": 1} Go.`)
+		twins(f.name+" same-rendering lets a server word the tools, and not a past call", "same-rendering",
+			func() story {
+				return compared(simplest, shown("call", `{"a":1} Go.`+f.call("true"), `{"a": 1} Go.`+f.call("true")))
+			},
+			func() story {
+				return compared(simplest, shown("call", `{"a":1} Go.`+f.call("true"), `{"a": 1} Go.`+f.call("True")))
+			}, "True")
+		twins(f.name+" same-rendering wants the template's ending as text too", "same-rendering",
+			func() story { return compared(simplest, shown("result", `{"a":1} Go.Done.\n`, `{"a": 1} Go.Done.\n`)) },
+			func() story { return compared(simplest, shown("result", `{"a":1} Go.Done.\n`, `{"a": 1} Go.Done.\t`)) }, "the prompt ends otherwise")
+		twins(f.name+" same-rendering wants a message in its place", "same-rendering",
+			func() story { return compared(simplest, shown("system", `Hush. {"a":1} Go.`, `Hush. {"a": 1} Go.`)) },
+			func() story { return compared(simplest, shown("system", `Hush. {"a":1} Go.`, `{"a": 1} Hush. Go.`)) }, "becomes")
 		twins(f.name+" same-rendering wants the template's suffix", "same-rendering",
 			func() story { return compared(shape("simplest", 100, 100), shape("call", 130, 130)) },
 			func() story { return compared(plain.scripted(func(s *history.Script) { s.Suffix = 2 })) }, "the prompt ends otherwise")

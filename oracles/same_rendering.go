@@ -25,12 +25,19 @@ func (*sameRendering) Judge(v *view.Case) Result {
 		}
 		return verdicts.Skip(history.FeaturePuppet, "no reply was scripted")
 	}
+	v.RestsOn(verdicts.OnReference)
 	var found verdicts.Findings
 	for _, s := range scripted {
-		if s.Script.Suffix != s.Script.OwnSuffix {
-			found.Add(s, "the prompt ends otherwise than the template has it", append(scripts.Endings(s.Script.Rendering),
-				verdicts.Factf("tokens", "%d follow the last message, and %d by the template", s.Script.Suffix, s.Script.OwnSuffix))...)
+		const otherwise = "the prompt ends otherwise than the template has it"
+		if difference := scripts.EndingDifference(s); difference != "" {
+			found.Add(s, otherwise+": "+difference)
+		} else if s.Script.Suffix != s.Script.OwnSuffix {
+			found.Add(s, otherwise, verdicts.Factf("tokens", "%d follow the last message, and %d by the template", s.Script.Suffix, s.Script.OwnSuffix))
 		}
+	}
+	// Any other difference would be measured from a wrong prompt.
+	if found.Any() {
+		return found.Failure(scripted)
 	}
 	// A server that has no place for reasoning in a reply need have none for it in a request.
 	comparable := samples.Filter(scripted, func(s *history.Sample) bool {
@@ -58,7 +65,6 @@ func (*sameRendering) Judge(v *view.Case) Result {
 			}
 		}
 	}
-	v.RestsOn(verdicts.OnReference)
 	switch {
 	case found.Any():
 		return found.Failure(scripted)

@@ -92,4 +92,7 @@ func describePuppet(out io.Writer, made *puppet.Puppet, dir string) {
 		}
 		say("  %s", shellescape.QuoteCommand(recipe.Command))
 	}
+	say("")
+	say("Then test the server, with --model %s for Ollama:", puppet.Name)
+	say("  inferdiff run URL --weights %s", shellescape.Quote(dir))
 }

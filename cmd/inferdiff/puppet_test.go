@@ -28,6 +28,7 @@ var _ = Describe("puppet", func() {
 			ContainSubstring("llama-server --model '"+here+"/my model/puppet.gguf' --jinja"),
 			ContainSubstring("vllm serve '"+here+"/my model' --reasoning-parser qwen3 --tool-call-parser hermes"),
 			ContainSubstring("Serve it with Ollama:"),
+			ContainSubstring("inferdiff run URL --weights '"+here+"/my model'"),
 		))
 		code, again := command(ctx, "puppet", "canary", "my model")
 		Expect([]any{code, again}).To(Equal([]any{exitPass, output}))

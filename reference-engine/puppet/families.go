@@ -30,6 +30,10 @@ type parsers struct{ calls, reasoning string }
 // ollamaParts are built into Ollama. Without a parser, it takes calls that are JSON after a tag.
 type ollamaParts struct{ renderer, parser, tag string }
 
+func builtIn(name string) ollamaParts { return ollamaParts{renderer: name, parser: name} }
+
+var jsonAfterTag = ollamaParts{tag: "<tool_call>"}
+
 // thinkTags show that a template has reasoning.
 var thinkTags = []string{"think>", "[THINK]", "<|channel", "<|open|>"}
 
@@ -45,14 +49,15 @@ var families = []family{
 		// vLLM has its parser only for gpt-oss's own architecture.
 		sglang: parsers{"gpt-oss", "gpt-oss"}, ollama: ollamaParts{parser: "harmony"},
 	},
+	gemma4(`<|channel>thought\n<channel|>`, "gemma4-large"),
+	gemma4("<tool_call|>", "gemma4-small"),
+	glm("GLM 4.7", "}<arg_key>", "glm47", "glm47", builtIn("glm-4.7")),
+	glm("GLM 4.5", "<arg_key>", "glm45", "glm", ollamaParts{}),
 	{
-		name: "Gemma 4", signs: []string{"<|tool_call>", "<tool_call|>"},
-		visible: []string{"<|tool_call>", "<tool_call|>", "<tool_response|>", `<|"|>`, "<|channel>", "<channel|>"}, keptByModelType: true,
-		bos: "<bos>", ends: []string{"<turn|>", "<|tool_response>"},
-		vllm: parsers{"gemma4", "gemma4"}, sglang: parsers{"gemma4", "gemma4"}, ollama: ollamaParts{renderer: "gemma4", parser: "gemma4"}, mlx: "gemma4",
+		name: "Laguna", signs: []string{"</assistant>", "<arg_key>"},
+		control: []string{"〈|EOS|〉", "<assistant>"}, ends: []string{"</assistant>"},
+		vllm: parsers{"poolside_v1", "poolside_v1"}, sglang: parsers{"poolside_v1", "poolside_v1"}, ollama: builtIn("laguna"), mlx: "laguna",
 	},
-	glm("GLM 4.7", "}<arg_key>", "glm47", "glm47"),
-	glm("GLM 4.5", "<arg_key>", "glm45", "glm"),
 	deepSeek("DeepSeek V4.1", []string{"｜DSML｜ calls>"}, parsers{"deepseek_v41", "deepseek_v41"}, parsers{"deepseekv41", "deepseek-v41"}, ollamaParts{}),
 	deepSeek("DeepSeek V3.2", []string{"｜DSML｜", "function_calls>"}, parsers{"deepseek_v32", "deepseek_v3"}, parsers{"deepseekv32", "deepseek-v3"}, ollamaParts{}),
 	deepSeek("DeepSeek V4", []string{"｜DSML｜"}, parsers{"deepseek_v4", "deepseek_v4"}, parsers{"deepseekv4", "deepseek-v4"}, ollamaParts{}),
@@ -84,10 +89,29 @@ var families = []family{
 	},
 	mistral("Mistral", "[ARGS]", ollamaParts{parser: "ministral"}),
 	mistral("Mistral with lists of calls", "[INST]", ollamaParts{tag: "[TOOL_CALLS]["}),
-	qwenXML("Qwen XML with reasoning", "<think>", "qwen3.5"),
-	qwenXML("Qwen XML", "<parameter=", "qwen3-coder"),
-	hermes("Granite 4", "<|start_of_role|>", "granite4"),
-	hermes("Hermes", `"arguments"`, "hermes"),
+	{
+		name: "Nemotron 3", signs: []string{"<function=", "truncate_history_thinking"},
+		vllm: parsers{"qwen3_coder", "nemotron_v3"}, sglang: parsers{"qwen3_coder", "nemotron_3"}, ollama: builtIn("nemotron-3-nano"), mlx: "qwen3_coder",
+	},
+	qwenXML("Qwen XML with reasoning", builtIn("qwen3.5"), "<think>", "<|vision_start|>"),
+	// Other makers' models have Qwen's calls in prompts of their own.
+	qwenXML("Qwen XML with reasoning", ollamaParts{parser: "qwen3.5"}, "<think>"),
+	qwenXML("Qwen XML", builtIn("qwen3-coder"), "<parameter="),
+	hermes("Granite 4", "granite4", jsonAfterTag, "<|start_of_role|>"),
+	hermes("Hermes", "hermes", builtIn("qwen3-vl-thinking"), `"arguments"`, "<|vision_start|>", "<think>"),
+	hermes("Hermes", "hermes", builtIn("qwen3-vl-instruct"), `"arguments"`, "<|vision_start|>"),
+	hermes("Hermes", "hermes", jsonAfterTag, `"arguments"`),
+	{
+		// Its models that reason and those that do not have one template.
+		name: "LFM2", signs: []string{"<|tool_call_start|>"},
+		visible: []string{"<|tool_call_start|>", "<|tool_call_end|>"}, bos: "<|startoftext|>",
+		vllm: parsers{calls: "lfm2"}, sglang: parsers{calls: "lfm2"}, ollama: builtIn("lfm2"), mlx: "pythonic",
+	},
+	{
+		name: "Olmo 3", signs: []string{"<function_calls>", "<functions>"},
+		visible: []string{"<functions>", "</functions>", "<function_calls>", "</function_calls>"},
+		vllm:    parsers{calls: "olmo3"}, ollama: builtIn("olmo3"),
+	},
 	{
 		name: "Llama 3", signs: []string{"<|start_header_id|>", `"parameters": `},
 		control: []string{"<|python_tag|>"}, bos: "<|begin_of_text|>", ends: []string{"<|eot_id|>", "<|eom_id|>"},
@@ -95,12 +119,21 @@ var families = []family{
 	},
 }
 
-func glm(name, sign, vllm, sglang string) family {
+func gemma4(sign, renderer string) family {
+	return family{
+		name: "Gemma 4", signs: []string{"<|tool_call>", sign},
+		visible: []string{"<|tool_call>", "<tool_call|>", "<tool_response|>", `<|"|>`, "<|channel>", "<channel|>"}, keptByModelType: true,
+		bos: "<bos>", ends: []string{"<turn|>", "<|tool_response>"},
+		vllm: parsers{"gemma4", "gemma4"}, sglang: parsers{"gemma4", "gemma4"}, ollama: ollamaParts{renderer: renderer, parser: "gemma4"}, mlx: "gemma4",
+	}
+}
+
+func glm(name, sign, vllm, sglang string, ollama ollamaParts) family {
 	return family{
 		name: name, signs: []string{"<|observation|>", sign},
 		control: []string{"[gMASK]", "<sop>"}, visible: []string{"<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"},
 		ends: []string{"<|user|>", "<|observation|>"},
-		vllm: parsers{vllm, vllm}, sglang: parsers{sglang, "glm45"}, ollama: ollamaParts{renderer: "glm-4.7", parser: "glm-4.7"}, mlx: "glm47",
+		vllm: parsers{vllm, vllm}, sglang: parsers{sglang, "glm45"}, ollama: ollama, mlx: "glm47",
 	}
 }
 
@@ -124,17 +157,17 @@ func mistral(name, sign string, ollama ollamaParts) family {
 	}
 }
 
-func qwenXML(name, sign, ollama string) family {
+func qwenXML(name string, ollama ollamaParts, signs ...string) family {
 	return family{
-		name: name, signs: []string{"<tool_call>", "<function=", sign},
-		vllm: parsers{"qwen3_coder", "qwen3"}, sglang: parsers{"qwen3_coder", "qwen3"}, ollama: ollamaParts{renderer: ollama, parser: ollama}, mlx: "qwen3_coder",
+		name: name, signs: append(signs, "<tool_call>", "<function="),
+		vllm: parsers{"qwen3_coder", "qwen3"}, sglang: parsers{"qwen3_coder", "qwen3"}, ollama: ollama, mlx: "qwen3_coder",
 	}
 }
 
-func hermes(name, sign, vllm string) family {
+func hermes(name, vllm string, ollama ollamaParts, signs ...string) family {
 	return family{
-		name: name, signs: []string{"<tool_call>", sign},
-		vllm: parsers{vllm, "qwen3"}, sglang: parsers{"qwen", "qwen3"}, ollama: ollamaParts{tag: "<tool_call>"}, mlx: "json_tools",
+		name: name, signs: append(signs, "<tool_call>"),
+		vllm: parsers{vllm, "qwen3"}, sglang: parsers{"qwen", "qwen3"}, ollama: ollama, mlx: "json_tools",
 	}
 }
 

@@ -2,7 +2,6 @@ package puppet
 
 import (
 	"context"
-	"os"
 
 	"github.com/tidwall/gjson"
 
@@ -10,9 +9,9 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
 )
 
-// Is reports whether weights on this machine are marked as a puppet's. It loads nothing, and leaves errors to the engine.
+// Is reports whether weights are marked as a puppet's. Of a hub id it fetches only the settings, and it leaves errors to the engine.
 func Is(weights string) bool {
-	if _, err := os.Stat(weights); err != nil || checkpoint.IsEmbedded(weights) {
+	if checkpoint.IsEmbedded(weights) {
 		return weights == Name
 	}
 	text, err := checkpoint.OpenText(context.Background(), weights)

@@ -83,7 +83,8 @@ func checkCalls(ctx context.Context, template *chat.Template) error {
 		err = errors.New("it leaves out a message's tool_calls")
 	}
 	if err != nil {
-		return fmt.Errorf("the chat template cannot write a tool call, so name another with --template: %w", err)
+		return fmt.Errorf("the chat template cannot write a tool call (%w), so it does not show what the model would say; "+
+			"name one that writes the same format with --template", err)
 	}
 	return nil
 }

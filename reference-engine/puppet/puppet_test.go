@@ -67,11 +67,31 @@ var _ = It("names the parsers of a family, and says where there is none", func(c
 		return found
 	}
 	Expect(lines(realTemplate("qwen2_5"))).To(ContainElements(
-		"vllm serve d --tool-call-parser hermes --enable-auto-tool-choice; ", HaveSuffix("its prompts are not the family's")))
+		"vllm serve d --tool-call-parser hermes --enable-auto-tool-choice; ", HaveSuffix("its prompts are not checked")))
 	Expect(lines(realTemplate("gptoss"))).To(ContainElements(
 		HavePrefix("vllm serve d; it has no parser of Harmony"), HaveSuffix("--reasoning-parser gpt-oss --tool-call-parser gpt-oss; ")))
 	Expect(lines(`{% for m in messages %}{{ m.content }}{{ m.tool_calls }}<|over|>{% endfor %}`)).To(ContainElement(HavePrefix("vllm serve d; inferdiff does not know")))
 })
+
+var _ = DescribeTable("A Modelfile names what Ollama has built in, and else a stand-in", func(ctx context.Context, name, renderer, parser string) {
+	modelfile := string(must(onCanary(ctx, realTemplate(name))).Files[ModelfilePath])
+	named := func(key string) string {
+		_, after, _ := strings.Cut(modelfile, "\n"+key+" ")
+		value, _, _ := strings.Cut(after, "\n")
+		return value
+	}
+	Expect([]any{named("RENDERER"), named("PARSER"), strings.Contains(modelfile, standInOpening)}).To(Equal([]any{renderer, parser, renderer == ""}))
+},
+	EntryDescription("%[1]s"),
+	Entry(nil, "qwen3_6", "qwen3.5", "qwen3.5"),
+	Entry(nil, "qwen3_vl", "qwen3-vl-instruct", "qwen3-vl-instruct"),
+	Entry(nil, "nemotron_3_nano", "nemotron-3-nano", "nemotron-3-nano"),
+	Entry(nil, "gemma4_v2", "gemma4-small", "gemma4"),
+	Entry(nil, "gemma4_v6", "gemma4-large", "gemma4"),
+	Entry(nil, "glm4_7", "glm-4.7", "glm-4.7"),
+	Entry(nil, "glm4moe", "", ""),
+	Entry(nil, "gptoss", "", "harmony"),
+)
 
 var _ = It("takes the end of a turn from a template of no known family", func(ctx context.Context) {
 	Expect(onCanary(ctx, `{% for m in messages %}<|begin|>{{ m.content }}{{ m.tool_calls }}</text><the_end>{% endfor %}`)).To(

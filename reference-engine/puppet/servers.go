@@ -38,7 +38,7 @@ func (p *Puppet) Recipes(dir string) []Recipe {
 	}
 	ollama := recipe("Ollama", f.ollama != ollamaParts{}, "ollama", "create", Name, "--file", filepath.Join(dir, ModelfilePath))
 	if ollama.Caveat == "" && strings.Contains(string(p.Files[ModelfilePath]), standInRemark) {
-		ollama.Caveat = "it cannot run this template, so its prompts are not the family's"
+		ollama.Caveat = "it cannot run this template, so its prompts are not checked"
 	}
 	return []Recipe{
 		recipe("llama.cpp", true, "llama-server", "--model", filepath.Join(dir, GGUFPath), "--jinja"), // It derives a parser from the template.

@@ -143,7 +143,26 @@ var _ = Describe("A server with the built-in puppet", func() {
 		Entry(nil, "stripped-values", "values/leading-space", `"    return x" comes back as "return x"`),
 		Entry(nil, "held-text-lost", "turns/broken-call", "text vanishes"),
 		Entry(nil, "past-text-dropped", "way-in/text-and-call", "rendered otherwise"),
+		Entry(nil, "stop-not-held", "ends-stop-anywhere/text", "the content of a cut reply is changed"),
 	)
+
+	It("fails if it drops the reasoning that the template keeps", func(ctx context.Context) {
+		dropping := mockserver.Rewriting(url, func(request []byte) ([]byte, error) {
+			return []byte(strings.ReplaceAll(string(request), "A greeting fits.", "")), nil
+		})
+		Expect(verdicts(ctx, dropping, url, builtIn("core", "way-in-reasoning"))).To(HaveEach(MatchRegexp("^fail: .*A greeting fits.* becomes ")))
+		Expect(verdicts(ctx, url, url, builtIn("core", "way-in-reasoning"))).To(HaveEach(passes))
+	})
+
+	It("may word tools in its own way, but change no letter of a message", func(ctx context.Context) {
+		changing := mockserver.Rewriting(url, func(request []byte) ([]byte, error) {
+			return []byte(strings.NewReplacer("Stores a value.", "Stores it.", "Be brief.", "Be brisk.").Replace(string(request))), nil
+		})
+		Expect(verdicts(ctx, changing, url, builtIn("core", "way-in/system", "way-in/call"))).To(And(
+			HaveKeyWithValue("way-in/call", And(passes, ContainSubstring("in text"), ContainSubstring("Stores it."))),
+			HaveKeyWithValue("way-in/system", MatchRegexp("^fail: .*Be brief.* becomes .*Be brisk")),
+		))
+	})
 
 	It("says a user's raw text, and leaves a model that is no puppet alone", func(ctx context.Context) {
 		path := filepath.Join(GinkgoT().TempDir(), "mine.yaml")

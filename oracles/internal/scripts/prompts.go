@@ -1,11 +1,11 @@
 package scripts
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 )
 
 // PromptDifference says how a server's prompt differs from the template's, or is "". What the server words in its own
@@ -46,14 +46,18 @@ func OwnWording(r *history.Rendering) string {
 	return becomes(string(r.Template), string(r.Server))
 }
 
-// Endings shows how the two prompts end, if the server has shown its own.
-func Endings(r *history.Rendering) []verdicts.Fact {
-	if r == nil {
-		return nil
+// EndingDifference says how the text after a sample's last message differs from the template's, or is "".
+func EndingDifference(s *history.Sample) string {
+	r, messages := s.Script.Rendering, s.Asked.Messages
+	if r == nil || len(messages) == 0 {
+		return ""
 	}
-	const shown = 60
-	end := func(text history.Bytes) history.Bytes { return text[max(0, len(text)-shown):] }
-	return []verdicts.Fact{verdicts.Factf("the prompt", "…%q", end(r.Server)), verdicts.Factf("expected", "…%q", end(r.Template))}
+	last := []byte(messages[len(messages)-1].Text)
+	own, theirs := bytes.LastIndex(r.Template, last), bytes.LastIndex(r.Server, last)
+	if own < 0 || theirs < 0 || bytes.Equal(r.Template[own:], r.Server[theirs:]) {
+		return ""
+	}
+	return becomes(string(r.Template[own:]), string(r.Server[theirs:]))
 }
 
 func becomes(want, got string) string {
