@@ -145,8 +145,8 @@ var _ = Describe("as-scripted", func() {
 				return compared(simplest, shown("call", `{"a":1} Go.`+f.call("true"), `{"a": 1} Go.`+f.call("true")))
 			},
 			func() story {
-				return compared(simplest, shown("call", `{"a":1} Go.`+f.call("true"), `{"a": 1} Go.`+f.call("True")))
-			}, "True")
+				return compared(simplest, shown("call", `{"a":1} Go.`+f.call("true"), `{"a": 1} Go.`+f.call("false")))
+			}, "false")
 		twins(f.name+" same-rendering wants the template's ending as text too", "same-rendering",
 			func() story { return compared(simplest, shown("result", `{"a":1} Go.Done.\n`, `{"a": 1} Go.Done.\n`)) },
 			func() story { return compared(simplest, shown("result", `{"a":1} Go.Done.\n`, `{"a": 1} Go.Done.\t`)) }, "the prompt ends otherwise")
