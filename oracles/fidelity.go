@@ -66,7 +66,9 @@ func (*fidelity) Judge(v *view.Case) Result {
 			sum.prompts-sum.flagged, sum.prompts, sum.tokens, 100*float64(sum.agreeing)/float64(sum.tokens))
 		result.Notes = []string{fmt.Sprintf("rules out, with %.0f%% confidence, a fault that shows in %.0f%% of such prompts", 100*(1-test.Miss), 100*test.FaultyRate)}
 		declared := history.Declared{KVCache: v.Target.Declared.KVCache, Quantization: v.Target.Declared.Quantization}.String()
-		result = result.Noting(declared != "" && v.HasEngine(), "with what is declared (%s), a token may be %.1f nats behind the best, so a smaller fault passes", declared, grading.SuspectZ*v.Noise.Margin)
+		result = result.Noting(declared != "" && v.HasEngine(), "with what is declared (%s), a token may be %.1f nats behind the best, so a smaller fault passes", declared, grading.SuspectZ*v.Noise.Margin).
+			Noting(!v.HasEngine() && !v.Target.Declared.BitDeterministic, "healthy servers differ, so a fault passes that moves a token by under %.1f nats and the probabilities by under %.0f%%; --weights measures the noise instead",
+				grading.SuspectZ*v.Noise.Margin, 100*v.Noise.AllowedVariation())
 	case decision == stats.Faulty && v.StaleBaseline() != "":
 		result = Inconclusive.Because("%d of %d prompts stray, but %s", sum.flagged, sum.prompts, v.StaleBaseline()).Showing(sum.evidence...)
 	case decision == stats.Faulty && !v.SameWeights():

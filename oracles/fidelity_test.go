@@ -113,6 +113,22 @@ expected: " light" (logprob -0.50), ahead by 50 times the rounding noise`))
 		Expect(needs.Round).To(BeFalse())
 	})
 
+	It("allows another server more than the control, says so, and does not if the target is bit-deterministic", func() {
+		against := func() story {
+			exact := claiming(0.03, sound())
+			for _, position := range exact {
+				for i := range position.Top {
+					position.Top[i].Control = position.Top[i].Logprob
+				}
+				position.Claims[0].Scored = position.Top[0]
+			}
+			return prompts(16, every(exact)).againstBaseline()
+		}
+		Expect(against().result("fidelity")).To(And(HaveField("Verdict", oracles.Pass),
+			HaveField("Notes", ContainElement(ContainSubstring("by under 0.3 nats and the probabilities by under 4%")))))
+		Expect(against().on(func(t *history.Target) { t.Declared.BitDeterministic = true }).result("fidelity")).To(haveVerdict(oracles.Fail, "stray"))
+	})
+
 	It("wants more proof when a scenario has more cases", func() {
 		s := prompts(4, every(flipped(1)))
 		s.siblings = 6

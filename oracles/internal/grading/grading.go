@@ -70,6 +70,9 @@ type NoiseFloor struct{ Margin, variation float64 }
 // DecisiveLead is the lead, in nats, that this much rounding does not undo.
 func (f *NoiseFloor) DecisiveLead() float64 { return decisiveZ * f.Margin }
 
+// AllowedVariation is the mean distance from the reference's probabilities that is never flagged.
+func (f *NoiseFloor) AllowedVariation() float64 { return SuspectVariation * f.variation }
+
 // MeasureNoise takes the medians over a case's replays.
 func MeasureNoise(c *history.Case) *NoiseFloor {
 	var margins, variations []float64
