@@ -32,6 +32,7 @@ func (f *runFlags) saveBaseline(outcome *runner.Outcome, reporter *progress.Repo
 	verdict := reports.New(outcome.Run, outcome.Results, outcome.Dir, nil).Verdict
 	recorded, err := baseline.Open(outcome.Dir)
 	if err == nil {
+		recorded.LeaveOutOwnParts(f.assembled.Options.Cases)
 		err = recorded.Save(f.baselineFile, verdict)
 	}
 	if err != nil && verdict == oracles.Inconclusive {

@@ -135,6 +135,16 @@ func (b *Baseline) AskAgain(cases []scenarios.Case) []scenarios.Case {
 	return cases
 }
 
+// LeaveOutOwnParts keeps out of a file what the user laid over a task, which the history does not tell from the task's own.
+func (b *Baseline) LeaveOutOwnParts(cases []scenarios.Case) {
+	places := b.places()
+	for _, c := range cases {
+		if place, found := places[c.Name]; found {
+			c.LeaveOutOwnParts(b.Cases[place].Questions)
+		}
+	}
+}
+
 func (then Case) hasSourceOf(c scenarios.Case) bool {
 	return then.Source != "" && then.Source == c.Source()
 }
