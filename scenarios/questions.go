@@ -113,9 +113,12 @@ func (c Case) asEarlier(s step, round int, request Request) Request {
 		request.Body, request.Answer, request.Exact, request.Calls = encodeObject(sameRequest(then, now)), q.Answer, q.Exact, q.Calls
 		return request
 	}
-	if request.Body = encodeObject(overlay(only(then, "messages", "tools"), s.fields)); s.task == nil {
-		request.Body = encodeObject(overlay(now, only(then, "messages", "tools")))
+	// The fields keep their order, on which a baseline's key for the request depends.
+	fields := overlay(now, only(then, "messages", "tools"))
+	if s.task != nil {
+		fields = overlay(fields, s.fields)
 	}
+	request.Body = encodeObject(fields)
 	if s.answer == "" && s.keepsExpectation() && !s.isCut() {
 		request.Answer, request.Exact = q.Answer, q.Exact
 	}

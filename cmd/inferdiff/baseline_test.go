@@ -126,6 +126,32 @@ checks: [no-leak]`
 		})
 	})
 
+	It("keeps out the tools, answers and calls laid over a task, and still has a reply to each request", func(ctx context.Context) {
+		server := mockserver.Start(mockserver.Script{Say: func(string) string { return "Fine." }})
+		writeFile("own.yaml", `name: own
+steps:
+  - {task: fact, answer: private, request: {temperature: 0, tools: &tools [{type: function, function: {name: private}}]}}
+  - {task: tool-call, calls: [{name: private, arguments: {}}], request: {temperature: 0, tools: *tools}}
+rounds: 1
+checks: [no-degeneration]`)
+		const flags = "--scenarios own.yaml "
+		run(ctx, server.URL, flags+"--out first --save-baseline base.jsonl")
+		Expect(read("base.jsonl")).To(And(ContainSubstring(`"question"`), Not(ContainSubstring("private"))))
+		for _, recording := range []string{"base.jsonl", "first"} {
+			run(ctx, server.URL, flags+"--reference "+recording+" --out on-"+recording)
+			recorded, err := baseline.Open(recording)
+			Expect(err).NotTo(HaveOccurred())
+			var asked []string
+			Expect(judge.Review("on-"+recording, func(c *history.Case, _ []oracles.Result) {
+				for _, s := range c.Samples {
+					Expect(recorded.Answers).To(HaveKey(history.RequestKey(s.Request)), s.Step)
+					asked = append(asked, s.Answer+gjson.Get(s.Asked.Tools, "0.function.name").Str)
+				}
+			})).Error().NotTo(HaveOccurred())
+			Expect(asked).To(Equal([]string{"privateprivate", "private"}))
+		}
+	})
+
 	It("names a built-in case that has gained a step, and may be renewed though a gained check is skipped", func(ctx context.Context) {
 		const flags = "--filter corrupted-weights/short --filter greedy-determinism/repeat "
 		healthy := canaryWith(ctx, engine.Options{})
