@@ -2,6 +2,8 @@ package runner_test
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,6 +76,14 @@ var _ = Describe("the sampler fields that a request leaves out", func() {
 			return slices.ContainsFunc([]string{"top_k", "min_p", "repeat_penalty", "repetition_penalty"}, func(key string) bool { return r.Get(key).Exists() })
 		}, standard+`,"top_p":1`, 11),
 	)
+
+	It("lack the presence_penalty that TGI would turn into a repetition penalty of 2", func(ctx context.Context) {
+		server.Config.Handler.(*http.ServeMux).HandleFunc("GET /info", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"router":"text-generation-router"}`)
+		})
+		run(ctx, optionsFor(server, scenario(`,"temperature":0`, "")))
+		Expect(lastSent()).To(And(ContainSubstring("frequency_penalty"), Not(ContainSubstring("presence_penalty"))))
+	})
 
 	It("stay out of recorded traffic", func(ctx context.Context) {
 		path := filepath.Join(GinkgoT().TempDir(), "traffic.jsonl")

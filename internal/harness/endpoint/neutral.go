@@ -51,7 +51,9 @@ func (e *Endpoint) Neutralize(request []byte) (_ []byte, added []string) {
 // learnNeutral finds the neutral values that the server takes. Most take them all, or all with the other top_k.
 func (e *Endpoint) learnNeutral(ctx context.Context) error {
 	allowed := slices.DeleteFunc(slices.Clone(neutrals), func(n neutral) bool {
-		return e.Declared.Excludes([]history.Part{{Name: n.key, Value: n.value}}) != "" || n.key == "temperature" && e.Form.NoTemperature
+		// TGI adds 2 to a presence_penalty and applies it as a repetition penalty, so there 0 is far from neutral.
+		return e.Declared.Excludes([]history.Part{{Name: n.key, Value: n.value}}) != "" || n.key == "temperature" && e.Form.NoTemperature ||
+			n.key == "presence_penalty" && e.Server == "tgi"
 	})
 	without := func(unwanted string) []neutral {
 		return slices.DeleteFunc(slices.Clone(allowed), func(n neutral) bool { return n.String() == unwanted })
