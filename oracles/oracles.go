@@ -55,7 +55,7 @@ func List() []Oracle {
 		{"reaches-prompt", "another form of a request counts the same, and each part that is added to it counts", func() judge.Oracle { return &reachesPrompt{} }},
 		{"reasoning-switch", "a request that turns reasoning off gets none, and its answer in the content", func() judge.Oracle { return &reasoningSwitch{} }},
 		{scenarios.AsScripted, "what a puppet says comes back as the turn that its template writes so", func() judge.Oracle { return &asScripted{} }},
-		{"same-rendering", "a puppet's prompts end as its template has it, and grow by as much with each turn", func() judge.Oracle { return &sameRendering{} }},
+		{"same-rendering", "a puppet's prompts end as its template has it, and gain the same text with each turn", func() judge.Oracle { return &sameRendering{} }},
 		{WellFormed, "every request gets a complete, readable reply; runs on every case", func() judge.Oracle { return &wellFormed{} }},
 	}
 }
