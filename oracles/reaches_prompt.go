@@ -95,7 +95,7 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 		return replies.Answered(s) && replies.PromptCount(s) > 0 && !v.MayCompress(s)
 	}
 	var found verdicts.Findings
-	var whole int
+	var whole, alike int
 	var unrendered []string
 	for _, round := range samples.GroupBy(v.Samples, func(s *history.Sample) string { return fmt.Sprint(s.Round) }) {
 		for _, s := range round {
@@ -111,6 +111,8 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 			case fault != "" && c.Equivalent && max(c.growth, -c.growth) <= 2 && v.MayStraddleMidnight(round[0], s):
 			case fault != "":
 				found.Add(s, fault, c.facts()...)
+			case c.Equivalent:
+				alike++
 			case judged:
 				whole++
 			case c.Words > 0 && (c.known || v.Reference == nil):
@@ -125,8 +127,10 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 	switch {
 	case found.Any():
 		return found.Failure(samples.Filter(v.Samples, func(s *history.Sample) bool { return s != v.Samples[0] || found.Has(s) }))
-	case whole > 0:
-		return Pass.Because("%s the prompt whole", words.Plural(whole, "shape reaches", "shapes reach")).Noting(unrendered != nil, "%s", left.Summary)
+	case !o.MayRefuse && !v.HasEngine() && slices.ContainsFunc(v.Samples, refusals.Is):
+		return verdicts.Skip(history.FeatureReference, "the server refuses a shape, which its chat template may not take; %s would tell", v.BetterReference())
+	case whole+alike > 0:
+		return Pass.Because("%s", whatHeld(whole, alike)).Noting(unrendered != nil, "%s", left.Summary)
 	case unrendered != nil:
 		return left
 	case v.Served.EstimatesCounts():
@@ -139,6 +143,17 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 		return verdicts.Skip(history.FeatureRequest, "the server refuses the requests that could be compared")
 	}
 	return Inconclusive.Because("no counted request is the first in another form, or with more text")
+}
+
+func whatHeld(whole, alike int) string {
+	var held []string
+	if whole > 0 {
+		held = append(held, words.Plural(whole, "part reaches", "parts reach")+" the prompt")
+	}
+	if alike > 0 {
+		held = append(held, words.Plural(alike, "other form counts", "other forms count")+" the same")
+	}
+	return words.List(held, "and")
 }
 
 // leftToTemplate is the verdict on the steps whose part the prompt lacks, and need not have.

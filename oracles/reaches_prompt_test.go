@@ -58,6 +58,9 @@ var _ = Describe("reaches-prompt", func() {
 		Expect(compared(sent(20, 20, dialogue("")...), sent(20, 45, dialogue(sentence)...)).result(check)).To(haveVerdict(oracles.Inconclusive, "no counted request"))
 	})
 
+	concludes("is no pass while a refusal may be the server's", check, oracles.Skipped, "may not take",
+		told(sent(10, 0, hi), sent(10, 0, inParts), refused(sent(0, 0, hi, object{"role": "user", "content": sentence}))))
+
 	DescribeTable("fails a refusal", func(s story, fails bool) {
 		results, _ := s.judgedInFull(check)
 		Expect(slices.ContainsFunc(results, func(r oracles.Result) bool { return r.Verdict == oracles.Fail })).To(Equal(fails))

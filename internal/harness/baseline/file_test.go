@@ -60,6 +60,7 @@ var _ = Describe("A baseline's file", func() {
 	},
 		Entry("with an image", asking(`{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"a.png"}}]}]}`), "only text"),
 		Entry("with an image under a key that is there twice", asking(`{"messages":[{"content":"a","content":[{"image":"a.png"}],"content":"b"}]}`), "only text"),
+		Entry("with a field that SDKs echo, if it holds something", asking(`{"messages":[{"refusal":null,"audio":{"url":"a.wav"}}]}`), "only text"),
 		Entry("with a tool that is a server", asking(`{"messages":[{}],"tools":[{"type":"mcp","server_url":"a"}]}`), "must be functions"),
 		Entry("with a schema from elsewhere", asking(`{"messages":[{}],"response_format":{"schema":{"\u0024ref":"a.json"}}}`), `refers to "a.json"`),
 		Entry("with no messages", asking(`7`), "needs a body"),

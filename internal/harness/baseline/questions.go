@@ -76,7 +76,7 @@ func checkBody(body []byte) error {
 		switch {
 		case key.Str == "messages" && anyItem(list, isNotText):
 			return errors.New("a question's messages may hold only text and tool calls")
-		case key.Str == "tools" && anyItem(list, func(tool gjson.Result) bool { return hasOtherKey(tool, "type", "function") }):
+		case key.Str == "tools" && list.Type != gjson.Null && anyItem(list, func(tool gjson.Result) bool { return hasOtherKey(tool, "type", "function") }):
 			return errors.New("a question's tools must be functions")
 		}
 	}
@@ -96,13 +96,16 @@ func checkBody(body []byte) error {
 }
 
 func isNotText(message gjson.Result) bool {
-	for key, content := range message.ForEach {
-		isNotTextPart := func(part gjson.Result) bool { return hasOtherKey(part, "type", "text") }
-		if key.Str == "content" && content.Type == gjson.JSON && anyItem(content, isNotTextPart) {
+	isNotTextPart := func(part gjson.Result) bool { return hasOtherKey(part, "type", "text", "refusal", "cache_control") }
+	known := []string{"role", "name", "content", "tool_calls", "tool_call_id", "reasoning_content", "reasoning"}
+	for key, value := range message.ForEach {
+		// SDKs send back every field of a reply, those that hold nothing too.
+		empty := value.Type == gjson.Null || value.Raw == "[]"
+		if !empty && !slices.Contains(known, key.Str) || key.Str == "content" && value.Type == gjson.JSON && anyItem(value, isNotTextPart) {
 			return true
 		}
 	}
-	return hasOtherKey(message, "role", "content", "tool_calls", "tool_call_id", "reasoning_content")
+	return !message.IsObject()
 }
 
 func anyItem(list gjson.Result, matches func(gjson.Result) bool) bool {
