@@ -65,6 +65,19 @@ var _ = DescribeTableSubtree("Replies that end too soon, against", func(against 
 		chosen.Claims = []history.Claim{{Scored: chosen.Emitted, Claimed: -0.1}}
 		Expect(stagesOf(ending(0, chosen))).NotTo(ContainElement(oracles.StopLogic))
 	})
+	It("are so after two tokens, if their logprobs are right and the server counts no other", func() {
+		afterTwo := func(shift float32, counted int) []oracles.Stage {
+			s := against(owls(1, func(int) []history.Position { return append(withLogprobsOff(shift, owlTokens()[:2]), end()) })).each(func(t *turn) {
+				t.finish, t.logprobs, t.usage = "stop", []object{entry("Owls", -0.5), entry(" hunt", -0.5)}, counts(31, counted)
+			})
+			c := s.record("fidelity")
+			Expect(c.Add(history.Event{Replay: s.turns[0].replayed(1)})).To(Succeed())
+			return oracles.Diagnose(c, oracles.Result{Oracle: "fidelity"}, c.Samples, c).Stages
+		}
+		Expect(afterTwo(0, 2)).To(beStopLogic)
+		Expect(afterTwo(0.5, 2)).To(beOpen)
+		Expect(afterTwo(0, 3)).To(beOpen)
+	})
 	It("only may be without logprobs", func() {
 		s := ending(0).each(func(t *turn) { t.replay = append(owlTokens(), end()) })
 		Expect(stagesOf(s)).To(ContainElements(oracles.StopLogic, oracles.ForwardPass))

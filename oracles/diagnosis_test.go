@@ -52,6 +52,7 @@ var _ = Describe("A count of the prompt", func() {
 		Expect(counted(count).result("fidelity").Diagnosis.Stages).To(stages)
 	},
 		Entry("the template, if it is off by much", func(int, int) int { return 52 }, ConsistOf(oracles.Template)),
+		Entry("the template or the tokenizer, if it is over by much that follows the text", func(i, _ int) int { return 52 + i*i }, ConsistOf(oracles.Template, oracles.Tokenizer)),
 		Entry("the template or the tokenizer, if it is off by one", func(int, int) int { return 32 }, ConsistOf(oracles.Template, oracles.Tokenizer)),
 		Entry("the tokenizer, if it is off for some texts", func(i, _ int) int { return 31 + min(i, 1) }, ConsistOf(oracles.Tokenizer)),
 		Entry("neither, if it is right", func(int, int) int { return 31 }, Not(ContainElement(BeElementOf(oracles.Template, oracles.Tokenizer)))),
@@ -99,6 +100,8 @@ var _ = Describe("The counts of a whole run", func() {
 			append(offByEach(false, "Owls", 20, 1, 1), offByEach(true, "Owls", 40, 2, 2)...), append(offByEach(false, "Owls", 20, 1, 1), offByEach(true, "Owls", 40, 1, 2)...)),
 		Entry("if the shorter prompts are much further off, but not the longer",
 			append(offByEach(false, "Owls", 10, 8, 9), offByEach(true, "Owls", 40, 2, 3)...), append(offByEach(false, "Owls", 10, 2, 3), offByEach(true, "Owls", 40, 8, 9)...)),
+		Entry("if short prompts gain what a single long one loses, but not if they gain little",
+			append(offByEach(false, "Owls", 10, 7, 7), offByEach(true, "Owls", 40, -5)...), append(offByEach(false, "Owls", 10, 1, 1), offByEach(true, "Owls", 40, -5)...)),
 		Entry("if texts of many kinds are counted rightly, but not plain ones alone",
 			append(offByEach(false, "Chouette é", 20, 0, 0, 0, 0, 0, 0), offByEach(true, "Owls", 40, 1)...), append(offByEach(false, "Owls", 20, 0, 0, 0, 0, 0, 0), offByEach(true, "Owls", 40, 1)...)),
 	)

@@ -69,9 +69,11 @@ func ofCounts(v *view.Case, wrong []*history.Sample) Diagnosis {
 	isCut := -first.offset() > max(someWords, int(tokenizerShare*float64(first.ours)))
 	texts := len(samples.ByPrompt(samplesOf(alike)))
 	steady := most.offset()-least.offset() <= min(edges, texts-2)
+	// A tokenizer that merges badly adds much too, but not the same to every text. A template may drop any amount.
+	far := allFar(alike, tokenizerShare) && (most.offset() < 0 || most.offset()-least.offset() <= 2*edges)
 	left := suspecting(verdicts.Template, verdicts.Tokenizer)
 	switch sameSign := least.offset()*most.offset() > 0; {
-	case isCut, first.Asked.Tools == "" && sameSign && min(least.gap(), most.gap()) > edges && (steady || allFar(alike, tokenizerShare)):
+	case isCut, first.Asked.Tools == "" && sameSign && min(least.gap(), most.gap()) > edges && (steady || far):
 		left = suspecting(verdicts.Template)
 	case !sameSign && slices.ContainsFunc(alike, func(c count) bool { return c.offset() == 0 && c.ours >= first.theirs-edges }):
 		return suspecting(verdicts.Tokenizer).Because("among conversations of one shape, the count is wrong only for some texts (%d tokens against %d)", first.theirs, first.ours)

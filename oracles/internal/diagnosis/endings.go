@@ -48,6 +48,19 @@ func stopsShort(v *view.Case, g *grading.Reply) bool {
 	return (bad.Index == len(positions)-1 || cutToken) && (!listed || grading.Margin(end) > farBehind)
 }
 
+// endsOnRightToken vouches for a reply of a token or two: the server counts no further token, and gives even the
+// unlikely rivals of these the reference's logprobs.
+func endsOnRightToken(g *grading.Reply) bool {
+	const rounding = 0.25
+	var claims []history.Claim
+	for _, at := range g.Tokens {
+		claims = append(claims, at.Claims...)
+	}
+	reply := g.Sample.Reply
+	return len(claims) > 1 && reply.Usage != nil && reply.Usage.CompletionTokens == len(reply.Logprobs) &&
+		!slices.ContainsFunc(claims, func(c history.Claim) bool { return max(c.Claimed-c.Logprob, c.Logprob-c.Claimed) > rounding })
+}
+
 // endsInside reports whether a reply's last token is this one, and its text has only the start of that.
 func endsInside(reply wire.Reply, token []byte) bool {
 	if last := len(reply.Logprobs) - 1; last < 0 || !bytes.Equal(reply.Logprobs[last].Bytes, token) {

@@ -56,10 +56,10 @@ func OfShapes(whole *history.Case) Diagnosis {
 			case a.least <= b.most && b.least <= a.most:
 			case steady && a.texts >= many && a.beyondASCII && a.least == 0:
 				return template.Because("texts of many kinds are counted rightly, and a conversation with other turns is off by %+d tokens", b.least)
-			case min(a.texts, b.texts) < 2:
-			case steady,
+			case a.texts < 2:
+			case steady && b.texts >= 2,
 				// More text could only put a tokenizer further off.
-				a.longest < b.shortest && a.least-b.most > edges && b.least >= 0:
+				a.longest < b.shortest && a.least > edges && a.least-b.most > edges:
 				return template.Because("the count is off by %+d or %+d tokens, which follows the turns and not the text", a.least, b.least)
 			}
 		}

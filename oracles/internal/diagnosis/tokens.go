@@ -62,7 +62,7 @@ func OfStrays(v *view.Case, wrong []*history.Sample) Diagnosis {
 	case most(wrong, isWall):
 		return notNumbers
 	// A stop string also takes its text out of the reply, which the tokens then do not spell.
-	case hasLogprobs && !wrongLogprobs && endShort:
+	case endShort && (hasLogprobs && !wrongLogprobs || !hasLogprobs && most(strays, endsOnRightToken)):
 		return suspecting(verdicts.StopLogic).Because("the tokens and logprobs are right until the replies end where the model would go on, as with a wrong EOS id or a stop string of the server's")
 	case !endShort && most(strays, func(g *grading.Reply) bool { return g.Sample.Replay.Garbled }) && !wrongLogprobs:
 		return suspecting(verdicts.Tokenizer, verdicts.Parser).Because("the tokens are right but the text is not")
