@@ -236,6 +236,14 @@ type ReferenceServer struct {
 	Dated   bool      `json:"dated,omitempty"`
 	// EarlierCanary marks a recording of another canary than the one that is built in.
 	EarlierCanary bool `json:"earlier_canary,omitempty"`
+	Loaded
+}
+
+// Loaded is what a server says that it computes with. Zero values are unknown.
+type Loaded struct {
+	TemplateDigest string `json:"template_digest,omitempty"`
+	// GGUF is named by its path, or in a saved baseline by its base name and its hash.
+	GGUF File `json:"gguf,omitzero"`
 }
 
 // Reference is the bundled engine and the model that it loaded, unless Server is set. Path then names the server or the baseline.

@@ -51,3 +51,9 @@ func RepeatsAgree(c *history.Case) (agree, known bool) { return diagnosis.Repeat
 
 // Likeness is how far the control of departed moves the logprobs of own as the target's are moved, from -1 to 1.
 func Likeness(own, departed []history.Position) float64 { return diagnosis.Likeness(own, departed) }
+
+// Fingerprint is by how many standard errors the target's logprobs follow the rounding of rounded, beyond all that they
+// share with blurred, a pass with flatter attention.
+func Fingerprint(own, rounded, blurred []history.Position) float64 {
+	return diagnosis.Fingerprint(own, rounded, blurred)
+}

@@ -100,7 +100,7 @@ func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter 
 			return "", err
 		}
 		f.servers[options.Weights] = server
-		if recorded && !checkpoint.IsEmbedded(c.Reference.Path) {
+		if recorded && len(c.Reference.Files) > 0 && !checkpoint.IsEmbedded(c.Reference.Path) {
 			if err := checkSameWeights(ctx, options.Weights, c.Reference.Files, reporter); err != nil {
 				return "", err
 			}
@@ -117,7 +117,7 @@ func checkSameWeights(ctx context.Context, path string, recorded []history.File,
 		return err
 	}
 	for _, file := range found.Files {
-		if file.Weights && len(recorded) > 0 && !slices.ContainsFunc(recorded, func(old history.File) bool { return old.SHA256 == file.SHA256 }) {
+		if file.Weights && !slices.ContainsFunc(recorded, func(old history.File) bool { return old.SHA256 == file.SHA256 }) {
 			return badInput(fmt.Errorf("%s has the SHA-256 %.12s…, so it is not what the run had (%s, %.12s…)", file.Name, file.SHA256, recorded[0].Name, recorded[0].SHA256))
 		}
 	}

@@ -70,11 +70,11 @@ func (l *lab) modelHypotheses(longest int) (all []hypothesis) {
 
 // sweep spreads values over the range of each setting, evenly in their logarithms, in rounds that each halve the gaps.
 func sweep(settings []*setting) (rounds [][]hypothesis) {
-	for _, parts := range []float64{4, 8, 16} {
+	for _, sixteenths := range [][]float64{{4, 8, 12}, {2, 6, 10, 14}, {1, 3, 5, 7, 9, 11, 13, 15}} {
 		var round []hypothesis
 		for _, s := range settings {
-			for part := 1.0; part < parts; part += map[bool]float64{true: 1, false: 2}[len(rounds) == 0] {
-				round = append(round, s.at(s.least*math.Pow(s.most/s.least, part/parts)))
+			for _, sixteenth := range sixteenths {
+				round = append(round, s.at(s.least*math.Pow(s.most/s.least, sixteenth/16)))
 			}
 		}
 		rounds = append(rounds, round)

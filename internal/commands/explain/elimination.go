@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/modelfiles"
+	"github.com/inferdiff/inferdiff/internal/harness/reference/engineapi"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -17,7 +18,7 @@ func (l *lab) servedTensors(ctx context.Context, f *failure) history.Relation {
 		if f.Reference != nil && f.Reference.Server == nil {
 			reference.Files = f.Reference.Files
 		}
-		l.tensors = new(modelfiles.Tensors(ctx, f.Target, f.whole.Samples[0].Response.Started, reference))
+		l.tensors = new(modelfiles.Tensors(ctx, f.Target, f.started(), reference))
 	}
 	return *l.tensors
 }
@@ -31,7 +32,7 @@ func (s *search) eliminate(ctx context.Context, found oracles.Diagnosis) (oracle
 		return found, nil
 	}
 	switch relation := s.servedTensors(ctx, s.failure); {
-	case relation == history.OtherFiles && (s.byLogprobs || !found.Allows(oracles.Sampler)) && found.Allows(oracles.Weights):
+	case relation == history.OtherFiles && found.Allows(oracles.Weights):
 		return diagnosis(oracles.Weights, "%s, and the server has loaded other tensors than the reference", found.Reason), nil
 	case relation != history.SameFiles:
 		return found, nil
@@ -44,7 +45,7 @@ func (s *search) eliminate(ctx context.Context, found oracles.Diagnosis) (oracle
 		return found, nil
 	}
 	// Another template may well have as many tokens.
-	if !modelfiles.UsesTemplateOf(s.failure.Target, s.Description.Path) {
+	if shown := s.failure.Target.TemplateDigest; shown == "" || shown != s.failure.referenceTemplate() {
 		found.Stages = append(found.Stages, oracles.Template)
 		return found, nil
 	}
@@ -84,9 +85,7 @@ func (s *search) beyondCache(ctx context.Context) (bool, error) {
 	if len(exact) == 0 || !exact[0].WrongLogprobs() {
 		return false, err
 	}
-	coarsest := hypothesis{}
-	coarsest.variation.KV, coarsest.variation.NoControl = "q4_0", true
-	rounded, err := s.replayAll(ctx, cold, coarsest)
+	rounded, err := s.replayAll(ctx, cold, hypothesis{variation: engineapi.Variation{KV: "q4_0", NoControl: true}})
 	if len(rounded) == 0 {
 		return false, err
 	}
@@ -101,9 +100,13 @@ func firstOf(replay *history.Replay, positions int) *history.Replay {
 }
 
 // withProbes returns the target's replies and its probes, whose prompts the engine counts. A case that ends at its
-// first failure may have only a few prompts, all of one shape.
-func (l *lab) withProbes(ctx context.Context, f *failure) (*history.Case, error) {
+// first failure may have only a few prompts, all of one shape. replayed is that case with the engine as its reference.
+func (l *lab) withProbes(ctx context.Context, f *failure, replayed *history.Case) (*history.Case, error) {
 	whole := *f.whole
+	// Another server's counts do not mix with the engine's.
+	if f.peer() != nil {
+		whole = *replayed
+	}
 	whole.Samples = slices.Clone(whole.Samples)
 	for _, probe := range f.probes {
 		s := probe.Sample()

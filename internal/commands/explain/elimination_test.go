@@ -2,6 +2,7 @@ package explain_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -14,20 +15,24 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/explain"
+	"github.com/inferdiff/inferdiff/internal/harness/baseline"
 	"github.com/inferdiff/inferdiff/internal/harness/modelfiles"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/runner"
 )
 
 // asLlamaCpp puts llama.cpp's account of itself in front of an engine.
@@ -74,6 +79,11 @@ var _ = Describe("The file that a server has loaded", func() {
 				file[i] ^= 0x80
 			}
 		}
+		return file
+	}
+	rebased := func(file []byte) []byte {
+		const key, typeBytes = "rope.freq_base", 4
+		copy(file[bytes.Index(file, []byte(key))+len(key)+typeBytes:], binary.LittleEndian.AppendUint32(nil, math.Float32bits(30)))
 		return file
 	}
 	BeforeEach(func() {
@@ -138,12 +148,92 @@ var _ = Describe("The file that a server has loaded", func() {
 		Expect(causeWith(ctx, reference, asLlamaCpp(broken, edited(negated), template, 0), "corrupted-weights/short").Stage).To(Equal(oracles.Weights))
 	})
 
-	It("has its RoPE base found, however far off that is", func(ctx context.Context) {
+	Describe("and that of a reference server", func() {
+		const short = "fidelity/short"
+		serving := func(ctx context.Context, path string, options engine.Options) string {
+			options.Weights = cmp.Or(options.Weights, path)
+			return asLlamaCpp(start(ctx, options), path, template, 0)
+		}
+		against := func(url string) runner.Options { return runner.Options{ReferenceServer: &runner.Target{URL: url}} }
+		saved := func(ctx context.Context, url string) runner.Options {
+			dir := GinkgoT().TempDir()
+			run, path := filepath.Join(dir, "run"), filepath.Join(dir, "baseline")
+			Expect(runner.Run(ctx, runner.Options{Targets: []runner.Target{{URL: url}}, Cases: selected(short), Seed: 1, Dir: run, Record: true})).Error().NotTo(HaveOccurred())
+			recorded, err := baseline.Open(run)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(recorded.Save(path, oracles.Pass)).To(Succeed())
+			Expect(os.ReadFile(path)).NotTo(ContainSubstring(filepath.Dir(original)))
+			recorded, err = baseline.Open(path)
+			Expect(err).NotTo(HaveOccurred())
+			return runner.Options{Baseline: recorded}
+		}
+
+		It("stands in for the weights, unless the reference does not compute as it says", Label("nightly"), func(ctx context.Context) {
+			target := serving(ctx, original, engine.Options{Weights: edited(rebased)})
+			Expect(causeAgainst(ctx, against(serving(ctx, original, engine.Options{})), target, short).Reason).To(ContainSubstring("RoPE base"))
+			// The file would put the blame on a RoPE base that both servers have.
+			damaged := serving(ctx, original, engine.Options{Weights: edited(func(file []byte) []byte { return negated(rebased(file)) })})
+			Expect(causeAgainst(ctx, against(target), damaged, short).Tried).To(BeZero())
+		})
+
+		It("is known to a baseline by its content", Label("nightly"), func(ctx context.Context) {
+			recorded := saved(ctx, serving(ctx, original, engine.Options{}))
+			copied := edited(func(file []byte) []byte { return file })
+			Expect(causeAgainst(ctx, recorded, serving(ctx, copied, engine.Options{Weights: edited(rebased)}), short).Reason).To(ContainSubstring("RoPE base"))
+			damaged := start(ctx, engine.Options{Weights: edited(negated)})
+			Expect(causeAgainst(ctx, recorded, asLlamaCpp(damaged, edited(negated), template, 0), short).Stage).To(Equal(oracles.Weights))
+			Expect(causeAgainst(ctx, recorded, asLlamaCpp(damaged, "/gone.gguf", template, 0), short).Stage).To(Equal(explain.Unknown))
+		})
+
+		It("is found by its hash, as the target's file or beside it", func(ctx context.Context) {
+			naming := func(path string) history.Target {
+				settings, err := json.Marshal(map[string]string{"id": path})
+				Expect(err).NotTo(HaveOccurred())
+				return history.Target{Settings: settings}
+			}
+			file := modelfiles.Portable(modelfiles.Loaded(naming(original), time.Now()).GGUF)
+			find := func(served string) []any {
+				path, replaced := modelfiles.Find(ctx, file, naming(served), time.Now())
+				return []any{path, replaced}
+			}
+			copied, other, beside := edited(func(file []byte) []byte { return file }), edited(negated), original+".other"
+			Expect(find(copied)).To(HaveExactElements(copied, false))
+			Expect(find(other)).To(HaveExactElements("", true))
+			Expect(os.Rename(other, beside)).To(Succeed())
+			Expect(find(beside)).To(HaveExactElements(original, true))
+			Expect(find(other)).To(HaveExactElements("", false))
+			Expect(modelfiles.Loaded(naming(original), time.Now().Add(-time.Hour)).GGUF).To(BeZero(), "it was written after the run")
+		})
+
+		It("tells a template from a tokenizer, if one of them shows another", func(ctx context.Context) {
+			reference := against(asLlamaCpp(start(ctx, engine.Options{}), "", template, 0))
+			miscounting := mockserver.Rewriting(start(ctx, engine.Options{}), func(r []byte) ([]byte, error) {
+				return sjson.SetBytes(r, "messages.0.content", strings.ReplaceAll(gjson.GetBytes(r, "messages.0.content").Str, " ", "  "))
+			})
+			Expect(causeAgainst(ctx, reference, asLlamaCpp(miscounting, "", template+"user", 0), "prompt/turns").Stage).To(Equal(oracles.Template))
+			Expect(causeAgainst(ctx, reference, asLlamaCpp(miscounting, "", template, 0), "prompt/turns").Stage).NotTo(Equal(oracles.Template))
+		})
+	})
+
+	It("is blamed for a reply of a few tokens, which some setting would fit by chance", func(ctx context.Context) {
+		// Converters must interleave the halves of each head for some architectures, and not for this one.
 		other := edited(func(file []byte) []byte {
-			const key, typeBytes = "rope.freq_base", 4
-			copy(file[bytes.Index(file, []byte(key))+len(key)+typeBytes:], binary.LittleEndian.AppendUint32(nil, math.Float32bits(30)))
+			const rowBytes, headRows = 2 * 128, 64
+			for _, tensor := range tensors {
+				rows := bytes.Clone(file[tensor.Offset:tensor.End()])
+				for to := 0; strings.HasSuffix(tensor.Name, "attn_q.weight") && to*rowBytes < len(rows); to++ {
+					from := to - to%headRows + to%headRows/2 + to%2*headRows/2
+					copy(file[int(tensor.Offset)+to*rowBytes:], rows[from*rowBytes:][:rowBytes])
+				}
+			}
 			return file
 		})
+		target := asLlamaCpp(start(ctx, engine.Options{Weights: other}), other, template, 0)
+		Expect(causeWith(ctx, start(ctx, engine.Options{Weights: original}), target, "fidelity/short").Stage).To(Equal(oracles.Weights))
+	})
+
+	It("has its RoPE base found, however far off that is", func(ctx context.Context) {
+		other := edited(rebased)
 		Expect(causeOn(ctx, start(ctx, engine.Options{Weights: other}), "fidelity/short")).To(And(HaveField("Stage", oracles.ForwardPass), HaveField("Reason", MatchRegexp(`RoPE base [23]\d\b`))))
 	})
 })

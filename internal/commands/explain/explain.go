@@ -54,16 +54,21 @@ func Run(ctx context.Context, o Options) (causes []Cause, err error) {
 	if err != nil {
 		return nil, err
 	}
-	labs := map[string]*lab{}
+	labs, replaced := map[string]*lab{}, map[string]bool{}
 	// Short prompts are cheap to replay, and what they show mostly holds for the long ones.
 	for i, f := range slices.SortedStableFunc(slices.Values(failures), func(a, b *failure) int { return a.size() - b.size() }) {
-		if labs[f.Target.Name] == nil && f.isAboutTokens() {
-			if labs[f.Target.Name], err = openLab(ctx, o, f.Case); err != nil {
+		l, opened := labs[f.Target.Name]
+		if !opened && f.isAboutTokens() {
+			if l, err = openLab(ctx, o, f.Case); err != nil {
 				break
 			}
+			if l == nil {
+				l, replaced[f.Target.Name] = peerLab(ctx, o, f)
+			}
+			labs[f.Target.Name] = l
 		}
-		l := labs[f.Target.Name]
-		if l != nil {
+		if f.replaced = replaced[f.Target.Name]; l != nil {
+			f.weights = l.Description.Path
 			l.status = func(text string) { o.Status(fmt.Sprintf("[%d/%d] %s: %s", i+1, len(failures), f.Plan.Name, text)) }
 		}
 		if err = f.diagnose(ctx, l); err != nil {
@@ -104,7 +109,7 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 	found := oracles.Diagnose(f.Case, f.result, f.wrong(), f.whole)
 	// Logits that are not numbers call for no hypothesis.
 	broken := f.result.Diagnosis == nil && (oracles.NotNumbers(found) || found.Settled() && (found.Allows(oracles.Weights) || found.Allows(oracles.ForwardPass)))
-	if f.hadWeights = l != nil; l == nil || !f.isAboutTokens() || broken {
+	if l == nil || !f.isAboutTokens() || broken {
 		if f.Diagnosis = found; l != nil {
 			l.clearWeights(ctx, f)
 		}
@@ -117,7 +122,7 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 	c, wrong := f.withReplays(l, replayed)
 	found = oracles.Diagnose(c, f.result, wrong, f.whole)
 	if found.Leaves(oracles.Template, oracles.Tokenizer) {
-		whole, err := l.withProbes(ctx, f)
+		whole, err := l.withProbes(ctx, f, c)
 		if err != nil {
 			return err
 		}
@@ -146,7 +151,7 @@ func diagnosis(stage oracles.Stage, format string, args ...any) oracles.Diagnosi
 
 func (f *failure) cause(all []*failure) Cause {
 	const mostCandidates = 5
-	d := f.Refine(f.borrow(all)).Refine(f.otherWeights())
+	d := f.Refine(f.borrow(all)).Refine(f.otherWeights()).Refine(f.otherFile()).Refine(f.otherTemplate())
 	c := Cause{
 		Target: f.Target.Name, Case: f.Plan.Name, Failure: f.result.Oracle + ": " + f.result.Summary,
 		Stage: d.Stages[0], Confirmed: d.Confirmed, Reason: d.Reason, Match: f.match, Tried: f.tried,
@@ -159,7 +164,7 @@ func (f *failure) cause(all []*failure) Cause {
 		if len(c.Candidates) > mostCandidates {
 			c.Candidates = nil
 		}
-		if !f.hadWeights && f.isAboutTokens() && !oracles.NotNumbers(d) && (f.Reference == nil || f.Reference.Server != nil) {
+		if f.weights == "" && f.isAboutTokens() && !oracles.NotNumbers(d) && (f.Reference == nil || f.Reference.Server != nil) {
 			c.Reason += "; " + oracles.WeightsAdvice
 		}
 	}

@@ -42,8 +42,13 @@ func causeOn(ctx context.Context, target, filter string) explain.Cause {
 	return causeWith(ctx, start(ctx, engine.Options{}), target, filter)
 }
 
-// causeWith is causeOn with the engine at reference, or with none if that is "". The cause must be where the run said to look.
+// causeWith is causeOn with the engine at reference, or with none if that is "".
 func causeWith(ctx context.Context, reference, target, filter string) explain.Cause {
+	GinkgoHelper()
+	return causeAgainst(ctx, runner.Options{ReferenceURL: reference}, target, filter)
+}
+
+func selected(filter string) []scenarios.Case {
 	GinkgoHelper()
 	var loaded []scenarios.Scenario
 	for _, suite := range []string{"all", "soak"} {
@@ -53,24 +58,35 @@ func causeWith(ctx context.Context, reference, target, filter string) explain.Ca
 	}
 	cases, err := scenarios.Select(loaded, []string{filter}, nil)
 	Expect(err).NotTo(HaveOccurred())
+	return cases
+}
+
+// causeAgainst is causeOn with the reference of the options. The cause must be where the run said to look.
+func causeAgainst(ctx context.Context, o runner.Options, target, filter string) explain.Cause {
+	GinkgoHelper()
 	var advice *oracles.Diagnosis
 	dir := filepath.Join(GinkgoT().TempDir(), "run")
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	_, _ = runner.Run(running, runner.Options{ // It ends with an interruption.
-		Targets: []runner.Target{{URL: target, Declared: history.Declared{Dedicated: true}}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir, Budget: runner.Budget{Requests: 800},
-		Observe: func(_ history.Event, results []oracles.Result) {
-			if oracles.Overall(results) == oracles.Fail {
-				for _, result := range results {
-					advice = cmp.Or(advice, result.Diagnosis)
-				}
-				stop()
+	o.Targets, o.Cases, o.Seed, o.Dir = []runner.Target{{URL: target, Declared: history.Declared{Dedicated: true}}}, selected(filter), 1, dir
+	o.Budget.Requests = 800
+	o.Observe = func(_ history.Event, results []oracles.Result) {
+		if oracles.Overall(results) == oracles.Fail {
+			for _, result := range results {
+				advice = cmp.Or(advice, result.Diagnosis)
 			}
-		},
-	})
+			stop()
+		}
+	}
+	_, _ = runner.Run(running, o) // It ends with an interruption.
 	causes, err := explain.Run(ctx, explain.Options{
 		Dir: dir, Wanted: func(r oracles.Result) bool { return r.Verdict == oracles.Fail }, Status: func(string) {},
-		Engine: func(*history.Case) (string, error) { return reference, nil },
+		Engine: func(c *history.Case) (string, error) {
+			if o.ReferenceURL == "" && c.Reference != nil && c.Reference.Server == nil {
+				return start(ctx, engine.Options{Weights: c.Reference.Path}), nil
+			}
+			return o.ReferenceURL, nil
+		},
 	})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(causes).To(HaveLen(1))
@@ -154,12 +170,8 @@ var _ = Describe("explain", func() {
 	})
 
 	DescribeTable("calls as witnesses", func(ctx context.Context, options engine.Options, count OmegaMatcher) {
-		loaded, err := scenarios.Load("all", nil, oracles.Checks())
-		Expect(err).NotTo(HaveOccurred())
-		cases, err := scenarios.Select(loaded, []string{"fidelity/short"}, nil)
-		Expect(err).NotTo(HaveOccurred())
 		reference, dir := start(ctx, engine.Options{}), filepath.Join(GinkgoT().TempDir(), "run")
-		Expect(runner.Run(ctx, runner.Options{Targets: []runner.Target{{URL: start(ctx, options)}}, ReferenceURL: reference, Cases: cases, Seed: 1, Dir: dir})).Error().NotTo(HaveOccurred())
+		Expect(runner.Run(ctx, runner.Options{Targets: []runner.Target{{URL: start(ctx, options)}}, ReferenceURL: reference, Cases: selected("fidelity/short"), Seed: 1, Dir: dir})).Error().NotTo(HaveOccurred())
 		Expect(explain.Witnesses(ctx, explain.Options{
 			Dir: dir, Wanted: func(r oracles.Result) bool { return r.Oracle == "fidelity" }, Engine: func(*history.Case) (string, error) { return reference, nil },
 		})).To(count)

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"slices"
+	"time"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/judge"
@@ -25,8 +26,18 @@ type failure struct {
 	tried int
 	// offByOne is set if every prompt's count is, in the same direction.
 	offByOne bool
-	// hadWeights is set if the replies could be replayed under hypotheses.
-	hadWeights bool
+	// weights is the path of those on which the replies could be replayed under hypotheses, or "".
+	weights string
+	// replaced is set if there are none, and the target's file is known not to be the reference's.
+	replaced bool
+}
+
+// started is when the target got the first request of its cases.
+func (f *failure) started() time.Time {
+	if len(f.whole.Samples) == 0 {
+		return time.Time{}
+	}
+	return f.whole.Samples[0].Response.Started
 }
 
 func readFailures(o Options) (failures []*failure, _ error) {
@@ -126,7 +137,7 @@ func (f *failure) withReplays(l *lab, replayed []replayedSample) (_ *history.Cas
 	for i, s := range c.Samples {
 		if j := slices.IndexFunc(replayed, func(r replayedSample) bool { return r.Number == s.Number }); j >= 0 {
 			c.Samples[i] = replayed[j].Sample
-		} else if f.Reference != nil && f.Reference.Server != nil {
+		} else if f.peer() != nil {
 			c.Samples[i] = withReplay(s, nil)
 		}
 	}

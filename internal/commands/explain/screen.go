@@ -48,9 +48,9 @@ func (s *search) sweep(ctx context.Context, screened []trial, probes []replayedS
 		mean(s.strays, func(r replayedSample) float64 { return r.Distance }) <= farOff {
 		return nil, nil
 	}
-	s.swept = true
-	work := 0.0
-	for _, round := range sweep(slices.DeleteFunc(s.settings(), func(one *setting) bool { return !s.byLogprobs && one.at(1).sharpness != 0 })) {
+	settings, work := slices.DeleteFunc(s.settings(), func(one *setting) bool { return !s.canTell(one) }), 0.0
+	s.swept = len(settings) > 0
+	for _, round := range sweep(settings) {
 		var tried []trial
 		for _, h := range round {
 			t, err := s.try(ctx, h, probes, false)
@@ -134,7 +134,7 @@ func (s *search) tune(ctx context.Context, best trial, probes []replayedSample) 
 }
 
 // finalists are the best two, the best of each stage, so that equals of one stage crowd out no rival, and the roundings
-// that are at all alike, which need all the replies to show it.
+// that are alike, which need all the replies to show it.
 func finalists(screened []trial) (chosen []trial) {
 	const best = 2
 	slices.SortStableFunc(screened, byLeft)
@@ -149,7 +149,7 @@ func finalists(screened []trial) (chosen []trial) {
 		return chosen
 	}
 	for _, t := range screened {
-		alike := t.rounds() && t.likeness > faintLikeness || t.isLeftover() && t.likeness > someLikeness
+		alike := (t.rounds() || t.isLeftover()) && t.likeness > someLikeness
 		if alike && !slices.ContainsFunc(chosen, func(c trial) bool { return c.name == t.name || c.isLeftover() && t.isLeftover() }) {
 			chosen = append(chosen, t)
 		}

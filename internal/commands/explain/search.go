@@ -45,8 +45,6 @@ type trial struct {
 	miscounted bool
 }
 
-func (t trial) doubt() int { return map[bool]int{true: 1}[t.miscounted] }
-
 func byLeft(a, b trial) int {
 	return cmp.Compare(math.Round(a.left/negligible), math.Round(b.left/negligible))
 }
@@ -90,7 +88,12 @@ func (s *search) run(ctx context.Context) (oracles.Diagnosis, error) {
 	if matches := slices.DeleteFunc(slices.Clone(tested), func(t trial) bool { return !s.matches(t) }); len(matches) > 0 {
 		return s.matched(matches), nil
 	}
-	return s.unmatched(tested), nil
+	found := s.unmatched(tested)
+	if found.Settled() || !s.byLogprobs {
+		return found, nil
+	}
+	rounding, err := s.byFingerprint(ctx, screened)
+	return found.Refine(rounding), err
 }
 
 // hypotheses are those of the open stages that the replies can afford.
@@ -102,13 +105,19 @@ func (s *search) hypotheses(ctx context.Context) []hypothesis {
 	// A fault that shows only in long prompts has to do with their length.
 	long := len(probe.prompt) > longPrompt
 	return slices.DeleteFunc(all, func(h hypothesis) bool {
-		if !s.open.Allows(h.stage) || h.sharpness != 0 && !s.byLogprobs || long && h.stage != oracles.Template && h.variation.Window == 0 && h.variation.RopeBase == 0 {
+		if !s.open.Allows(h.stage) || h.setting != nil && !s.canTell(h.setting) || long && h.stage != oracles.Template && h.variation.Window == 0 && h.variation.RopeBase == 0 {
 			return true
 		}
 		// The arithmetic is the same in every case, but the prompts are not.
 		s.screened[h.name]++
 		return s.screened[h.name] > map[bool]int{true: 1, false: mostScreenings}[h.prompt == nil && h.variation.Window == 0]
 	})
+}
+
+// canTell reports whether the replies can show a setting. Some value of one of them fits any few tokens.
+func (s *search) canTell(one *setting) bool {
+	const fewestTokens = 16
+	return s.byLogprobs || one.at(1).sharpness == 0 && len(positionsOf(s.strays)) >= fewestTokens
 }
 
 // count is the server's count of a prompt's tokens, or 0 if it gives none that follows them.
@@ -169,7 +178,10 @@ func (s *search) try(ctx context.Context, h hypothesis, strays []replayedSample,
 				departed[i].Claims[j].Control = departed[i].Claims[j].Logprob
 			}
 		}
-		t.likeness, t.size = oracles.Likeness(positionsOf(strays), departed), sizeOf(positionsOf(strays), departed)
+		// The direction of a move that is next to none is not worth following.
+		if t.size = sizeOf(positionsOf(strays), departed); t.size > 10*negligible {
+			t.likeness = oracles.Likeness(positionsOf(strays), departed)
+		}
 	} else {
 		if s.penalty != "" {
 			strays, _ = s.penalized(strays)

@@ -12,8 +12,10 @@ import (
 const (
 	// A hypothesis may leave these shares of the distance.
 	nearlyAll, half, clearGain = 0.3, 0.5, 0.7
-	// Unrelated faults have a likeness of up to about someLikeness. A real 4-bit cache on a real model has little more than faintLikeness.
-	faintLikeness, someLikeness, clearLikeness = 0.15, 0.4, 0.6
+	// Unrelated faults have a likeness of up to about someLikeness.
+	someLikeness, clearLikeness = 0.4, 0.6
+	// sameSize is the factor by which two servers' rounding of one kind may differ.
+	sameSize = 1.5
 	// clearLead sets a stage apart from the next.
 	clearLead = 0.15
 )
@@ -28,7 +30,8 @@ func (s *search) matched(matches []trial) oracles.Diagnosis {
 	// Text alone is a fingerprint only if there is enough of it.
 	const fewestTokens, outdone = 60, 2
 	// Of equals, one that agrees with the server's count of the prompt comes first.
-	slices.SortStableFunc(matches, func(a, b trial) int { return cmp.Or(byLeft(a, b), a.doubt()-b.doubt()) })
+	doubt := map[bool]int{true: 1}
+	slices.SortStableFunc(matches, func(a, b trial) int { return cmp.Or(byLeft(a, b), doubt[a.miscounted]-doubt[b.miscounted]) })
 	best := matches[0]
 	s.match = best.name
 	d := diagnosis(best.stage, "the target matches the reference %s", best.name)
@@ -75,17 +78,11 @@ func (s *search) nearest(tested []trial) oracles.Diagnosis {
 }
 
 func (s *search) isAlike(t trial) bool {
-	const sameSize = 1.5
-	least := someLikeness
-	// A server that says it has the reference's weights has little else to round than its cache.
-	if theirs := s.failure.Target.Precision; t.variation.KV != "" && theirs != (history.Precision{}) && !theirs.Differs(s.Description.Precision) {
-		least = faintLikeness
-	}
 	// Any other prompt moves the logprobs much as left-over context does, but only that changes a repeat.
 	if agree, repeated := oracles.RepeatsAgree(s.failure.whole); t.isLeftover() && (agree || !repeated) {
 		return false
 	}
-	return t.rounds() && t.likeness > least && 1/sameSize < t.size && t.size < sameSize || (t.rounds() || t.isLeftover()) && t.likeness > clearLikeness
+	return t.rounds() && t.likeness > someLikeness && t.hasSize(sameSize) || (t.rounds() || t.isLeftover()) && t.likeness > clearLikeness
 }
 
 // accountsForMuch takes more without likeness, as any damage makes the tokens of any other a little likelier.

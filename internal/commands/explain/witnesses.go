@@ -3,8 +3,6 @@ package explain
 import (
 	"context"
 	"slices"
-
-	"github.com/inferdiff/inferdiff/history"
 )
 
 // addWitnesses adds other replies of the case whose logprobs are wrong, if those that show the failure have none to go by.
@@ -14,11 +12,7 @@ func (s *search) addWitnesses(ctx context.Context) error {
 	if s.open.Settled() || len(s.strays) >= mostAsked || slices.ContainsFunc(s.strays, replayedSample.WrongLogprobs) {
 		return nil
 	}
-	wrong := s.failure.wrong()
-	others := slices.DeleteFunc(slices.Clone(s.failure.Samples), func(other *history.Sample) bool {
-		return slices.Contains(wrong, other) || len(other.Reply.Logprobs) == 0 || len(other.Reply.ToolCalls) > 0
-	})
-	replayed, err := s.replayAll(ctx, others[max(0, len(others)-mostAsked):], hypothesis{})
+	replayed, err := s.replayAll(ctx, s.failure.withLogprobs(mostAsked, s.failure.wrong()), hypothesis{})
 	// Rounding also moves logprobs, and is no cause of a failure unless it changes tokens.
 	s.strays = append(slices.DeleteFunc(replayed, func(r replayedSample) bool { return !r.WrongLogprobs() || r.Stray == nil }), s.strays...)
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/compare"
 	"github.com/inferdiff/inferdiff/internal/harness/judge"
+	"github.com/inferdiff/inferdiff/internal/harness/modelfiles"
 	"github.com/inferdiff/inferdiff/internal/harness/runerr"
 	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/oracles"
@@ -95,6 +96,7 @@ func FromRun(dir string) (*Baseline, error) {
 	b.ListsRefusals, b.Neutral, b.DayEnds = true, target.Neutral != nil, dayEnd(run.Started)
 	b.Server, b.Precision = strings.TrimSpace(target.Server+" "+target.Version), target.Precision
 	b.Logprobs, b.TokensPerByte, b.NoSystem = target.Logprobs, target.TokensPerByte, target.NoSystem
+	b.Loaded = modelfiles.Loaded(target, run.Started)
 	b.noteCanary(run.Canary, target.Model)
 	for _, plan := range run.Plan {
 		c := asked[plan.Name]

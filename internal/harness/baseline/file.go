@@ -44,6 +44,7 @@ type Heading struct {
 	Precision history.Precision `json:"precision"`
 	Files     []history.File    `json:"files,omitempty"`
 	Logprobs  bool              `json:"logprobs"`
+	history.Loaded
 	// ListsRefusals says that a case with no verdict for its optional steps had them all served.
 	ListsRefusals bool `json:"lists_refusals,omitempty"`
 	// NoSystem says why the run sent no system messages, or is "".

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/modelfiles"
 	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -62,6 +63,7 @@ func (b *Baseline) Save(path string, verdict oracles.Verdict) error {
 			return fmt.Errorf("%s is kept, as %w; %s", path, err, toReplace)
 		}
 	}
+	b.GGUF = modelfiles.Portable(b.GGUF)
 	var text bytes.Buffer
 	if err := b.Write(&text); err != nil {
 		return err

@@ -85,15 +85,20 @@ func hasContent(ctx context.Context, path string, want integrity.InspectedFile) 
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() != want.Size {
 		return false, err
 	}
+	hash, err := hashOf(ctx, path, want.Size)
+	return hash == want.SHA256, err
+}
+
+func hashOf(ctx context.Context, path string, size int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	hash := sha256.New()
-	_, err = io.Copy(hash, io.LimitReader(file, want.Size))
-	return hex.EncodeToString(hash.Sum(nil)) == want.SHA256, err
+	_, err = io.Copy(hash, io.LimitReader(file, size))
+	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 // Same reports whether two paths name one file or folder.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 // Tensors says whether a target that answered at a time computed with the tensors of a reference's GGUF file, or
 // returns "" if that cannot be known. Other formats are left out, as their servers may quantize them on loading.
 func Tensors(ctx context.Context, target history.Target, at time.Time, reference history.Reference) history.Relation {
-	relation := tensorsAt(ctx, gjson.GetBytes(target.Settings, "model_path").Str, at, reference)
+	relation := tensorsAt(ctx, servedPath(target), at, reference)
 	if gjson.GetBytes(target.Settings, "adapted").Bool() {
 		// The reference may have the adapter merged in, unless it is the very file that was adapted.
 		return map[history.Relation]history.Relation{history.SameFiles: history.OtherFiles}[relation]
@@ -27,26 +26,13 @@ func Tensors(ctx context.Context, target history.Target, at time.Time, reference
 	return relation
 }
 
-// UsesTemplateOf reports whether a target has shown the chat template of a GGUF file as its own.
-func UsesTemplateOf(target history.Target, path string) bool {
-	model, err := checkpoint.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = model.Close() }() // It was only read.
-	template, _ := model.Metadata().String("tokenizer.chat_template")
-	return template != "" && history.DigestTemplate(template) == target.TemplateDigest
-}
-
 // tensorsAt opens only a plain file of the reference's size, since the path is the server's to choose.
 func tensorsAt(ctx context.Context, served string, at time.Time, reference history.Reference) history.Relation {
 	if match := ollamaBlob.FindStringSubmatch(served); match != nil && len(reference.Files) == 1 && reference.Files[0].SHA256 == match[1] {
 		return history.SameFiles
 	}
-	theirs, theirErr := os.Stat(served)
-	ours, ourErr := os.Stat(reference.Path)
-	if theirErr != nil || ourErr != nil || !filepath.IsAbs(served) || !theirs.Mode().IsRegular() || !ours.Mode().IsRegular() ||
-		theirs.Size() != ours.Size() || theirs.ModTime().After(at) {
+	ours, err := os.Stat(reference.Path)
+	if theirs := unchangedGGUF(served, at); err != nil || !ours.Mode().IsRegular() || theirs.Size != ours.Size() {
 		return ""
 	}
 	a, errA := openGGUF(served, ours.Size())
@@ -58,7 +44,7 @@ func tensorsAt(ctx context.Context, served string, at time.Time, reference histo
 	switch {
 	case errA != nil || errB != nil:
 		return ""
-	case os.SameFile(theirs, ours):
+	case Same(served, reference.Path):
 		return history.SameFiles
 	}
 	return a.relationTo(b)

@@ -21,7 +21,7 @@ func Baseline(b *baseline.Baseline) Reference { return recording{baseline: b} }
 func (r recording) Describe() *history.Reference {
 	b := r.baseline
 	return describeServer(b.Name, history.ReferenceServer{
-		Name: b.Server, Recorded: true, Logprobs: b.Logprobs, DayEnds: b.DayEnds, Dated: b.Dated, EarlierCanary: b.Caveat == history.EitherCanary,
+		Name: b.Server, Recorded: true, Logprobs: b.Logprobs, DayEnds: b.DayEnds, Dated: b.Dated, EarlierCanary: b.Caveat == history.EitherCanary, Loaded: b.Loaded,
 	}, b.Precision)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -12,6 +13,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/compare"
 	"github.com/inferdiff/inferdiff/internal/harness/endpoint"
+	"github.com/inferdiff/inferdiff/internal/harness/modelfiles"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -31,7 +33,7 @@ func Server(ctx context.Context, e *endpoint.Endpoint, model string) (Reference,
 	if err := e.Identify(ctx, model); err != nil {
 		return nil, fmt.Errorf("the reference: %w", err)
 	}
-	kind := history.ReferenceServer{Name: strings.TrimSpace(e.Server + " " + e.Version), Logprobs: e.Logprobs}
+	kind := history.ReferenceServer{Name: strings.TrimSpace(e.Server + " " + e.Version), Logprobs: e.Logprobs, Loaded: modelfiles.Loaded(e.Target, time.Now())}
 	return &server{endpoint: e, description: describeServer(e.Name, kind, e.Precision), answers: map[string]history.Response{}}, nil
 }
 
