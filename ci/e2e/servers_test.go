@@ -24,7 +24,7 @@ func serverFile(name string) string {
 	return path
 }
 
-const hangUps = "poison/hang-up-*"
+const hangUps = "poison{/hang-up-*,-retry}"
 
 // knownTo returns the flags for a server's known defects. Ollama's deadlock comes by chance and spoils the later cases, so no list can hold it.
 func knownTo(server string) []string {

@@ -60,6 +60,7 @@ matrix:
     closing-tag:
       of-value: {schema: *text, is: "first {{value.close}} second"}
       of-call: {schema: *text, is: "first {{call.close}} second"}
+      of-xml: {schema: *text, is: "a</parameter>b"}
     numbers:
       zero: {schema: &integer {type: integer, description: The value.}, is: 0}
       negative: {schema: *integer, is: -42}

@@ -12,3 +12,24 @@ known_failing:
   - case: "tool-choice-forced/named"
     oracle: tool-choice
     reason: A named tool_choice is ignored, with only a warning in the log.
+  - case: "channel-switch/effort"
+    oracle: reasoning-switch
+    reason: A reasoning_effort of none is ignored.
+  - case: "combined-calls/schema"
+    oracle: tool-calls
+    reason: With a response_format, no tool can be called.
+  - case: "conversation/loose-calls"
+    oracle: well-formed
+    reason: An earlier call whose arguments are empty or cut gets HTTP 500.
+  - case: "conversation/reasoning-field"
+    oracle: reaches-prompt
+    reason: Reasoning that is sent back as reasoning, and not as reasoning_content, is dropped.
+  - case: "conversation-tools/forms"
+    oracle: reaches-prompt
+    reason: A tool is refused if a property's schema is true.
+  - case: "conversation-tools/nulls"
+    oracle: well-formed
+    reason: A tool whose description is null gets HTTP 500.
+  - case: "conversation-tools/patterns"
+    oracle: reaches-prompt
+    reason: A tool is refused if a pattern is not anchored at both ends.

@@ -3,7 +3,7 @@ known_failing:
   - case: "budget/max_completion_tokens"
     oracle: token-cap
     reason: max_completion_tokens is ignored.
-  - case: "frame/*choices"
+  - case: "{frame/*choices,combined-*/choices}"
     oracle: framing
     reason: n is ignored.
   - case: "input-loss-overflow"
@@ -26,3 +26,26 @@ known_failing:
   - case: "tool-choice*"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.
+  - case: "channel-switch/variable"
+    oracle: reasoning-switch
+    reason: chat_template_kwargs is ignored, so enable_thinking is too.
+  - case: "combined-calls/schema"
+    reason: With a response_format, no tool can be called.
+  - case: "conversation/developer*"
+    oracle: reaches-prompt
+    reason: A developer message is not taken for a system message, so a template that has no such role drops it.
+  - case: "conversation/loose-calls"
+    oracle: reaches-prompt
+    reason: A call whose content is an empty list is attached to the message before it, and lost.
+  - case: "conversation/reasoning*"
+    oracle: reaches-prompt
+    reason: Reasoning that is sent back as reasoning_content, and not as reasoning, is dropped.
+  - case: "conversation{/values,-schemas/text}"
+    oracle: reaches-prompt
+    reason: In tools and earlier calls, <, > and & reach the model as escapes.
+  - case: "conversation-schemas/{unions,keywords}"
+    oracle: reaches-prompt
+    reason: A tool's schema loses $ref, oneOf, additionalProperties, default, pattern and minimum.
+  - case: "conversation-tools/forms"
+    oracle: reaches-prompt
+    reason: A tool is refused if a property's schema is true.

@@ -36,6 +36,8 @@ var promises = map[string]Diagnosis{
 	"intact-text":      suspecting(verdicts.Tokenizer).Because("characters are broken where tokens are turned into text"),
 	"framing":          suspecting(verdicts.Parser).Because("the reply is put together wrongly"),
 	"ordinary-client":  suspecting(verdicts.Parser).Because("the reply is put together wrongly"),
+	"reaches-prompt":   suspecting(verdicts.Template).Because("the request is changed or refused before it becomes a prompt"),
+	"reasoning-switch": suspecting(verdicts.Template, verdicts.Parser).Because("the switch does not reach both the template and the reasoning parser"),
 	"same-rendering":   suspecting(verdicts.Template).Because("the prompt is not the one that the model's template writes"),
 	"same-streamed":    suspecting(verdicts.Parser).Because("streamed and unstreamed replies make different things of the model's output"),
 }
