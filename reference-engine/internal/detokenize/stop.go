@@ -9,6 +9,8 @@ import "strings"
 type StopMatcher struct {
 	stops []string
 	held  string // the longest tail of the text that may yet grow into a stop string
+	// Matched is the stop string that ended the stream, or "".
+	Matched string
 }
 
 // NewStopMatcher returns a matcher for stops, each of which must be valid UTF-8 and not empty.
@@ -20,8 +22,8 @@ func NewStopMatcher(stops []string) *StopMatcher {
 // The stream is over once one was.
 func (m *StopMatcher) Add(text string) (released string, stopped bool) {
 	text = m.held + text
-	if start, found := m.firstMatch(text); found {
-		m.held = ""
+	if start, end, found := m.firstMatch(text); found {
+		m.held, m.Matched = "", text[start:end]
 		return text[:start], true
 	}
 	start := m.firstPartialMatch(text)
@@ -36,8 +38,7 @@ func (m *StopMatcher) Flush() string {
 	return held
 }
 
-func (m *StopMatcher) firstMatch(text string) (start int, found bool) {
-	var end int
+func (m *StopMatcher) firstMatch(text string) (start, end int, found bool) {
 	for _, stop := range m.stops {
 		at := strings.Index(text, stop)
 		if at < 0 {
@@ -47,7 +48,7 @@ func (m *StopMatcher) firstMatch(text string) (start int, found bool) {
 			start, end, found = at, after, true
 		}
 	}
-	return start, found
+	return start, end, found
 }
 
 // firstPartialMatch returns where the longest tail that begins a stop string starts. That is never

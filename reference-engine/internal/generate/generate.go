@@ -57,6 +57,7 @@ type Token struct {
 // while it ends in half a character, in what may become a stop string or a tag, or in an unfinished call.
 type Step struct {
 	Tokens []Token
+	Reused int // as in Result
 	parse.Delta
 }
 
@@ -73,11 +74,12 @@ const (
 // Result sums up a finished reply.
 type Result struct {
 	Finish          Finish
-	Tokens          int // all that were generated, the stop token or those of the stop string included
-	ReasoningTokens int // those of the think block, with its tags
-	Reused          int // prompt tokens taken from the prefix cache
-	Drafted         int // tokens that a drafter proposed
-	Accepted        int // those of them that are in the reply
+	StopString      string // the one that ended it, or ""
+	Tokens          int    // all that were generated, the stop token or those of the stop string included
+	ReasoningTokens int    // those of the think block, with its tags
+	Reused          int    // prompt tokens taken from the prefix cache
+	Drafted         int    // tokens that a drafter proposed
+	Accepted        int    // those of them that are in the reply
 }
 
 // Run generates a reply and passes it to emit token by token. An error from emit ends it.
@@ -116,11 +118,12 @@ func Run(ctx context.Context, turn *scheduler.Turn, vocabulary Vocabulary, reque
 				result.Accepted++
 			}
 			step, finish := write(choice, result.Tokens == request.MaxTokens)
+			step.Reused = result.Reused
 			if err := emit(step); err != nil {
 				return Result{}, err
 			}
 			if finish != "" {
-				result.Finish, result.ReasoningTokens = finish, reply.reasoningTokens()
+				result.Finish, result.StopString, result.ReasoningTokens = finish, reply.text.matcher.Matched, reply.reasoningTokens()
 				return result, nil
 			}
 		}

@@ -15,7 +15,24 @@ func (s *server) chatCompletions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	j := s.readJob(f, math.MaxInt, 1)
+	j, err := s.readChat(r.Context(), f)
+	if err != nil {
+		return err
+	}
+	if err := j.setPrompt("messages", j.Prompt, s.Info); err != nil {
+		return err
+	}
+	object := "chat.completion"
+	if j.stream {
+		object += ".chunk"
+	}
+	return s.reply(r.Context(), w, []job{j}, s.newEnvelope("chatcmpl", object), func(j job) format { return chatFormat{j, s.vocabulary} })
+}
+
+// readChat returns a job whose prompt may not fit the model.
+func (s *server) readChat(ctx context.Context, f *fields) (j job, err error) {
+	j = s.readJob(f, math.MaxInt, 1)
+	j.api, j.chat = Chat, f.body
 	refuseUnless(f, "echo", `false`)
 	refuseUnless(f, "add_special_tokens", `false`)
 	refuseUnless(f, "chat_template")
@@ -25,22 +42,8 @@ func (s *server) chatCompletions(w http.ResponseWriter, r *http.Request) error {
 	if j.Top > 0 && !j.Logprobs {
 		f.fail(badField("top_logprobs", "invalid_value", "top_logprobs needs logprobs to be true"))
 	}
-	if f.err != nil {
-		return f.err
-	}
-	_, prompt, err := s.renderChat(r.Context(), f)
-	if err != nil {
-		return err
-	}
-	if err := j.setPrompt("messages", prompt, s.Info); err != nil {
-		return err
-	}
-	j.chat = f.body
-	object := "chat.completion"
-	if j.stream {
-		object += ".chunk"
-	}
-	return s.reply(r.Context(), w, j, s.newEnvelope("chatcmpl", object), chatFormat{j, s.vocabulary})
+	_, j.Prompt, err = s.renderChat(ctx, f)
+	return j, err
 }
 
 // renderChat turns a chat request into its prompt.

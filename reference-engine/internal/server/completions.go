@@ -6,11 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/inferdiff/inferdiff/reference-engine/internal/generate"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/score"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
 // defaultCompletionCap is OpenAI's max_tokens for plain completions.
@@ -28,40 +25,22 @@ func (s *server) completions(w http.ResponseWriter, r *http.Request) error {
 	j.Logprobs = f.has("logprobs")
 	j.Top = f.integer("logprobs", 0, 0, maxTopLogprobs)
 	wantsEcho := f.boolean("echo")
-	text, prompt := s.readPrompt(f)
+	j.api = Completions
+	var jobs []job
+	for _, prompt := range s.readPrompts(f, "prompt") {
+		one := j
+		if err := one.setPrompt(prompt.name, prompt.tokens, s.Info); err != nil {
+			return err
+		}
+		if wantsEcho {
+			one.echo = newEcho(s.vocabulary, prompt.text, prompt.tokens)
+		}
+		jobs = append(jobs, one)
+	}
 	if f.err != nil {
 		return f.err
 	}
-	if err := j.setPrompt("prompt", prompt, s.Info); err != nil {
-		return err
-	}
-	if wantsEcho {
-		j.echo = newEcho(s.vocabulary, text, prompt)
-	}
-	return s.reply(r.Context(), w, j, s.newEnvelope("cmpl", "text_completion"), textFormat{j, s.vocabulary})
-}
-
-// readPrompt reads a string or a list of ids, alone or as a batch of one. The text is nil for ids.
-func (s *server) readPrompt(f *fields) (text *string, tokens []int32) {
-	value := f.get("prompt")
-	if first := value.Get("0"); value.IsArray() && (first.IsArray() || first.Type == gjson.String) {
-		if value.Get("1").Exists() {
-			f.fail(badField("prompt", "unsupported_parameter", "the engine does not support several prompts in one request"))
-		}
-		value = first
-	}
-	switch {
-	case value.IsArray():
-		return nil, f.tokens("prompt", value, s.Info.VocabSize)
-	case value.Type != gjson.String:
-		f.reject("prompt", "a string or a list of token ids", value)
-		return nil, nil
-	}
-	tokens, err := s.Tokenizer.Encode(value.Str, tokenizer.EncodeOptions{AddSpecial: true})
-	if err != nil {
-		f.fail(badField("prompt", "invalid_value", "%v", err))
-	}
-	return &value.Str, tokens
+	return s.reply(r.Context(), w, jobs, s.newEnvelope("cmpl", "text_completion"), func(j job) format { return textFormat{j, s.vocabulary} })
 }
 
 type textChoice struct {

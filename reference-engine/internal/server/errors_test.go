@@ -107,7 +107,6 @@ var _ = Describe("A bad request", func() {
 		Entry(nil, chatRoute, "web_search_options", `{}`, `null`),
 		Entry(nil, chatRoute, "echo", `true`, `false`),
 		Entry(nil, textRoute, "prompt_logprobs", `0`, `null`),
-		Entry(nil, textRoute, "prompt", `["a","b"]`, `["a"]`),
 	)
 
 	It("is judged by its values, not its layout", func() {

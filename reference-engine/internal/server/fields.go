@@ -37,11 +37,15 @@ func readFields(w http.ResponseWriter, r *http.Request) (*fields, error) {
 	if err != nil {
 		return nil, failure(http.StatusBadRequest, "invalid_json", "cannot read the body: %v", err)
 	}
+	return parseFields(body)
+}
+
+func parseFields(body []byte) (*fields, error) {
 	if !utf8.Valid(body) {
 		return nil, failure(http.StatusBadRequest, "invalid_json", "the body is not valid UTF-8")
 	}
 	f := &fields{body: body}
-	err = json.Unmarshal(body, &f.values)
+	err := json.Unmarshal(body, &f.values)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, failure(http.StatusBadRequest, "invalid_json", "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
 	}

@@ -25,7 +25,7 @@ func (recorder) SetWriteDeadline(time.Time) error { return nil }
 
 // FuzzRequest checks that any body gets a sound reply or a 400.
 func FuzzRequest(f *testing.F) {
-	routes := []string{chatRoute, textRoute, scoreRoute, "/inferdiff/tokenize", "/inferdiff/render"}
+	routes := []string{chatRoute, textRoute, scoreRoute, "/inferdiff/tokenize", "/inferdiff/render", responsesRoute, messagesRoute, countRoute}
 	const hi = `{"messages":[{"role":"user","content":"Hi"}],"seed":1,`
 	f.Add(uint8(0), hi+`"stream":true,"stream_options":{"include_usage":true},"n":2,"stop":["ld"],"logprobs":true,"top_logprobs":2,"max_tokens":3}`)
 	f.Add(uint8(0), hi+`"tools":[{"function":{"name":"f","parameters":{}}}],"tool_choice":"required","response_format":{"type":"json_object"}}`)
@@ -33,6 +33,8 @@ func FuzzRequest(f *testing.F) {
 	f.Add(uint8(2), `{"prompt":[1],"tokens":[2,3],"top":1,"watch":[[4],null],"control":"int8","kv":"f16","temperature":0.5,"window":2}`)
 	f.Add(uint8(3), `{"text":"<s>é","add_special":true}`)
 	f.Add(uint8(4), hi+`"reasoning_effort":"low"}`)
+	f.Add(uint8(5), `{"input":[{"role":"user","content":[{"type":"input_text","text":"Hi"}]},{"type":"function_call","call_id":"1","name":"f","arguments":"{}"}],"tools":[{"type":"custom","name":"f"}],"stream":true,"seed":1}`)
+	f.Add(uint8(6), hi+`"max_tokens":3,"system":"S","thinking":{"type":"enabled"},"tools":[{"name":"f","input_schema":{}}],"tool_choice":{"type":"any"}}`)
 	handler := server.New(server.Config{
 		Info:      server.Info{VocabSize: vocabSize, ContextLength: contextLength},
 		Tokenizer: toyTokenizer{},
@@ -45,7 +47,9 @@ func FuzzRequest(f *testing.F) {
 		reply := w.Body.String()
 		g.Expect(w.Code).To(BeElementOf(http.StatusOK, http.StatusBadRequest), "%s", reply)
 		values := []string{reply}
-		if w.Header().Get("Content-Type") == "text/event-stream" {
+		if strings.HasPrefix(reply, "event: ") {
+			values = strings.Split(strings.TrimSpace(namedEvent.ReplaceAllString(reply, "$2\n")), "\n")
+		} else if w.Header().Get("Content-Type") == "text/event-stream" {
 			g.Expect(reply).To(MatchRegexp(`^(data: [^\r\n]+\n\n)+data: \[DONE\]\n\n$`))
 			values = strings.Split(strings.TrimSuffix(reply, "data: [DONE]\n\n"), "\n\ndata: ")
 			values[0] = strings.TrimPrefix(values[0], "data: ")

@@ -25,8 +25,10 @@ const (
 // job is a completion request of either kind, checked and ready to run.
 type job struct {
 	generate.Request
+	api          API
+	inherited    [2]int // see Plan
 	echo         *echo  // nil unless the reply starts with the prompt
-	chat         []byte // the body, if it is a chat request
+	chat         []byte // the body, if it is a chat request or has been translated to one
 	choices      int
 	stream       bool
 	includeUsage bool

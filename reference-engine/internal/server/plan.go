@@ -10,14 +10,28 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/parse"
 )
 
+// API is the route by which a request came.
+type API int
+
+// The routes.
+const (
+	Chat API = iota
+	Completions
+	Responses
+	Messages
+	CountTokens // only Plan.Account has an effect
+)
+
 // Plan is how the engine means to answer a completion request.
 type Plan struct {
 	generate.Request // its Prompt is not yet compressed
 	Compression      compress.Settings
 	Vocabulary       generate.Vocabulary
 	ContextLength    int
+	API              API
 	Stream           bool
-	Chat             []byte // the body of a chat request; nil on the plain route
+	Chat             []byte // the body of a chat request, or of its translation; nil on the plain route
+	Inherited        [2]int // from and up to which index its messages are those of previous_response_id
 	Choices          int    // how many replies to write, one after another
 	// Choice turns a copy of the final Request into that of one reply. It gives each its own draws.
 	Choice func(index int, request *generate.Request)
@@ -25,6 +39,8 @@ type Plan struct {
 	SpellCall func(parse.Call) []ToolCall
 	// Account, if set, has the last word on the usage.
 	Account func(*Counts)
+	// Send, if set, returns the events that a stream sends in place of one.
+	Send func(event string) []string
 	// Context ends with the request.
 	Context context.Context
 	// Render turns the body of a chat request into its prompt.
@@ -41,6 +57,7 @@ type Counts struct {
 func (s *server) plan(ctx context.Context, j job) Plan {
 	p := Plan{Request: j.Request, Compression: s.Compression, Vocabulary: s.vocabulary, Stream: j.stream, Chat: j.chat, Context: ctx}
 	p.Mode, p.Speculation, p.ContextLength = s.Mode, s.Speculation, s.Info.ContextLength
+	p.API, p.Inherited = j.api, j.inherited
 	p.Choices, p.SpellCall = j.choices, callSpeller(j.Format.Dialect, j.stream)
 	p.Choice = func(index int, request *generate.Request) { request.Sampling.Choice = index }
 	p.Render = func(body []byte) ([]int32, error) {

@@ -73,73 +73,77 @@ func (s *server) newEnvelope(idPrefix, object string) envelope {
 	return envelope{ID: idPrefix + "-" + rand.Text(), Object: object, Created: time.Now().Unix(), Model: s.Name, Choices: []any{}}
 }
 
-// reply runs a job and answers with it. Every chunk of a stream shares head.
-func (s *server) reply(ctx context.Context, w http.ResponseWriter, j job, head envelope, f format) error {
-	if j.stream {
-		return s.replyStreamed(ctx, w, j, head, f)
+// reply runs a job for each prompt of a request, and answers with all their choices. Every chunk of a stream shares head.
+func (s *server) reply(ctx context.Context, w http.ResponseWriter, jobs []job, head envelope, formatOf func(job) format) error {
+	var used usage
+	var err error
+	events := &stream{w: w}
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		j, plan := jobs[i], s.plan(ctx, jobs[i])
+		emit := gather(&head, formatOf(j))
+		if j.stream {
+			events.send, emit = plan.Send, relay(events, head, formatOf(j), j.Logprobs)
+		}
+		var counts Counts
+		counts, err = s.run(ctx, j, plan, func(p part) error {
+			p.index += i * j.choices
+			return emit(p)
+		})
+		used.add(j, counts)
 	}
+	head.Usage = &used
+	switch {
+	case err != nil && !events.opened:
+		return err
+	case err != nil:
+		events.err = nil // The failure may have been to encode a chunk.
+		events.write(errorBody{explain(err)})
+	case !jobs[0].stream:
+		return writeJSON(w, http.StatusOK, head)
+	default:
+		if jobs[0].includeUsage {
+			events.write(head)
+		}
+		events.writeData("[DONE]")
+	}
+	return nil
+}
+
+// gather adds each choice to an unstreamed reply, once it is whole.
+func gather(whole *envelope, f format) func(part) error {
 	var all part
-	result, err := s.run(ctx, j, func(p part) error {
+	return func(p part) error {
 		all.Tokens = append(all.Tokens, p.Tokens...)
 		all.ids, all.calls = append(all.ids, p.ids...), append(all.calls, p.calls...)
 		all.Append(p.Delta)
 		if p.finish != nil {
 			all.index, all.finish = p.index, p.finish
-			head, all = f.whole(head, all), part{}
+			*whole, all = f.whole(*whole, all), part{}
 		}
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	head.Usage = j.usage(result)
-	return writeJSON(w, http.StatusOK, head)
 }
 
-func (s *server) replyStreamed(ctx context.Context, w http.ResponseWriter, j job, head envelope, f format) error {
-	// The stream opens with its first token, so that a failure before that still has a status code.
-	opened := 0 // choices
-	result, err := s.run(ctx, j, func(p part) error {
-		if opened == 0 {
-			w.Header().Set("Content-Type", "text/event-stream")
-			w.Header().Set("Cache-Control", "no-cache")
+// relay sends each part that has something to say.
+func relay(events *stream, head envelope, f format, logprobs bool) func(part) error {
+	current := -1 // choice
+	return func(p part) error {
+		if p.index != current {
+			current = p.index
+			events.write(f.opening(head, p.index))
 		}
-		if p.index == opened {
-			opened++
-			if err := writeEvent(w, f.opening(head, p.index)); err != nil {
-				return err
+		if !p.silent() || p.ids != nil || p.finish != nil || logprobs {
+			for _, chunk := range p.chunks() {
+				events.write(f.delta(head, chunk))
 			}
 		}
-		if p.silent() && p.ids == nil && p.finish == nil && !j.Logprobs {
-			return nil
-		}
-		for _, chunk := range p.chunks() {
-			if err := writeEvent(w, f.delta(head, chunk)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil && j.includeUsage {
-		head.Usage = j.usage(result)
-		err = writeEvent(w, head)
+		return events.err
 	}
-	// A last write can fail only because the client has gone.
-	switch {
-	case opened == 0:
-		return err
-	case err != nil:
-		_ = writeEvent(w, errorBody{explain(err)})
-	default:
-		_ = flush(w, []byte("data: [DONE]\n\n"))
-	}
-	return nil
 }
 
 // run waits for the job's turn with the model and passes its choices to emit, one after another. Each but the first
-// finds the prompt in the cache. The result sums them up.
-func (s *server) run(ctx context.Context, j job, emit func(part) error) (total Counts, err error) {
-	plan := s.plan(ctx, j)
+// finds the prompt in the cache. The result sums them up, and ends as the first does.
+func (s *server) run(ctx context.Context, j job, plan Plan, emit func(part) error) (total Counts, err error) {
 	total.Prompt = len(j.Prompt)
 	err = s.Scheduler.Do(ctx, func(turn *scheduler.Turn) (err error) {
 		var echoed generate.Step
@@ -167,7 +171,7 @@ func (s *server) run(ctx context.Context, j job, emit func(part) error) (total C
 				return err
 			}
 			if index == 0 {
-				total.Reused = result.Reused
+				total.Reused, total.Finish, total.StopString = result.Reused, result.Finish, result.StopString
 			}
 			total.Tokens, total.ReasoningTokens = total.Tokens+result.Tokens, total.ReasoningTokens+result.ReasoningTokens
 			total.Drafted, total.Accepted = total.Drafted+result.Drafted, total.Accepted+result.Accepted
@@ -203,14 +207,16 @@ func (j job) promptIDs() []int32 {
 	return j.Prompt
 }
 
-func (j job) usage(result Counts) *usage {
-	u := &usage{PromptTokens: result.Prompt, CompletionTokens: result.Tokens, TotalTokens: result.Prompt + result.Tokens}
+func (u *usage) add(j job, counts Counts) {
+	u.PromptTokens += counts.Prompt
+	u.CompletionTokens += counts.Tokens
+	u.TotalTokens += counts.Prompt + counts.Tokens
 	details := &u.CompletionTokensDetails
-	details.ReasoningTokens = result.ReasoningTokens
-	details.AcceptedDrafts, details.RejectedDrafts = result.Accepted, result.Drafted-result.Accepted
+	details.ReasoningTokens += counts.ReasoningTokens
+	details.AcceptedDrafts += counts.Accepted
+	details.RejectedDrafts += counts.Drafted - counts.Accepted
 	// Echoed logprobs need the whole prompt computed, and the reply reuses only that work.
 	if j.echo == nil || !j.Logprobs {
-		u.PromptTokensDetails.CachedTokens = min(result.Reused, result.Prompt)
+		u.PromptTokensDetails.CachedTokens += min(counts.Reused, counts.Prompt)
 	}
-	return u
 }

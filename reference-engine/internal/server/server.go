@@ -1,10 +1,11 @@
-// Package server is the engine's HTTP interface: the OpenAI completion routes, and the /inferdiff
+// Package server is the engine's HTTP interface: OpenAI's and Anthropic's routes, and the /inferdiff
 // routes through which the harness tokenizes, renders and scores.
 package server
 
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
@@ -14,6 +15,8 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/translate/messages"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/translate/responses"
 )
 
 // Config is the model to serve.
@@ -68,6 +71,7 @@ type server struct {
 	Config
 	vocabulary vocabulary
 	started    time.Time
+	responses  responses.Store
 }
 
 // handler answers a request, or returns an error without having written anything.
@@ -86,6 +90,10 @@ func New(config Config) http.Handler {
 		{http.MethodGet, "/v1/models", s.models},
 		{http.MethodPost, "/v1/chat/completions", s.chatCompletions},
 		{http.MethodPost, "/v1/completions", s.completions},
+		{http.MethodPost, "/v1/responses", s.createResponse},
+		{http.MethodGet, "/v1/responses/{id}", s.getResponse},
+		{http.MethodPost, "/v1/messages", s.createMessage},
+		{http.MethodPost, "/v1/messages/count_tokens", s.countTokens},
 		{http.MethodPost, "/reset_prefix_cache", s.flush},
 		{http.MethodGet, "/inferdiff/model", s.describeModel},
 		{http.MethodGet, "/inferdiff/vocabulary", s.listVocabulary},
@@ -97,6 +105,7 @@ func New(config Config) http.Handler {
 		mux.Handle(route.method+" "+route.path, route.handle)
 		mux.Handle(route.path, wrongMethod(route.method))
 	}
+	mux.Handle("DELETE /v1/responses/{id}", handler(s.deleteResponse))
 	mux.Handle("/", handler(notFound))
 	return mux
 }
@@ -111,8 +120,12 @@ func Loading() http.Handler {
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := h(w, r); err != nil {
 		problem := explain(err)
+		var body any = errorBody{problem}
+		if strings.HasPrefix(r.URL.Path, "/v1/messages") {
+			body = messages.Error(problem.status, problem.Message)
+		}
 		// If this fails too, the client has gone.
-		_ = writeJSON(w, problem.status, errorBody{problem})
+		_ = writeJSON(w, problem.status, body)
 	}
 }
 

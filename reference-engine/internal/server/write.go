@@ -2,11 +2,14 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // writeTimeout bounds each write, because a stream whose client stops reading holds a seat.
@@ -49,13 +52,43 @@ func writePieces(w http.ResponseWriter, status int, pieces ...[]byte) {
 	}
 }
 
-// writeEvent sends a value as one server-sent event.
-func writeEvent(w http.ResponseWriter, value any) error {
+// stream sends server-sent events. It opens with the first, so that a failure before that still has a status code.
+type stream struct {
+	w      http.ResponseWriter
+	named  bool                  // each event has its type for a name
+	send   func(string) []string // see Plan.Send
+	opened bool
+	err    error // the first, after which nothing is sent
+}
+
+func (s *stream) write(value any) {
 	line, err := encode(value)
 	if err != nil {
-		return err
+		s.err = cmp.Or(s.err, err)
+		return
 	}
-	return flush(w, fmt.Appendf(nil, "data: %s\n", line))
+	events := []string{string(bytes.TrimSpace(line))}
+	if s.send != nil {
+		events = s.send(events[0])
+	}
+	for _, event := range events {
+		s.writeData(event)
+	}
+}
+
+func (s *stream) writeData(data string) {
+	if !s.opened {
+		s.opened = true
+		s.w.Header().Set("Content-Type", "text/event-stream")
+		s.w.Header().Set("Cache-Control", "no-cache")
+	}
+	var name []byte
+	if s.named {
+		name = fmt.Appendf(nil, "event: %s\n", gjson.Get(data, "type").Str)
+	}
+	if s.err == nil {
+		s.err = flush(s.w, fmt.Appendf(name, "data: %s\n\n", data))
+	}
 }
 
 func flush(w http.ResponseWriter, data []byte) error {
