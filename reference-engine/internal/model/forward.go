@@ -38,6 +38,8 @@ type Input struct {
 	Visit      func(index int, logits []float32)
 	// Shortcut may be used in place of Visit, where that saves fetching the logits from a device. It may be nil.
 	Shortcut *Shortcut
+	// LastState is given what the output layer reads for the last token, whose logits must be wanted. It may be nil.
+	LastState func(state []float32)
 }
 
 // Shortcut is for a caller that needs only a summary of each position's logits.

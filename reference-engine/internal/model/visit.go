@@ -26,6 +26,13 @@ func (m *Model) visitLogits(ctx context.Context, p *pass.Pass, backend kernels.B
 			}
 			index, row, unvisited = index+count, row+count, unvisited.Rows(count, unvisited.Len())
 		}
+		if feed.LastState != nil {
+			state := make([]float32, m.network.HiddenSize)
+			if err := backend.Download(state, m.network.FinalState(p, row-1)); err != nil {
+				return err
+			}
+			feed.LastState(state)
+		}
 	}
 	return nil
 }

@@ -130,3 +130,8 @@ func (n *Network) Predict(p *pass.Pass, logits kernels.Buffer, first int) {
 	rows.Normalize(o.normalized, pass.Stream, o.norm)
 	rows.Logits(logits, o.normalized, o.linear, o.scale)
 }
+
+// FinalState returns what the output layer has read for a row that Predict has been given.
+func (n *Network) FinalState(p *pass.Pass, row int) kernels.Buffer {
+	return p.Rows(row, row+1).Values(n.decoder.Output.normalized)
+}

@@ -84,6 +84,7 @@ func (c *call) feed(count int) Feed {
 	if start+count == len(c.Tokens) {
 		// A pass that failed may have visited a part of the tree, which must be computed whole all the same.
 		input.Parents, input.LogitsFrom = c.Parents, min(input.LogitsFrom, count-len(c.Parents))
+		input.LastState = c.LastState
 	}
 	if c.Shortcut != nil {
 		input.Shortcut = &model.Shortcut{

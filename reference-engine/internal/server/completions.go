@@ -26,19 +26,12 @@ func (s *server) completions(w http.ResponseWriter, r *http.Request) error {
 	j.Top = f.integer("logprobs", 0, 0, maxTopLogprobs)
 	wantsEcho := f.boolean("echo")
 	j.api = Completions
-	var jobs []job
-	for _, prompt := range s.readPrompts(f, "prompt") {
-		one := j
-		if err := one.setPrompt(prompt.name, prompt.tokens, s.Info); err != nil {
-			return err
-		}
-		if wantsEcho {
-			one.echo = newEcho(s.vocabulary, prompt.text, prompt.tokens)
-		}
-		jobs = append(jobs, one)
+	jobs, err := s.plainJobs(f, "prompt", j)
+	if err != nil {
+		return err
 	}
-	if f.err != nil {
-		return f.err
+	for i := 0; wantsEcho && i < len(jobs); i++ {
+		jobs[i].echo = newEcho(s.vocabulary, jobs[i].text, jobs[i].Prompt)
 	}
 	return s.reply(r.Context(), w, jobs, s.newEnvelope("cmpl", "text_completion"), func(j job) format { return textFormat{j, s.vocabulary} })
 }

@@ -26,9 +26,12 @@ const (
 type job struct {
 	generate.Request
 	api          API
-	inherited    [2]int // see Plan
-	echo         *echo  // nil unless the reply starts with the prompt
-	chat         []byte // the body, if it is a chat request or has been translated to one
+	inherited    [2]int // see Plan, as for the next two
+	batch        [][]int32
+	place        int
+	text         *string // of a plain prompt, unless it was given as ids
+	echo         *echo   // nil unless the reply starts with the prompt
+	chat         []byte  // the body, if it is a chat request or has been translated to one
 	choices      int
 	stream       bool
 	includeUsage bool

@@ -20,6 +20,7 @@ const (
 	Responses
 	Messages
 	CountTokens // only Plan.Account has an effect
+	Embeddings  // only Prompt and Mode have an effect
 )
 
 // Plan is how the engine means to answer a completion request.
@@ -30,9 +31,11 @@ type Plan struct {
 	ContextLength    int
 	API              API
 	Stream           bool
-	Chat             []byte // the body of a chat request, or of its translation; nil on the plain route
-	Inherited        [2]int // from and up to which index its messages are those of previous_response_id
-	Choices          int    // how many replies to write, one after another
+	Chat             []byte    // the body of a chat request, or of its translation; nil on the plain route
+	Inherited        [2]int    // from and up to which index its messages are those of previous_response_id
+	Batch            [][]int32 // all the prompts of a plain request, each of which has a plan of its own
+	Place            int       // of this one among them
+	Choices          int       // how many replies to write, one after another
 	// Choice turns a copy of the final Request into that of one reply. It gives each its own draws.
 	Choice func(index int, request *generate.Request)
 	// SpellCall returns what is sent for a call. A stream gives each piece a chunk of its own.
@@ -57,7 +60,7 @@ type Counts struct {
 func (s *server) plan(ctx context.Context, j job) Plan {
 	p := Plan{Request: j.Request, Compression: s.Compression, Vocabulary: s.vocabulary, Stream: j.stream, Chat: j.chat, Context: ctx}
 	p.Mode, p.Speculation, p.ContextLength = s.Mode, s.Speculation, s.Info.ContextLength
-	p.API, p.Inherited = j.api, j.inherited
+	p.API, p.Inherited, p.Batch, p.Place = j.api, j.inherited, j.batch, j.place
 	p.Choices, p.SpellCall = j.choices, callSpeller(j.Format.Dialect, j.stream)
 	p.Choice = func(index int, request *generate.Request) { request.Sampling.Choice = index }
 	p.Render = func(body []byte) ([]int32, error) {

@@ -18,7 +18,25 @@ type plainPrompt struct {
 	tokens []int32
 }
 
-// readPrompts reads a string or a list of ids, or a batch of those. It returns nil if the request has a problem.
+// plainJobs returns a copy of a job for each prompt in a field.
+func (s *server) plainJobs(f *fields, name string, j job) (jobs []job, _ error) {
+	prompts := s.readPrompts(f, name)
+	if f.err != nil {
+		return nil, f.err
+	}
+	j.batch = make([][]int32, len(prompts))
+	for i, prompt := range prompts {
+		one := j
+		if err := one.setPrompt(prompt.name, prompt.tokens, s.Info); err != nil {
+			return nil, err
+		}
+		one.text, one.place, one.batch[i] = prompt.text, i, prompt.tokens
+		jobs = append(jobs, one)
+	}
+	return jobs, nil
+}
+
+// readPrompts reads a string or a list of ids, or a batch of those.
 func (s *server) readPrompts(f *fields, name string) (prompts []plainPrompt) {
 	value := f.get(name)
 	switch first := value.Get("0"); {
@@ -30,9 +48,6 @@ func (s *server) readPrompts(f *fields, name string) (prompts []plainPrompt) {
 		for i, item := range value.Array() {
 			prompts = append(prompts, s.readPrompt(f, fmt.Sprintf("%s[%d]", name, i), item))
 		}
-	}
-	if f.err != nil {
-		return nil
 	}
 	return prompts
 }

@@ -90,6 +90,7 @@ func New(config Config) http.Handler {
 		{http.MethodGet, "/v1/models", s.models},
 		{http.MethodPost, "/v1/chat/completions", s.chatCompletions},
 		{http.MethodPost, "/v1/completions", s.completions},
+		{http.MethodPost, "/v1/embeddings", s.embeddings},
 		{http.MethodPost, "/v1/responses", s.createResponse},
 		{http.MethodGet, "/v1/responses/{id}", s.getResponse},
 		{http.MethodPost, "/v1/messages", s.createMessage},

@@ -36,6 +36,9 @@ func (p *Pass) Rows(from, to int) *Pass {
 	return &Pass{variant: p.variant, buffers: views(p.buffers, from, to), rounded: p.rounded}
 }
 
+// Values returns what a buffer holds.
+func (p *Pass) Values(b Buffer) kernels.Buffer { return p.buffers[b] }
+
 // Embed starts the residual stream from the tokens' rows of a table, times scale.
 func (p *Pass) Embed(table *Linear, scale float32) {
 	p.variant.Backend.Embed(p.buffers[Stream], table.Weights, p.tokens)
