@@ -149,6 +149,9 @@ func (c *Case) Add(event Event) error {
 
 // Read makes a sample of an exchange.
 func (c *Case) Read(exchange Exchange) *Sample {
+	if exchange.Route != nil {
+		return rawSample(exchange)
+	}
 	sent := exchange.Request
 	for _, key := range exchange.Neutral {
 		exchange.Request, _ = sjson.DeleteBytes(exchange.Request, gjson.Escape(key)) // A key that is not there changes nothing.

@@ -1,6 +1,9 @@
 package history
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Event is one line of the history. Besides the target and the case, exactly one field is set.
 type Event struct {
@@ -80,6 +83,14 @@ type Exchange struct {
 	// Verbatim marks a request that leaves the sampler to the server's defaults. In any other, Neutral names the fields that were added to turn those off.
 	Verbatim bool     `json:"verbatim,omitempty"`
 	Neutral  []string `json:"neutral,omitempty"`
+
+	// Route is set for a raw request. Headers are the step's own, with their variables and not those variables' values.
+	Route   *Route   `json:"route,omitempty"`
+	Headers []string `json:"headers,omitempty"`
+	// Expect is a list of assertions, as a scenario writes them.
+	Expect json.RawMessage `json:"expect,omitempty"`
+	// Follows is the number of the exchange whose reply this one's messages go on from, or 0.
+	Follows int `json:"follows,omitempty"`
 
 	Request  Bytes    `json:"request"`
 	Response Response `json:"response"`

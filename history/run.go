@@ -170,9 +170,11 @@ type Target struct {
 	ChatURL string `json:"chat_url,omitempty"`
 	// KeyVariable is the environment variable that held the API key, if one was sent.
 	KeyVariable string `json:"key_variable,omitempty"`
-	Model       string `json:"model,omitempty"`
-	Server      string `json:"server,omitempty"`
-	Version     string `json:"version,omitempty"`
+	// Headers are those that it was sent, with variables in place of their values.
+	Headers []string `json:"headers,omitempty"`
+	Model   string   `json:"model,omitempty"`
+	Server  string   `json:"server,omitempty"`
+	Version string   `json:"version,omitempty"`
 
 	// LaunchDigest changes with a launched server's command and the files that it names.
 	LaunchDigest string `json:"launch_digest,omitempty"`

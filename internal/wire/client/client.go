@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
 
 // The defaults leave room for a large model reading a long prompt on a CPU.
@@ -34,6 +36,9 @@ type Options struct {
 	URL string
 	// APIKey is sent as a bearer token, unless the URL has a user and password.
 	APIKey string
+	// Headers go with every request, in place of any of the same names. Their secrets, and Secrets, are taken out of replies.
+	Headers []secret.Header
+	Secrets []string
 	// KeyAdvice ends the error of a server that wants a key, or another one.
 	KeyAdvice string
 	// Timeout limits each attempt, from connecting to the reply's last byte.
@@ -81,7 +86,7 @@ func New(options Options) (*Client, error) {
 	return &Client{
 		options: options,
 		address: address,
-		secrets: secretsOf(options.APIKey, address),
+		secrets: secretsOf(options, address),
 		transport: &http.Transport{
 			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSHandshakeTimeout:    connectTimeout,

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -27,7 +28,8 @@ const closingGrace = time.Second
 // request says what one attempt sends.
 type request struct {
 	url string
-	// body is nil for a GET.
+	// method is "" for a POST, or for a GET if body is nil.
+	method   string
 	body     []byte
 	streamed bool
 	// read, if set, reads as much as it likes of a reply with no error status. It reports whether it saw
@@ -86,7 +88,7 @@ func (e *exchange) roundTrip(ctx context.Context) error {
 	if e.request.body != nil {
 		method = http.MethodPost
 	}
-	outgoing, err := http.NewRequestWithContext(ctx, method, e.request.url, bytes.NewReader(e.request.body))
+	outgoing, err := http.NewRequestWithContext(ctx, cmp.Or(e.request.method, method), e.request.url, bytes.NewReader(e.request.body))
 	if err != nil {
 		return errors.New("the request could not be built") // The library's error would quote the URL.
 	}
@@ -101,6 +103,7 @@ func (e *exchange) roundTrip(ctx context.Context) error {
 	outgoing.Header.Set("User-Agent", "inferdiff")
 	outgoing.Header.Set("Accept-Encoding", "identity")
 	e.client.authorize(outgoing)
+	e.client.addHeaders(outgoing)
 
 	// A bare transport, unlike an http.Client, follows no redirect.
 	incoming, err := e.client.transport.RoundTrip(outgoing) //nolint:bodyclose // drain closes it.

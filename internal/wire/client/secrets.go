@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
@@ -32,8 +33,18 @@ type secrets struct {
 	short       *regexp.Regexp // removed from errors only, as whole words; may be nil
 }
 
-func secretsOf(apiKey string, server address) secrets {
-	values := []string{apiKey}
+// isNoWord reports whether a text is one that no model writes by chance, short as it is.
+func isNoWord(text string) bool {
+	const fewest = 8
+	return len(text) >= fewest && strings.ContainsFunc(text, unicode.IsDigit) && strings.ContainsFunc(text, unicode.IsLetter)
+}
+
+func secretsOf(options Options, server address) secrets {
+	apiKey, ofHeaders := options.APIKey, slices.Clone(options.Secrets)
+	for _, header := range options.Headers {
+		ofHeaders = append(ofHeaders, header.Secrets()...)
+	}
+	values := append([]string{apiKey}, ofHeaders...)
 	if server.user != nil {
 		password, _ := server.user.Password()
 		values = append(values, cmp.Or(password, server.user.Username()), basicCredentials(server.user))
@@ -49,7 +60,7 @@ func secretsOf(apiKey string, server address) secrets {
 	var short []string
 	for _, value := range values {
 		for _, spelling := range secret.Spellings(value) {
-			if len(value) >= distinctiveLength {
+			if len(value) >= distinctiveLength || isNoWord(value) && slices.Contains(ofHeaders, value) {
 				found.distinctive = append(found.distinctive, spelling)
 			} else if len(value) >= shortestLength {
 				short = append(short, wholeWord(spelling))
