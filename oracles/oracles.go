@@ -29,6 +29,7 @@ func List() []Oracle {
 		{"no-degeneration", "no reply is one repeated token, a loop, stray script or blank", func() judge.Oracle { return &noDegeneration{TrustReference: true} }},
 		{"no-flat-logits", "logprobs are finite, and neither uniform nor frozen", func() judge.Oracle { return &noFlatLogits{} }},
 		{filesOrEngineName, "the weight files are sound; and if other checks fail, whether the files or the engine are at fault", func() judge.Oracle { return &filesOrEngine{} }},
+		{scenarios.Expect, "a step's own assertions hold", func() judge.Oracle { return &expect{} }},
 		{"known-answer", "replies hold the right answer, unless the model itself misses it", func() judge.Oracle { return &knownAnswer{AtLeast: 1, TrustReference: true, TrustSentinels: true} }},
 		{"tool-calls", "tool calls fit their schema, and are those expected, the reference's and the other streaming mode's", func() judge.Oracle { return &toolCalls{AtLeast: 0.75} }},
 		{"tool-agreement", "over many requests, tools are called as often as on the reference, and as validly", func() judge.Oracle { return &toolAgreement{} }},

@@ -35,6 +35,8 @@ type caseRun struct {
 	unstreamed int
 	// leftOut has the reasons for which the case went on without some of its requests.
 	leftOut []history.End
+	// stopped says why a request that waited for a reply could not be sent, which cuts the case short.
+	stopped history.End
 	sent    int
 	// indexes has, for each exchange that the history holds, the index of its request in its round.
 	indexes []int
@@ -77,6 +79,9 @@ func (c *caseRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if end.Reason == "" {
+		end = c.stopped
+	}
 	end.Unstreamed, end.Restarted, end.Counts = c.unstreamed, restarted, c.counts
 	for _, why := range c.leftOut {
 		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))
@@ -95,7 +100,7 @@ func (c *caseRun) run(ctx context.Context) error {
 func (c *caseRun) runAnew(ctx context.Context) error {
 	c.target.process.Crashed("a request of an earlier case killed it")
 	if !c.scenario.Soak {
-		c.sent, c.unstreamed, c.indexes, c.leftOut = 0, 0, nil, nil
+		c.sent, c.unstreamed, c.indexes, c.leftOut, c.stopped = 0, 0, nil, nil, history.End{}
 		if err := c.record(history.Event{Anew: true}); err != nil {
 			return err
 		}

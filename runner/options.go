@@ -89,7 +89,7 @@ func (o Options) Check() error {
 		names = append(names, t.Name)
 	}
 	if o.ReferenceServer != nil {
-		t, err := o.newTarget(*o.ReferenceServer)
+		t, err := o.newTarget(o.referenceServer())
 		if err != nil {
 			return fmt.Errorf("the reference: %w", err)
 		}
@@ -126,9 +126,15 @@ func (o Options) TakesTurns() bool {
 
 // OnReference returns the options that run the cases on the reference server alone, with the key that it has as the reference.
 func (o Options) OnReference() Options {
-	server := *o.ReferenceServer
+	server := o.referenceServer()
 	key, _ := o.keyFor(server) // The run reports it.
 	server.KeyVariable, server.Indirect = cmp.Or(server.KeyVariable, key.Variable), true
 	o.Targets, o.ReferenceServer = []Target{server}, nil
 	return o
+}
+
+func (o Options) referenceServer() Target {
+	server := *o.ReferenceServer
+	server.isReference = true
+	return server
 }

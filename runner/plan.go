@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/scripting"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
@@ -19,6 +20,9 @@ type planned struct {
 	flush      bool
 	hangUp     scenarios.HangUp
 	fromReply  scenarios.Derivation
+	headers    []secret.Header
+	// waiting is set until the replies that the request is made from have come.
+	waiting *scenarios.Request
 }
 
 // plan makes a round's requests, or says why the case cannot go on.
@@ -33,23 +37,20 @@ func (c *caseRun) plan(ctx context.Context, round int) ([]planned, history.End, 
 	}
 	var exchanges []planned
 	for index, request := range requests {
-		asked := history.ReadRequest(request.Body)
-		exchange, lack, err := c.fit(ctx, round, request, asked)
-		switch unscripted, lacks := errors.AsType[*scripting.Lack](err); {
-		case errors.Is(err, errNeverCut):
-		case lacks:
-			c.leaveOut(history.End{Lacks: unscripted.Feature, Reason: unscripted.Reason})
-		case err != nil:
-			return nil, history.End{}, err
-		case asked.Stream && !c.target.Streaming && lack.Reason == "":
-			c.unstreamed++
-		case lack.Reason == "":
-			exchanges = append(exchanges, planned{exchange, index, request.Concurrent, request.Flush, request.HangUp, request.FromReply})
-		case c.scenario.Soak || c.scenario.NeedsPuppet() || lack.Declared == history.PartStreamedTools || request.Optional && request.Sentinel && lack.Declared != "":
-			c.leaveOut(lack)
-		default:
-			return nil, lack, nil
+		if request.Waits() {
+			exchanges = append(exchanges, planned{Exchange: history.Exchange{Round: round, Step: request.Step}, index: index, concurrent: request.Concurrent, waiting: &request})
+			continue
 		}
+		next, lack, err := c.planRequest(ctx, round, index, request)
+		if err != nil || lack.Reason != "" {
+			return nil, lack, err
+		}
+		if next != nil {
+			exchanges = append(exchanges, *next)
+		}
+	}
+	if !slices.ContainsFunc(exchanges, func(next planned) bool { return next.waiting == nil }) {
+		exchanges = nil
 	}
 	if len(exchanges) == 0 && len(c.leftOut) > 0 {
 		return nil, c.leftOut[0], nil
@@ -63,6 +64,31 @@ func (c *caseRun) plan(ctx context.Context, round int) ([]planned, history.End, 
 	return exchanges, history.End{}, nil
 }
 
+// planRequest returns nil for a request that the case goes on without, and an end if it cannot go on.
+func (c *caseRun) planRequest(ctx context.Context, round, index int, request scenarios.Request) (*planned, history.End, error) {
+	asked := history.ReadRequest(request.Body)
+	exchange, lack, err := c.fit(ctx, round, request, asked)
+	switch unscripted, lacks := errors.AsType[*scripting.Lack](err); {
+	case errors.Is(err, errNeverCut):
+	case lacks:
+		c.leaveOut(history.End{Lacks: unscripted.Feature, Reason: unscripted.Reason})
+	case err != nil:
+		return nil, history.End{}, err
+	case asked.Stream && !c.target.Streaming && lack.Reason == "":
+		c.unstreamed++
+	case lack.Reason == "":
+		exchange.Expect, exchange.Headers = request.Expect, request.PublicHeaders()
+		return &planned{
+			Exchange: exchange, index: index, concurrent: request.Concurrent, flush: request.Flush, hangUp: request.HangUp, fromReply: request.FromReply, headers: request.Headers,
+		}, lack, nil
+	case c.scenario.Soak || c.scenario.NeedsPuppet() || lack.Declared == history.PartStreamedTools || request.Optional && request.Sentinel && lack.Declared != "":
+		c.leaveOut(lack)
+	default:
+		return nil, lack, nil
+	}
+	return nil, history.End{}, nil
+}
+
 // leaveOut notes that the case goes on without a request.
 func (c *caseRun) leaveOut(why history.End) {
 	if !slices.ContainsFunc(c.leftOut, func(known history.End) bool { return known.Lacks == why.Lacks && known.Declared == why.Declared }) {
@@ -72,6 +98,11 @@ func (c *caseRun) leaveOut(why history.End) {
 
 // fit makes the exchange for a request, or says what the target lacks for it.
 func (c *caseRun) fit(ctx context.Context, round int, request scenarios.Request, asked history.Request) (exchange history.Exchange, lack history.End, err error) {
+	if request.Route != nil {
+		return c.target.rawExchange(round, request), lack, nil
+	}
+	// What a user asserts must hold whatever a probe has found.
+	insists := c.scenario.Asserts() && c.scenario.Source() != scenarios.BuiltIn
 	parts := history.PartsOf(c.target.Reword(request))
 	if request.FromReply != "" {
 		parts = append(parts, history.Part{Name: map[bool]string{true: "logit_bias", false: "stop"}[request.FromReply == scenarios.BanFirstToken]})
@@ -84,10 +115,10 @@ func (c *caseRun) fit(ctx context.Context, round int, request scenarios.Request,
 	switch declared := c.target.Declared.Excludes(parts); {
 	case declared != "":
 		return exchange, history.End{Lacks: history.FeatureOf(declared), Declared: declared, Reason: declared + " is declared unsupported"}, nil
-	case c.target.NoSystem != "" && slices.Contains(parts, history.Part{Name: history.PartSystem}):
+	case !insists && c.target.NoSystem != "" && slices.Contains(parts, history.Part{Name: history.PartSystem}):
 		return exchange, history.End{Lacks: history.FeatureSystem, Reason: c.target.NoSystem}, nil
 	// A server that cannot make a call must say so, when the request demands one.
-	case asked.Tools != "" && c.target.NoTools != "" && (c.target.ToolsOff || !asked.ForcesCall() && !c.scenario.ForcesCall()):
+	case !insists && asked.Tools != "" && c.target.NoTools != "" && (c.target.ToolsOff || !asked.ForcesCall() && !c.scenario.ForcesCall()):
 		return exchange, history.End{Lacks: history.FeatureTools, Reason: c.target.NoTools}, nil
 	case asked.Effort != "" && !request.Literal && !c.target.Reasons:
 		return exchange, history.End{Lacks: history.FeatureReasoning, Reason: "the model does not reason"}, nil
@@ -107,8 +138,8 @@ func (c *caseRun) planResized(ctx context.Context, number, tokens int) (planned,
 	round, index := c.history().Sample(number).Round, c.indexes[number-1-c.history().Forgotten]
 	request := c.scenario.Resized(c.rules.Seed, round, index, tokens, c.counter(ctx, &countErr))
 	exchange, _, err := c.exchange(ctx, round, request, history.ReadRequest(request.Body))
-	exchange.Resizes = number
-	return planned{Exchange: exchange, index: index}, errors.Join(countErr, err)
+	exchange.Resizes, exchange.Headers = number, request.PublicHeaders()
+	return planned{Exchange: exchange, index: index, headers: request.Headers}, errors.Join(countErr, err)
 }
 
 // exchange also returns the size of the prompt, even if that is only a guess.

@@ -83,7 +83,7 @@ func (s *session) makeFolder() (_ string, err error) {
 
 // connectReferenceServer starts the server if it is ours to start. The caller must stop it.
 func (s *session) connectReferenceServer(ctx context.Context) (_ reference.Reference, err error) {
-	if s.referenceServer, err = s.newTarget(*s.options.ReferenceServer); err != nil {
+	if s.referenceServer, err = s.newTarget(s.options.referenceServer()); err != nil {
 		return nil, err
 	}
 	t := s.referenceServer

@@ -30,6 +30,8 @@ type Target struct {
 	// KeyVariable is the environment variable with the API key. If it is "", a started server is sent none, the
 	// run's only other target INFERDIFF_API_KEY, and its ReferenceServer INFERDIFF_REFERENCE_API_KEY.
 	KeyVariable string
+	// Headers go with every request to this server. Each is a line such as "X-Key: ${KEY}", with variables of the environment.
+	Headers []string
 	// Indirect marks a server that the user did not name for this run, as one from a stored run. It has no claim to those two keys.
 	Indirect bool
 	// ReferenceURL, if set, takes the place of the run's for this target.
@@ -42,6 +44,8 @@ type Target struct {
 	ReferenceRefusal error
 	// Declared holds the server to more than a probe can find out.
 	Declared history.Declared
+
+	isReference bool
 }
 
 type (
@@ -80,11 +84,18 @@ func (o Options) newTarget(given Target) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
+	headers, stepSecrets, err := o.headersFor(given)
+	if err != nil {
+		return nil, err
+	}
 	t.KeyVariable = key.Variable
+	for _, header := range headers {
+		t.Headers = append(t.Headers, string(header.PublicOfTarget()))
+	}
 	connect := func(server Server) (err error) {
 		t.LaunchDigest, t.recent = server.Digest, nil
 		t.Client, err = client.New(client.Options{
-			URL: server.URL, APIKey: key.Value, KeyAdvice: key.Advice, Timeout: o.Timeout,
+			URL: server.URL, APIKey: key.Value, KeyAdvice: key.Advice, Timeout: o.Timeout, Headers: headers, Secrets: stepSecrets,
 			OnWait: func(reason string, wait time.Duration) {
 				o.Progress.Status(fmt.Sprintf("%s; waiting up to %s", reason, wait.Round(time.Second)))
 			},

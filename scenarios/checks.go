@@ -9,7 +9,7 @@ import (
 
 func (l *loader) checkList(list *strictyaml.Node, cell cell) ([]Check, error) {
 	list, err := l.substitute(list, cell)
-	if err != nil {
+	if list == nil || err != nil {
 		return nil, err
 	}
 	if err := expectItems(list, "checks"); err != nil {
@@ -69,6 +69,9 @@ func (c *Case) addImpliedChecks() {
 		if indexOfCheck(c.Checks, name) < 0 {
 			c.Checks, c.implied = append(c.Checks, Check{Name: name, Steps: steps}), c.implied+1
 		}
+	}
+	if c.Asserts() {
+		add(Expect, nil)
 	}
 	if answering != nil {
 		// The tasks beside these steps have answers too, which the scenario did not ask to be held to.

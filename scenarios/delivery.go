@@ -59,8 +59,11 @@ func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 	if node.Get("reasoning") != nil {
 		d.NoReasoning = !fields.Reasoning
 	}
-	if node.Get("invalid") != nil {
-		d.Invalid = fields.Invalid
+	if given := fields.Invalid; given != nil {
+		if given.Kind != strictyaml.Bool && given.Value != "maybe" {
+			return given.Errorf("invalid must be true, false or maybe")
+		}
+		d.Invalid, s.mustErr = given.Value != "false", given.Value == "true"
 	}
 	if node.Get("verbatim") != nil {
 		d.Verbatim = fields.Verbatim
@@ -70,6 +73,12 @@ func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 	}
 	if expects := fields.Answer != "" || fields.Calls != nil; expects || fields.Cut || fields.FromReply != "" {
 		s.expectsDespiteCut = expects
+	}
+	if d.HangUp != "" && (fields.Expect != nil || fields.Capture != nil) {
+		return node.Get("hang_up").Errorf(`a reply that is hung up on is not judged, so it takes no "expect" or "capture"`)
+	}
+	if fields.Expect == nil && (fields.FromReply != "" || fields.Cut || d.HangUp != "") {
+		s.expect = nil // They were written for the whole reply.
 	}
 	if d.HangUp == HangUpMidway {
 		s.fields = overlay(s.fields, []field{{"stream", []byte("true")}})

@@ -37,6 +37,9 @@ func (l *loader) admit(p *plan, steps []step, node *strictyaml.Node) error {
 		for _, f := range s.fields {
 			size += len(f.key) + len(f.value)
 		}
+		if s.raw != nil {
+			size += len(s.raw.body)
+		}
 		l.expandedSteps, p.requests, p.bytes = l.expandedSteps+1, p.requests+s.repeat, p.bytes+s.repeat*size
 		switch {
 		case p.requests > roundRequestLimit.most:

@@ -23,6 +23,7 @@ type scenarioFields struct {
 	Order       string           `json:"order" oneof:"first,last"`
 	Needs       string           `json:"needs" oneof:"reference"`
 	Rounds      int              `json:"rounds" range:"1,1e5"`
+	Vars        *strictyaml.Node `json:"vars"`
 	Matrix      *strictyaml.Node `json:"matrix"`
 	Steps       *strictyaml.Node `json:"steps"`
 	Checks      *strictyaml.Node `json:"checks"`
@@ -52,7 +53,7 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 	if err := document.Decode("a scenario", &fields); err != nil {
 		return Scenario{}, err
 	}
-	for _, key := range []string{"name", "steps", "checks"} {
+	for _, key := range []string{"name", "steps"} {
 		if document.Get(key) == nil {
 			return Scenario{}, document.Errorf("a scenario needs %q", key)
 		}
@@ -73,7 +74,11 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 		Description: strings.TrimSpace(fields.Description),
 		order:       map[string]int{"first": -1, "last": 1}[fields.Order],
 	}
+	l.fillsText = fillsText(fields)
 	for _, cell := range cells {
+		if cell, err = l.withVars(cell, fields.Vars); err != nil {
+			return Scenario{}, err
+		}
 		c := Case{Scenario: fields.Name, Name: cell.name(fields.Name), Rounds: 1, Siblings: len(cells), NeedsReference: fields.Needs != "", Soak: fields.Soak, scriptable: fields.Scriptable}
 		if c.steps, err = l.steps(fields.Steps, cell); err != nil {
 			return Scenario{}, err
@@ -86,7 +91,12 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 			return Scenario{}, err
 		}
 		c.source = l.sourceOf(fields.Steps, cell, c.Checks)
-		c.addImpliedChecks()
+		if c.addImpliedChecks(); c.Checks == nil {
+			return Scenario{}, document.Errorf(`a scenario needs "checks", or a step with "expect"`)
+		}
+		if i := indexOfCheck(c.Checks, Expect); i >= 0 && !c.Asserts() {
+			return Scenario{}, fields.Checks.Errorf(`the check "expect" needs a step with "expect"`)
+		}
 		// Without a task there are no fresh values, and another round would tell nothing new.
 		if c.HasTask() {
 			c.Rounds = defaultRounds

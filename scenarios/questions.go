@@ -93,7 +93,7 @@ func (c Case) AskingAgain(questions []Question) Case {
 // HasNewSteps reports whether a built-in case has a step that the earlier run would have sent, had it been there.
 func (c Case) HasNewSteps() bool {
 	return c.source == BuiltIn && slices.ContainsFunc(c.steps, func(s step) bool {
-		return c.earlier.byStep[inRound{0, s.label()}] == nil && s.chance == 0 && !s.delivery.Invalid && s.delivery.FromReply == ""
+		return c.earlier.byStep[inRound{0, s.label()}] == nil && s.chance == 0 && s.raw == nil && s.after == nil && !s.delivery.Invalid && s.delivery.FromReply == ""
 	})
 }
 
@@ -104,7 +104,7 @@ func (c Case) asEarlier(s step, round int, request Request) Request {
 		q = c.earlier.byDraw[inRound{round, s.draw}]
 	}
 	builtIn := c.source == BuiltIn
-	if q == nil || s.task == nil && !builtIn || s.pad.Context > 0 && q.PaddedTo != s.pad.Tokens || q.dwarfs(request) {
+	if q == nil || s.raw != nil || s.after != nil || s.task == nil && !builtIn || s.pad.Context > 0 && q.PaddedTo != s.pad.Tokens || q.dwarfs(request) {
 		return request
 	}
 	then, now := fieldsOf(q.Body), fieldsOf(request.Body)

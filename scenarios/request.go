@@ -47,7 +47,7 @@ func decodeRequest(request *strictyaml.Node) ([]field, error) {
 		switch {
 		case pair.Value.Plain && decimalComma.MatchString(pair.Value.Value):
 			return nil, pair.Value.Errorf("write a number with a decimal point and no comma, or quote it if it is text")
-		case pair.Key.Plain && slices.Contains(stepKeys, key):
+		case pair.Key.Plain && (slices.Contains(stepKeys, key) || key == "expect" && isAssertions(pair.Value)):
 			return nil, pair.Key.Errorf("%q belongs to the step, so indent it like \"request\"; quote it if it is meant for the server", key)
 		}
 		if kind, known := requestKinds[key]; known && pair.Value.Kind != strictyaml.Null {
@@ -61,6 +61,12 @@ func decodeRequest(request *strictyaml.Node) ([]field, error) {
 		return fields, checkMessages(messages)
 	}
 	return fields, nil
+}
+
+// isAssertions tells a step's "expect" from a server's field of that name, which older files may send.
+func isAssertions(node *strictyaml.Node) bool {
+	_, err := decodeAssertions("expect", node)
+	return err == nil
 }
 
 func checkMessages(messages *strictyaml.Node) error {

@@ -18,7 +18,7 @@ import (
 func (c Case) Round(seed uint64, round int, countTokens func(text string) int) []Request {
 	var requests []Request
 	for _, s := range c.stepsOf(seed, round) {
-		request := c.asEarlier(s, round, c.request(s, seed, round, countTokens))
+		request := s.withOwnTest(c.asEarlier(s, round, c.request(s, seed, round, countTokens)))
 		for range s.repeat {
 			requests = append(requests, request)
 		}
@@ -41,7 +41,7 @@ func (c Case) Resized(seed uint64, round, index, tokens int, countTokens func(te
 	}
 	s := steps[0]
 	s.pad.Tokens = max(tokens, 1) // A padded step keeps its values even if no filler fits.
-	return c.request(s, seed, round, countTokens)
+	return s.withOwnTest(c.request(s, seed, round, countTokens))
 }
 
 func (c Case) request(s step, seed uint64, round int, countTokens func(string) int) Request {
@@ -172,6 +172,10 @@ func (c Case) Digest() string {
 	for _, s := range c.steps {
 		if s.say != nil {
 			hash.Write(encode(s.say))
+		}
+		if s.raw != nil || s.after != nil || s.expect != nil || s.owed != nil || s.headers != nil {
+			own := s.withOwnTest(Request{})
+			hash.Write(encode([]any{own.Route, own.After, own.Expect, publicHeaders(s.headers)}))
 		}
 	}
 	if c.traffic != nil {

@@ -5,12 +5,13 @@ package scenarios
 import (
 	"encoding/json"
 
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/scenarios/internal/tasks"
 	"github.com/inferdiff/inferdiff/scenarios/internal/traffic"
 )
 
 // Format is the version of the scenario file format.
-const Format = 1
+const Format = 2
 
 // Scenario is a named group of cases.
 type Scenario struct {
@@ -64,7 +65,7 @@ type Check struct {
 // that check's options, set to their defaults and named by json tags.
 type Checks map[string]func() any
 
-// Request is one chat request of a case.
+// Request is one request of a case.
 type Request struct {
 	Step string
 	// Variant tells apart the requests of a step with `each`, by the labels of their values.
@@ -92,6 +93,17 @@ type Request struct {
 	// Secrets are random values in the prompt, which no reply to a prompt without them can know.
 	Secrets []string
 	Delivery
+
+	// Route is set for a raw request. Its Body is JSON, unless it IsText.
+	Route   *Route
+	IsText  bool
+	Headers []secret.Header
+	// Expect is the JSON of a list of assertions about the reply, or nil.
+	Expect []byte
+	// After is set if the messages go on from an earlier reply, so that Body lacks them.
+	After *Continuation
+	// Captures are the values from earlier replies that Filled takes, by name.
+	Captures map[string]Capture
 }
 
 // Call is a tool's Name, and its Arguments as the text of a JSON object.

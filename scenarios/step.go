@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/scenarios/internal/tasks"
 )
@@ -35,6 +36,15 @@ type step struct {
 	// chance is that of being sent in a round, or 0 for always.
 	chance   float64
 	delivery Delivery
+
+	raw     *rawRequest
+	after   *Continuation
+	headers []secret.Header
+	// expect has the assertions that are written, and owed those that later steps rely on.
+	expect, owed []assertion
+	mustErr      bool
+	// captured has the late variables that the step may use.
+	captured map[string]Capture
 }
 
 // padding brings a task's prompt up to a length.
@@ -72,9 +82,17 @@ type stepFields struct {
 	HangUp     string  `json:"hang_up" oneof:"early,midway"`
 	FromReply  string  `json:"from_reply" oneof:"stop-word,stop-inside,stop-across,stop-last,stop-near-miss,ban-first"`
 	Reasoning  bool    `json:"reasoning"`
-	Invalid    bool    `json:"invalid"`
 	Verbatim   bool    `json:"verbatim"`
 	Cut        bool    `json:"cut"`
+
+	Invalid *strictyaml.Node `json:"invalid"`
+	Expect  *strictyaml.Node `json:"expect"`
+	Capture *strictyaml.Node `json:"capture"`
+	After   string           `json:"after"`
+	Results *strictyaml.Node `json:"results"`
+	User    *strictyaml.Node `json:"user"`
+	HTTP    *strictyaml.Node `json:"http"`
+	Headers *strictyaml.Node `json:"headers"`
 }
 
 // plan is the steps of one case, as far as they have been read.
@@ -82,6 +100,8 @@ type plan struct {
 	steps []step
 	names []string
 	named map[string][]step
+	// captured has the variables of the steps before the one being read, and capturing has its own too.
+	captured, capturing map[string]Capture
 	// requests and bytes are what one round sends.
 	requests, bytes int
 }
@@ -90,7 +110,7 @@ func (l *loader) steps(list *strictyaml.Node, outer cell) ([]step, error) {
 	if err := expectItems(list, "steps"); err != nil {
 		return nil, err
 	}
-	p := &plan{named: map[string][]step{}}
+	p := &plan{named: map[string][]step{}, capturing: map[string]Capture{}}
 	for _, source := range list.Items {
 		if err := l.addStep(p, source, outer); err != nil {
 			return nil, err
@@ -119,7 +139,7 @@ func (l *loader) addStep(p *plan, source *strictyaml.Node, outer cell) error {
 	}
 	first, template := len(p.steps), source.Without("each")
 	for _, inner := range cells {
-		node, err := l.substitute(template, outer.with(inner))
+		node, err := l.fillStep(template, outer.with(inner), p.captured)
 		if err != nil {
 			return err
 		}
@@ -127,11 +147,22 @@ func (l *loader) addStep(p *plan, source *strictyaml.Node, outer cell) error {
 		if err != nil {
 			return err
 		}
+		if capture := node.Get("capture"); capture != nil && !l.fillsText {
+			return capture.Errorf("a capture needs \"format: %d\" in this scenario", textFormat)
+		}
+		owed, err := p.decodeCaptures(node.Get("capture"), name, outer.with(inner))
+		if err != nil {
+			return err
+		}
+		for i := range made {
+			made[i].owed, made[i].captured = owed, p.captured
+		}
 		if err := l.admit(p, made, node); err != nil {
 			return err
 		}
 	}
 	p.named[name], p.names = p.steps[first:], append(p.names, name)
+	p.offerCaptures()
 	return nil
 }
 
@@ -166,6 +197,29 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 	if again := node.Get("again"); again != nil {
 		if bases = slices.Clone(earlier.named[fields.Again]); bases == nil {
 			return nil, again.Errorf("no earlier step is named %.40q%s", fields.Again, strictyaml.Suggest(fields.Again, earlier.names))
+		}
+	}
+	if node.Get("after") != nil {
+		if bases, err = earlier.follow(node, fields, each.name(name)); err != nil {
+			return nil, err
+		}
+	}
+	if fields.HTTP != nil {
+		if bases[0].raw, err = decodeRaw(fields.HTTP); err != nil {
+			return nil, err
+		}
+	}
+	if i := slices.IndexFunc(chatKeys, func(key string) bool { return node.Get(key) != nil }); i >= 0 && bases[0].raw != nil {
+		return nil, node.Get(chatKeys[i]).Errorf(`%q is for a chat request, and not for "http"`, chatKeys[i])
+	}
+	headers, err := decodeHeaders(fields.Headers)
+	if err != nil {
+		return nil, err
+	}
+	var expect []assertion
+	if fields.Expect != nil {
+		if expect, err = decodeAssertions("expect", fields.Expect); err != nil {
+			return nil, err
 		}
 	}
 	if fields.Task != nil {
@@ -209,6 +263,9 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 		if s.secrets = slices.Concat(s.secrets, secrets); fields.Answer != "" {
 			s.exact = fields.Exact
 		}
+		if s.headers = slices.Concat(s.headers, headers); expect != nil {
+			s.expect = expect
+		}
 		if calls != nil {
 			s.calls = calls
 		}
@@ -228,74 +285,24 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 	return bases, nil
 }
 
-func decodeSecrets(list *strictyaml.Node) (secrets []string, _ error) {
-	// Anything shorter would turn up in other replies by chance.
-	const shortest = 5
-	if list == nil {
-		return nil, nil
-	}
-	if err := expectItems(list, "secrets"); err != nil {
-		return nil, err
-	}
-	for _, item := range list.Items {
-		secret, err := item.Word("a secret")
-		if err != nil {
-			return nil, err
-		}
-		if len(secret) < shortest {
-			return nil, item.Errorf("a secret needs at least %d characters", shortest)
-		}
-		secrets = append(secrets, secret)
-	}
-	return secrets, nil
-}
-
-// decodeCalls reads the calls that a step expects. An empty list expects none, and stays apart from nil.
-func decodeCalls(list *strictyaml.Node) ([]Call, error) {
-	if list == nil {
-		return nil, nil
-	}
-	if err := list.Expect(strictyaml.List, "calls"); err != nil {
-		return nil, err
-	}
-	calls := []Call{}
-	for _, item := range list.Items {
-		call, err := decodeCall(item)
-		if err != nil {
-			return nil, err
-		}
-		calls = append(calls, call)
-	}
-	return calls, nil
-}
-
-func decodeCall(item *strictyaml.Node) (Call, error) {
-	var fields struct {
-		Name      string           `json:"name"`
-		Arguments *strictyaml.Node `json:"arguments"`
-	}
-	if err := item.Decode("a call", &fields); err != nil {
-		return Call{}, err
-	}
-	if fields.Name == "" || fields.Arguments == nil {
-		return Call{}, item.Errorf(`a call needs "name" and "arguments"; write arguments: {} for none`)
-	}
-	return Call{Name: fields.Name, Arguments: string(fields.Arguments.JSON())}, fields.Arguments.Expect(strictyaml.Mapping, "arguments")
-}
-
 // checkSource makes sure that a step's messages come from exactly one place.
 func checkSource(node *strictyaml.Node) error {
 	var messages *strictyaml.Node
 	if request := node.Get("request"); request != nil {
 		messages = request.Get("messages")
 	}
-	sources := slices.DeleteFunc([]*strictyaml.Node{node.Get("task"), node.Get("again"), messages},
+	sources := slices.DeleteFunc([]*strictyaml.Node{node.Get("task"), node.Get("again"), node.Get("after"), node.Get("http"), messages},
 		func(source *strictyaml.Node) bool { return source == nil })
 	if len(sources) == 0 {
-		return node.Errorf(`a step needs "task", "again", or a "request" with "messages"`)
+		return node.Errorf(`a step needs "task", "again", "after", "http", or a "request" with "messages"`)
 	}
 	if len(sources) > 1 {
-		return sources[1].Errorf(`a step takes only one of "task", "again" and a request's "messages"`)
+		return sources[1].Errorf(`a step takes only one of "task", "again", "after", "http" and a request's "messages"`)
+	}
+	for _, key := range []string{"results", "user"} {
+		if node.Get(key) != nil && node.Get("after") == nil {
+			return node.Get(key).Errorf(`%q needs "after", to name the step whose reply it follows`, key)
+		}
 	}
 	for _, key := range []string{"system", "pad"} {
 		if node.Get(key) != nil && node.Get("task") == nil {

@@ -22,6 +22,6 @@ steps:
   - name: too long
     task: {needle: {depth: 0}}
     pad: {context: 1.4}
-    invalid: true
+    invalid: maybe
     request: {temperature: 0, max_tokens: 8}
 checks: [whole-prompt]

@@ -10,7 +10,7 @@ matrix:
     error:
       name: stress
       each: {mistake: {role: {role: nobody, temperature: 0}, temperature: {role: user, temperature: -1}}, stream: [false, true]}
-      invalid: true
+      invalid: maybe
       request: {messages: [{role: $mistake.role, content: Hi}], temperature: $mistake.temperature, max_tokens: 2, stream: $stream}
     long-reply: {name: stress, task: *count, cut: true, request: {temperature: 0, max_tokens: 400}}
 steps:

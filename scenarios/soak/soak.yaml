@@ -26,6 +26,6 @@ steps:
   - {name: leave, each: {when: [early, midway]}, chance: 0.3, concurrent: true, hang_up: $when, task: &count {count: {numbers: 100}}, cut: true, request: &long {temperature: 0, max_tokens: 500}}
   - {name: long reply, chance: 0.5, concurrent: true, task: *count, system: true, request: *long}
   - {name: long prompt, chance: 0.05, task: {needle: {depth: 0.1}}, pad: {tokens: 3000, fresh: true}, request: *greedy}
-  - {name: full context, chance: 0.02, task: {needle: {depth: 1}}, pad: {context: 0.85}, invalid: true, request: *greedy}
+  - {name: full context, chance: 0.02, task: {needle: {depth: 1}}, pad: {context: 0.85}, invalid: maybe, request: *greedy}
   - {name: after, again: before, request: {stream: true}}
 checks: [no-degeneration, known-answer: {at_least: 0.3}, tool-calls, deterministic, no-flat-logits]

@@ -17,6 +17,9 @@ import (
 
 const scenarioName = "reduced"
 
+// literalFormat is the one in which no text holds a variable.
+const literalFormat = 1
+
 type scenarioFile struct {
 	Format      int          `yaml:"format"`
 	Name        string       `yaml:"name"`
@@ -32,7 +35,10 @@ type step struct {
 	Task       string            `yaml:"task,omitempty"`
 	System     bool              `yaml:"system,omitempty"`
 	Pad        map[string]int    `yaml:"pad,omitempty,flow"`
-	Request    *yaml.Node        `yaml:"request"`
+	Request    *yaml.Node        `yaml:"request,omitempty"`
+	HTTP       *yaml.Node        `yaml:"http,omitempty"`
+	Headers    *yaml.Node        `yaml:"headers,omitempty"`
+	Expect     *yaml.Node        `yaml:"expect,omitempty"`
 	Say        *yaml.Node        `yaml:"say,omitempty"`
 	Answer     *yaml.Node        `yaml:"answer,omitempty"`
 	Exact      bool              `yaml:"exact,omitempty"`
@@ -41,7 +47,7 @@ type step struct {
 	Logprobs   bool              `yaml:"logprobs,omitempty"`
 	Sentinel   bool              `yaml:"sentinel,omitempty"`
 	Optional   bool              `yaml:"optional,omitempty"`
-	Invalid    bool              `yaml:"invalid,omitempty"`
+	Invalid    string            `yaml:"invalid,omitempty"`
 	Verbatim   bool              `yaml:"verbatim,omitempty"`
 	Concurrent bool              `yaml:"concurrent,omitempty"`
 	Flush      bool              `yaml:"flush,omitempty"`
@@ -51,7 +57,7 @@ type step struct {
 // scenario writes a script as an ordinary scenario file with one check. If fresh is above 0,
 // so many new prompts follow it, for as many rounds as the check asks for.
 func (s script) scenario(description string, check history.Check, fresh int) ([]byte, error) {
-	file := scenarioFile{Format: scenarios.Format, Name: scenarioName, Description: text(description)}
+	file := scenarioFile{Format: literalFormat, Name: scenarioName, Description: text(description)}
 	for i, e := range s {
 		if e.unheld {
 			// That no call is due stays, or a reply without one would leave a check of calls untried.
@@ -61,8 +67,9 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 		}
 		next := step{
 			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
-			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
+			Sentinel: e.Sentinel, Optional: e.Optional, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
 		}
+		next.addOwnTest(e.Exchange, check)
 		if e.say != "" {
 			next.Say = nodeOf(gjson.Parse(e.say))
 		}

@@ -50,7 +50,7 @@ func (r *engine) fittedLast(p engineapi.DatedPrompt) bool {
 }
 
 func (r *engine) Recount(ctx context.Context, x *history.Exchange) error {
-	if r.calendar == nil {
+	if r.calendar == nil || x.Route != nil {
 		return nil
 	}
 	prompts, _, err := r.calendar.Prompts(ctx, *x)

@@ -18,6 +18,9 @@ func Factf(label, format string, args ...any) Fact {
 // EvidenceOf shows a sample's prompt and reply, and then the given facts.
 func EvidenceOf(s *history.Sample, facts ...Fact) Evidence {
 	evidence := Evidence{Exchange: s.Number, Step: s.Step, Request: s.Sent(), Facts: promptFacts(s.Asked.Messages)}
+	if evidence.Route, evidence.Headers = s.Route, s.Headers; s.Route != nil {
+		evidence.Facts = append(evidence.Facts, Fact{"request", printable.Shorten(strings.TrimSpace(s.Route.String()+" "+string(s.Request)), words.ExcerptLength)})
+	}
 	if names := replies.ToolNames(s.Asked.Tools); names != nil {
 		evidence.Facts = append(evidence.Facts, Fact{"tools", printable.Shorten(strings.Join(names, ", "), words.ExcerptLength)})
 	}

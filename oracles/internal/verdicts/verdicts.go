@@ -106,6 +106,9 @@ type Evidence struct {
 	Facts    []Fact `json:"facts"`
 	// Request is the exact body that was sent.
 	Request []byte `json:"-"`
+	// Route and Headers are the exchange's.
+	Route   *history.Route `json:"-"`
+	Headers []string       `json:"-"`
 }
 
 // Fact is one labelled line of evidence.

@@ -1,0 +1,105 @@
+package oracles
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
+	"github.com/inferdiff/inferdiff/oracles/internal/assertions"
+	"github.com/inferdiff/inferdiff/oracles/internal/refusals"
+	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+	"github.com/inferdiff/inferdiff/oracles/internal/words"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+// expect holds each reply to its step's own assertions. No reference excuses a miss.
+type expect struct{}
+
+func (*expect) Judge(v *view.Case) Result {
+	var judged []*history.Sample
+	var found verdicts.Findings
+	held := 0
+	for _, s := range v.Samples {
+		findings, err := assertionsOn(s)
+		if err != nil {
+			return Error.Because("the assertions of %s cannot be read: %v", s.Step, err)
+		}
+		if findings == nil {
+			continue
+		}
+		judged, held = append(judged, s), held+len(findings)
+		if broken := slices.DeleteFunc(findings, func(f assertions.Finding) bool { return f.Holds }); len(broken) > 0 {
+			var facts []Fact
+			for _, f := range broken {
+				facts = append(facts, Fact{Label: "expected", Text: f.Expected}, Fact{Label: "got", Text: f.Came})
+			}
+			found.AddShowing(s, s.Step+": expected "+broken[0].Expected+", but got "+broken[0].Came, facts...)
+		}
+	}
+	switch {
+	case found.Any():
+		return found.Failure(judged)
+	case judged == nil:
+		v.Needs.Round = len(v.Samples) > 0 && !slices.ContainsFunc(v.Samples, func(s *history.Sample) bool { return s.Expect != nil })
+		return verdicts.Skip(history.FeatureRequest, "no request with assertions got a reply")
+	}
+	return Pass.Because("%s of %s", words.Plural(held, "assertion holds", "assertions hold"), words.Replies(len(judged)))
+}
+
+// assertionsOn returns nil for a sample that has none, or whose trouble is for well-formed to weigh.
+func assertionsOn(s *history.Sample) ([]assertions.Finding, error) {
+	switch {
+	case s.Expect == nil || s.Abandoned || s.Resizes != 0 || s.Response.Failure != nil:
+		return nil, nil
+	case s.Reply.Error == nil || scenarios.SpeaksOfErrors(s.Expect):
+		return assertions.Check(s)
+	case s.Optional || s.Invalid:
+		return nil, nil
+	}
+	if status := gjson.GetBytes(s.Expect, "#.status|0"); status.Exists() && s.Response.Status != http.StatusOK {
+		return []assertions.Finding{{Expected: "HTTP " + status.String(), Came: assertions.Status(s)}}, nil
+	}
+	if refusals.Is(s) || isRaw(s) && !isOutOfReach(s) {
+		return []assertions.Finding{{Expected: "a reply", Came: assertions.Status(s)}}, nil
+	}
+	return nil, nil
+}
+
+func isRaw(s *history.Sample) bool { return s.Route != nil }
+
+// isOutOfReach reports whether a status is about our key or a gateway, and says nothing of the route.
+func isOutOfReach(s *history.Sample) bool {
+	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusBadGateway, http.StatusGatewayTimeout}, s.Response.Status)
+}
+
+// whyRawUnusable is whyUnusable for a raw request that got a whole reply.
+func whyRawUnusable(s *history.Sample) Result {
+	absent := s.Response.Status == http.StatusNotFound || s.Response.Status == http.StatusMethodNotAllowed
+	switch {
+	case s.Reply.Error == nil:
+	case isOutOfReach(s):
+		return Error.Because("%s: %s", s.Route, assertions.Status(s))
+	case s.Optional && (absent || refusals.Is(s)):
+		return verdicts.Skip(history.FeatureRequest, "the server does not support %s (%s)", s.Route, assertions.Status(s)).Without(s.Route.String())
+	case s.Optional || s.Expect == nil:
+		return Fail.Because("an error in place of the reply to %s, with %s", s.Route, assertions.Status(s))
+	}
+	return Result{}
+}
+
+// Capture returns the JSON of a variable's value in a reply, or "" if it is not there.
+func Capture(s *history.Sample, where scenarios.Capture) string {
+	return assertions.Capture(s, where.From, where.Query)
+}
+
+// AssistantMessage returns the JSON of a reply's message, as a client sends it back in its next request.
+func AssistantMessage(s *history.Sample) string { return assertions.Message(s) }
+
+// IsResultOf reports whether a step's result is for this call.
+func IsResultOf(result scenarios.ToolResult, call wire.ToolCall) bool {
+	return assertions.FitsCall(gjson.ParseBytes(result.Call), call)
+}
