@@ -25,7 +25,7 @@ func (*wellFormed) Judge(v *view.Case) Result {
 	if len(v.Samples) == 0 {
 		return Inconclusive.Because("no request was sent")
 	}
-	worst := Pass.Because("%s complete and readable", words.Replies(len(v.Answered)))
+	worst := Pass.Because("%s complete and readable", words.Replies(len(v.Answered)+len(samples.Filter(v.Samples, isRaw))))
 	if leaving := samples.Filter(v.Samples, func(s *history.Sample) bool { return s.HangUp }); len(leaving) > 0 && len(samples.Filter(leaving, replies.Answered)) == len(leaving) {
 		worst = verdicts.Skip(history.FeatureHangUp, "every reply was whole before the client could hang up")
 	}
@@ -96,6 +96,8 @@ func whyUnusable(v *view.Case, s *history.Sample) Result {
 		return Fail.Because("%s", failure.Message)
 	case failure != nil:
 		return Error.Because("%s", failure.Message)
+	case s.Route != nil:
+		return whyRawUnusable(s)
 	case refusals.Is(s):
 		return refusals.Weigh(v, s)
 	case reported != nil && (status == http.StatusOK || status == http.StatusInternalServerError):

@@ -22,7 +22,7 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 	if !c.rules.Record || !c.scenario.NeedsReference {
 		return false, nil
 	}
-	worthy := slices.DeleteFunc(slices.Clone(c.history().Samples), func(s *history.Sample) bool { return !isWorthRecording(s.Request) })
+	worthy := slices.DeleteFunc(slices.Clone(c.history().Samples), func(s *history.Sample) bool { return s.Route != nil || !isWorthRecording(s.Request) })
 	for _, s := range worthy {
 		if s.Again != nil || c.target.process.Gone != "" {
 			continue

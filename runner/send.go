@@ -20,7 +20,7 @@ func (c *caseRun) sendRound(ctx context.Context, round int, exchanges []planned)
 			c.progress.Status(fmt.Sprintf("%s: round %d, request %d of %d", c.label, round+1, sent+1, len(exchanges)))
 		}
 		width := 1
-		for exchanges[sent].concurrent && sent+width < len(exchanges) && exchanges[sent+width].concurrent {
+		for exchanges[sent].concurrent && sent+width < len(exchanges) && exchanges[sent+width].concurrent && exchanges[sent+width].mayJoin(exchanges[sent:sent+width]) {
 			width++
 		}
 		if answered, err := c.send(ctx, exchanges[sent:sent+width]...); err != nil || !answered {
@@ -33,6 +33,9 @@ func (c *caseRun) sendRound(ctx context.Context, round int, exchanges []planned)
 
 // send makes exchanges all at once, records them in order, and reports whether each got what it waited for.
 func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, err error) {
+	if wanted, err = c.complete(ctx, wanted); err != nil {
+		return false, err
+	}
 	var batch []planned
 	for _, next := range wanted {
 		if next.fromReply != "" {
@@ -40,7 +43,7 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 				return false, err
 			}
 		}
-		if next.Request != nil {
+		if next.Request != nil || next.Route != nil {
 			batch = append(batch, next)
 		}
 	}
@@ -130,11 +133,14 @@ func (c *caseRun) rescore(ctx context.Context, number int) error {
 func (t *target) deliver(ctx context.Context, next planned) client.Response {
 	// Enough to be past the opening chunk and the first token.
 	const midway = 4
+	if next.Route != nil {
+		return t.deliverRaw(ctx, next)
+	}
 	switch next.hangUp {
 	case scenarios.HangUpEarly:
-		return t.Client.Abandon(ctx, next.Request, 0)
+		return t.sender(next).Abandon(ctx, next.Request, 0)
 	case scenarios.HangUpMidway:
-		return t.Client.Abandon(ctx, next.Request, midway)
+		return t.sender(next).Abandon(ctx, next.Request, midway)
 	}
-	return t.Client.Chat(ctx, next.Request)
+	return t.sender(next).Chat(ctx, next.Request)
 }
