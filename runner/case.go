@@ -82,6 +82,9 @@ func (c *caseRun) run(ctx context.Context) error {
 	if end.Reason == "" {
 		end = c.stopped
 	}
+	if which := c.scenario.TrafficLeftOut(); which != "" {
+		c.leftOut = append(c.leftOut, history.End{Lacks: history.FeatureRequest, Reason: which})
+	}
 	end.Unstreamed, end.Restarted, end.Counts = c.unstreamed, restarted, c.counts
 	for _, why := range c.leftOut {
 		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))

@@ -22,6 +22,14 @@ func (c Case) Traffic() int {
 	return c.traffic.Count
 }
 
+// TrafficLeftOut says which entries of the case's file are never sent, or returns "".
+func (c Case) TrafficLeftOut() string {
+	if c.traffic == nil || c.traffic.LeftOut == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of the file's %d, such as %v", c.traffic.LeftOut, c.traffic.LeftOut+c.traffic.Count, c.traffic.FirstLeftOut)
+}
+
 // TrafficRound is Round for a case with Traffic.
 func (c Case) TrafficRound(seed uint64, round int) ([]Request, error) {
 	request, err := c.traffic.At(random(seed, c.Name).Uint64(), round)

@@ -7,16 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 )
 
@@ -42,7 +36,7 @@ func (m *meter) Read(buffer []byte) (int, error) {
 }
 
 // scan visits each request of a file that is a list of them, or has one after another.
-func scan(name string, source io.Reader, visit func(Request) error) error {
+func scan(name string, source io.Reader, visit func(Request) error, leaveOut func(why error)) error {
 	text := bufio.NewReaderSize(&uncommented{Reader: transform.NewReader(source, unicode.BOMOverride(transform.Nop))}, 64<<10)
 	start, _ := text.Peek(text.Size()) // An error shows again below.
 	m := &meter{Reader: text, left: MaxRequestBytes}
@@ -72,6 +66,10 @@ func scan(name string, source io.Reader, visit func(Request) error) error {
 		}
 		number := line(raw)
 		request, err := readRequest(raw, number)
+		if _, sound := errors.AsType[unsayable](err); sound {
+			leaveOut(fmt.Errorf("%s:%d: %w", name, number, err))
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", name, number, err)
 		}
@@ -92,62 +90,4 @@ func scan(name string, source io.Reader, visit func(Request) error) error {
 	default:
 		return fmt.Errorf("%s:%d: %w", name, line(nil), err)
 	}
-}
-
-// readRequest takes a bare body, an entry of an OpenAI batch, or a result of K2-Vendor-Verifier.
-func readRequest(raw []byte, line int) (Request, error) {
-	const longestID = 60
-	entry := gjson.ParseBytes(raw)
-	request, body := Request{Label: fmt.Sprintf("line %d", line)}, entry
-	for _, key := range []string{"body", "request"} {
-		if inner := entry.Get(key); inner.IsObject() && !entry.Get("messages").Exists() {
-			body = inner
-		}
-	}
-	if id := entry.Get("custom_id").String(); id != "" {
-		request.Label += " (" + printable.Line(printable.Shorten(id, longestID)) + ")"
-	}
-	messages := body.Get("messages")
-	switch url := entry.Get("url").Str; {
-	case !utf8.Valid(raw):
-		return request, errors.New("this is not UTF-8, nor UTF-16 with a byte order mark")
-	case !entry.IsObject():
-		return request, errors.New("a request must be a JSON object")
-	case url != "" && !strings.HasSuffix(url, "/chat/completions"):
-		return request, fmt.Errorf("only chat completions can be tested, and this is for %.60q", url)
-	case !messages.Exists() && entry.Get("steps").Exists():
-		return request, ErrScenario
-	case !messages.IsArray() || len(messages.Array()) == 0:
-		return request, errors.New(`a request needs "messages", a list that is not empty` + mistyped(body))
-	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, []byte(body.Raw)); err != nil {
-		return request, err
-	}
-	// The file's model is that of whoever recorded it. The paths here are valid.
-	request.Body = compact.Bytes()
-	for key := range body.ForEach {
-		if key.Str == "model" { // It may be there twice.
-			request.Body, _ = sjson.DeleteBytes(request.Body, "model")
-		}
-	}
-	for i, message := range messages.Array() {
-		switch message.Get("role").Str {
-		case "":
-			return request, fmt.Errorf(`message %d needs "role"`, i+1)
-		case "_input": // K2-Vendor-Verifier's word.
-			request.Body, _ = sjson.SetBytes(request.Body, fmt.Sprintf("messages.%d.role", i), "system")
-		}
-	}
-	return request, nil
-}
-
-func mistyped(body gjson.Result) (hint string) {
-	body.ForEach(func(key, _ gjson.Result) bool {
-		if key.Str != "messages" && len(key.Str) < 12 && levenshtein.ComputeDistance(strings.ToLower(key.Str), "messages") <= 2 {
-			hint = fmt.Sprintf("; is %q meant for that?", key.Str)
-		}
-		return hint == ""
-	})
-	return hint
 }

@@ -1,4 +1,4 @@
-// Package traffic reads files of chat requests, of any size, in constant memory. docs/scenarios.md describes the formats.
+// Package traffic reads files of requests, of any size, in constant memory. docs/requests.md describes the formats.
 package traffic
 
 import (
@@ -30,6 +30,9 @@ type File struct {
 	Digest []byte
 	// Sets has those of tools and reasoning_effort that any request has.
 	Sets map[string]bool
+	// LeftOut counts the entries for which there is no chat request, and FirstLeftOut says why of the first.
+	LeftOut      int
+	FirstLeftOut error
 
 	// index has the offset of each entry, and then the end.
 	entries, index *os.File
@@ -60,9 +63,9 @@ func Read(name string, source io.Reader) (_ *File, err error) {
 		size, err := fmt.Fprintf(entries, "%s\n%s", request.Label, request.Body)
 		f.Count, offset = f.Count+1, offset+uint64(size)
 		return cmp.Or(noted, err)
-	})
+	}, func(why error) { f.LeftOut, f.FirstLeftOut = f.LeftOut+1, cmp.Or(f.FirstLeftOut, why) })
 	if err == nil && f.Count == 0 {
-		err = fmt.Errorf("%s: the file holds no request", name)
+		err = cmp.Or(f.FirstLeftOut, fmt.Errorf("%s: the file holds no request", name))
 	}
 	if err = cmp.Or(err, binary.Write(index, binary.BigEndian, offset), entries.Flush(), index.Flush()); err != nil {
 		return nil, errors.Join(err, f.entries.Close(), f.index.Close())
