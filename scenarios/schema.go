@@ -50,10 +50,17 @@ func Schema(checks Checks) map[string]any {
 		"hang_up":    "When the client leaves without the whole reply.",
 		"from_reply": "With again, adds a stop string or a ban from the first reply.",
 		"reasoning":  "false turns the model's reasoning off.",
-		"invalid":    "Marks a request that deserves an error.",
+		"invalid":    schema.Said("true fails a request that gets no error, and maybe allows either.", object{"enum": []any{true, false, "maybe"}}),
+		"expect":     schema.Said("Assertions about the reply, all of which must hold.", object{"allOf": []object{{"$ref": assertionsRef}}}),
+		"capture":    schema.Said("Variables from the reply: each a JSON path into the body, or one of body, json, arguments and matches.", object{"type": "object"}),
+		"after":      "The name of an earlier step, whose real reply the conversation goes on from.",
+		"results":    schema.Said("With after, what each tool returns, by its name.", object{"type": []string{"object", "array"}}),
+		"user":       "With after, the user's next message.",
+		"http":       schema.Said("A raw request to any route of the target.", rawSchema()),
+		"headers":    schema.Said("Further headers. ${INFERDIFF_HEADER_NAME} is a secret from the environment.", object{"type": "object"}),
 		"cut":        "The cap is meant to cut the reply.",
 	}))
-	return schema.Document("An inferdiff scenario", schema.Of(scenarioFields{}, map[string]any{
+	document := schema.Document("An inferdiff scenario", schema.Of(scenarioFields{}, map[string]any{
 		"format":      schema.Said("The format's version.", object{"maximum": Format}),
 		"name":        "Unique in a run.",
 		"description": "What must hold.",
@@ -63,10 +70,13 @@ func Schema(checks Checks) map[string]any {
 		"needs":       "Skips the scenario in a run without a reference.",
 		"rounds":      "The most times that the steps run, while a check asks for more.",
 		"matrix":      schema.Said("Axes. Each combination of their values is one case.", axes),
+		"vars":        schema.Said("Constants, for $name and for {{name}} in text.", object{"type": "object"}),
 		"steps":       schema.Said("The requests, sent in order.", orVariable(object{"type": "array", "items": orVariable(step)})),
 		"about":       schema.Said("The check that the scenario is about. If it is skipped, the others cannot pass the case.", orVariable(choiceOf(checks))),
 		"checks":      schema.Said("What the replies are judged by.", orVariable(object{"type": "array", "items": orVariable(choiceOf(checks))})),
-	}, "name", "steps", "checks"))
+	}, "name", "steps"))
+	document["definitions"] = object{"assertions": assertionsSchema()}
+	return document
 }
 
 func requestSchema() object {

@@ -13,10 +13,11 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/commands/setup"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
 
 // inherited are the flags of run that say how to reach the target and its reference.
-var inherited = []string{"weights", "reference", "together", "model", "config", "declare", "control", "timeout", "threads", "device"}
+var inherited = []string{"weights", "reference", "together", "model", "config", "declare", "control", "timeout", "threads", "device", "header"}
 
 // inherit takes from a stored run whatever the command line leaves out of its target and its reference. The run may come from
 // anyone, so it gets no key sent, no command launched and no cache emptied on its word alone.
@@ -33,6 +34,9 @@ func (f *runFlags) inherit(flags *pflag.FlagSet, run *history.Run, dir, storedTa
 		// A baseline has no replies to the requests that are about to be made up.
 		case name == "reference" && run.Baseline != nil && setup.IsRecording(value):
 		case name == "declare" && declaresDedicated(value):
+		case name == "header":
+			field, _ := secret.Header(value).Split()
+			return fmt.Errorf("the run sent the header %.60q, and a stored run may name no variable; give it again with --header", field)
 		case name == "config":
 			storedConfig = value
 		default:

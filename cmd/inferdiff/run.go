@@ -69,6 +69,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Against, "against", "", againstUsage)
 	flags.StringVar(&f.Model, "model", "", "the model `name` to send, for a server that has several")
 	registerConfig(flags, &f.Config)
+	flags.StringArrayVar(&f.Header, "header", nil, "send the targets this `header`, such as 'X-Key: ${KEY}', whose variable inferdiff reads itself (repeatable)")
 	registerSelection(flags, &f.Selection)
 	flags.StringVar(&f.KnownFailing, "known-failing", "", "a `file` that lists failures which do not fail the run")
 	flags.Uint64Var(&f.Seed, "seed", 1, "the `number` that all random values come from")

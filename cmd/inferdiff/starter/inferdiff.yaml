@@ -18,6 +18,7 @@ targets:
     url: http://127.0.0.1:8000
     # model: my-model
     # api_key_env: MY_API_KEY
+    # headers: {X-Tenant: "${MY_TENANT}"}
 
     # What you declare, the server is held to:
     # context_length: 8192

@@ -15,6 +15,7 @@ func Schema() schema.Object {
 		"model":                 "The model field of requests.",
 		"weights":               "What the reference engine loads: a path, a hub id or canary.",
 		"api_key_env":           "The environment variable that holds the API key.",
+		"headers":               schema.Said("Headers for every request. ${NAME} is a secret from the environment.", schema.Object{"type": "object"}),
 		"known_failing":         "The path of a list of known failures.",
 		"context_length":        "The tokens that one request may take.",
 		"kv_cache":              "The type of the server's KV cache, whose noise is then allowed.",

@@ -26,6 +26,8 @@ type Target struct {
 	// KeyVariable is the environment variable with the API key, and KnownFailing the path of a list. Either may be "".
 	KeyVariable, KnownFailing string
 	Declared                  history.Declared
+	// Headers are lines such as "X-Key: ${KEY}".
+	Headers []string
 
 	node    *strictyaml.Node
 	folder  string // the file's
@@ -44,6 +46,8 @@ type targetFields struct {
 	KeyVariable  string `json:"api_key_env"`
 	KnownFailing string `json:"known_failing"`
 
+	Headers *strictyaml.Node `json:"headers"`
+
 	declaredFields
 }
 
@@ -61,6 +65,9 @@ func (f *File) decodeTarget(name string, node *strictyaml.Node) (_ *Target, err 
 	}
 	t := &Target{Name: name, Model: fields.Model, KeyVariable: fields.KeyVariable, node: node, folder: filepath.Dir(f.Path), weights: fields.Weights}
 	if t.Declared, err = fields.declared(nil); err != nil {
+		return nil, err
+	}
+	if t.Headers, err = decodeHeaders(fields.Headers); err != nil {
 		return nil, err
 	}
 	if fields.KnownFailing != "" {

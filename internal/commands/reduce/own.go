@@ -2,6 +2,8 @@ package reduce
 
 import (
 	"encoding/json"
+	"net/http"
+	"slices"
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
@@ -37,4 +39,12 @@ func (s *step) addOwnTest(e history.Exchange, check history.Check) {
 	case len(e.Request) > 0:
 		s.HTTP.Content = append(s.HTTP.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "text"}, text(string(e.Request)))
 	}
+}
+
+// keepsState reports whether a script has each raw request of the whole case that may have changed the server before its last one.
+func (s script) keepsState(whole script) bool {
+	return !slices.ContainsFunc(whole, func(e exchange) bool {
+		return e.Route != nil && e.Route.Method != http.MethodGet && e.Number < s[len(s)-1].Number &&
+			!slices.ContainsFunc(s, func(kept exchange) bool { return kept.Number == e.Number })
+	})
 }

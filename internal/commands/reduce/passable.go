@@ -27,6 +27,8 @@ type needs struct {
 	everyValue bool
 	// repeat is set if some request must be sent twice.
 	repeat bool
+	// state is set if a reply may rightly depend on what earlier raw requests did to the server.
+	state bool
 	// shows, if set, says of a stored exchange that it would count towards a pass. One such is kept, as the failing ones may not.
 	shows func(*history.Sample) bool
 	// fresh is the number of new prompts in each round, for a test that takes many to pass.
@@ -40,6 +42,7 @@ var needsOf = map[string]needs{
 	"no-leak":           {anyReply: true, seesCalls: true},
 	"no-degeneration":   {anyReply: true},
 	"known-answer":      {answers: true},
+	"expect":            {state: true},
 	"tool-calls":        {answers: true},
 	"deterministic":     {repeat: true},
 	"stop-strings":      {control: []string{"stop"}},
@@ -76,6 +79,9 @@ func (n needs) keepsControls(s, whole script) bool {
 		return false
 	}
 	if shows := func(e exchange) bool { return e.shows }; !slices.ContainsFunc(s, shows) && slices.ContainsFunc(whole, shows) {
+		return false
+	}
+	if n.state && !s.keepsState(whole) {
 		return false
 	}
 	if n.control == nil {

@@ -93,7 +93,7 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 		}
 		file.Steps = append(file.Steps, next)
 	}
-	if fresh > 0 {
+	if fresh > 0 && s[len(s)-1].Route == nil {
 		const rounds = 16
 		file.Rounds, file.Steps = rounds, append(file.Steps, s.freshStep(fresh))
 	}

@@ -45,6 +45,9 @@ func (s *shrinker) shrink(shown []int) {
 		before = s.best.size()
 		thin(s.best, 1, 1, func(kept []exchange) bool { return s.accept(kept, true) })
 		for i := range s.best {
+			if s.best[i].Route != nil {
+				continue // Nothing is known of what its route takes.
+			}
 			if s.best.alike(i)[0].Number == s.best[i].Number {
 				s.shrinkConversation(i)
 			}

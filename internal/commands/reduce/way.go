@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 const quoted = `"(?:[^"\\]|\\.)*"`
@@ -32,6 +33,10 @@ func ways(result oracles.Result, sent script) (all []string) {
 			switch fact.Label {
 			case "what is wrong", "symptom":
 				way = clause(fact.Text)
+			case "expected":
+				if result.Oracle == scenarios.Expect { // Its summary opens with a step's name, which a script does not keep.
+					way = fact.Text
+				}
 			case "leak":
 				way = quotation.FindString(fact.Text)
 			}

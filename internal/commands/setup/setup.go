@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
@@ -47,7 +48,7 @@ type Setup struct {
 	Model, Config, KnownFailing        string
 	Seed                               uint64
 	MaxPromptTokens                    int
-	Require, Declare                   []string
+	Require, Declare, Header           []string
 	Control                            string
 	Timeout                            time.Duration
 	Budget                             runner.Budget
@@ -67,12 +68,17 @@ func (s Setup) Flags() []string {
 	if s.Device == "auto" {
 		s.Device = "" // It is the flag's default.
 	}
+	var headers []string
+	for _, line := range s.Header {
+		header, _ := secret.ParseHeader(line) // A bad one is refused before anything is stored.
+		headers = append(headers, string(header.PublicOfTarget()))
+	}
 	values := map[string]any{
 		"against": s.Against, "config": s.Config, "control": s.Control, "declare": s.Declare, "device": s.Device,
 		"duration": s.Budget.Duration, "every-request": s.Budget.EveryRequest, "files": s.Files, "known-failing": s.KnownFailing,
 		"max-prompt-tokens": s.MaxPromptTokens, "model": s.Model, "reference": s.Reference, "requests": s.Budget.Requests,
 		"require": s.Require, "scenarios": s.Scenarios, "suite": s.Suite, "threads": s.Threads, "timeout": s.Timeout,
-		"together": s.Together, "weights": s.Weights,
+		"together": s.Together, "weights": s.Weights, "header": headers,
 	}
 	words := []string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
@@ -70,6 +72,7 @@ func (r *Run) add(target runner.Target, weights string) (err error) {
 			return err
 		}
 	}
+	target.Headers = slices.Concat(target.Headers, r.setup.Header)
 	r.Options.Targets, r.weightsOf = append(r.Options.Targets, target), append(r.weightsOf, weights)
 	return nil
 }
@@ -85,8 +88,18 @@ func (r *Run) addNamed(named *config.Target) (err error) {
 		}
 	}
 	target := runner.Target{Name: named.Name, URL: named.URL, Model: named.Model, KeyVariable: named.KeyVariable, Declared: named.Declared}
-	if named.Launch != nil {
-		target.Start = commandStarter(*named.Launch)
+	if target.Headers = named.Headers; named.Launch != nil {
+		command := *named.Launch
+		// The server may log the headers that it is sent.
+		for _, line := range slices.Concat(named.Headers, r.setup.Header) {
+			command.Secrets = slices.Concat(command.Secrets, secret.Header(line).Secrets())
+		}
+		for _, c := range r.Options.Cases {
+			for _, header := range c.Headers() {
+				command.Secrets = append(command.Secrets, header.Secrets()...)
+			}
+		}
+		target.Start = commandStarter(command)
 	}
 	if err := r.add(target, weights); err != nil || named.KnownFailing == "" {
 		return err

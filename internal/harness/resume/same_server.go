@@ -26,7 +26,7 @@ const (
 // Each step and variant has its turn before any has a second.
 func tellingSamples(samples []*history.Sample) []*history.Sample {
 	usable := slices.DeleteFunc(slices.Clone(samples), func(s *history.Sample) bool {
-		return !s.Asked.Greedy() || s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered
+		return !s.Asked.Greedy() || s.Headers != nil || s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered
 	})
 	const logprobWeight = 100
 	weight := func(s *history.Sample) int {

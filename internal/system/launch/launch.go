@@ -45,6 +45,8 @@ type Command struct {
 	Timeout, Grace time.Duration
 	// Hidden names the variables whose values are kept out of the log, besides those that look secret.
 	Hidden []string
+	// Secrets are further values to keep out of its output.
+	Secrets []string
 	// Scratch, if set, is a folder to remove should the caller be killed.
 	Scratch string
 }
@@ -95,6 +97,7 @@ func (s *Server) spawn(c Command, port string, log io.Writer) error {
 	process := daemon(words[0], words[1:]...)
 	process.Dir, process.Env = c.Dir, withPort(c.Env, port)
 	hider := secret.NewHider(words, process.Environ(), c.Hidden)
+	hider.Learn(c.Secrets)
 	process.Env = slices.DeleteFunc(process.Environ(), c.withholds)
 	reader, writer, err := os.Pipe()
 	if err != nil {
@@ -122,7 +125,7 @@ func (e hiddenError) Is(target error) bool { return errors.Is(e.cause, target) }
 func (c Command) withholds(entry string) bool {
 	name, _, _ := strings.Cut(entry, "=")
 	mentions := func(word string) bool { return strings.Contains(word, name) }
-	return (name == secret.TargetKey || name == secret.ReferenceKey) && !slices.Contains(c.Hidden, name) && !slices.ContainsFunc(c.Words, mentions)
+	return (name == secret.TargetKey || name == secret.ReferenceKey || strings.HasPrefix(name, secret.HeaderPrefix)) && !slices.Contains(c.Hidden, name) && !slices.ContainsFunc(c.Words, mentions)
 }
 
 func withPort(texts []string, port string) []string {

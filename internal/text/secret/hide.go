@@ -45,6 +45,13 @@ func NewHider(words, environment, variables []string) Hider {
 	return h
 }
 
+// Learn adds secrets to a Hider that NewHider made.
+func (h Hider) Learn(values []string) {
+	for _, value := range values {
+		h.learn(value, Redacted)
+	}
+}
+
 func (h Hider) learnFrom(text string) {
 	for _, found := range recognise(text) {
 		value := text[found.start:found.end]
