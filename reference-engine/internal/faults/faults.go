@@ -100,7 +100,7 @@ func List() []Fault {
 		{"previous-response-lost", "responses", "previous_response_id is accepted, and the earlier turns never reach the prompt", Nothing, on(server.Responses, forgetPreviousResponse)},
 		{"instructions-lost", "same-on-every-api", "The system prompt is lost on the Responses API alone", Nothing, on(server.Responses, dropInstructions)},
 		{"last-chunk-empty", "completions", "A streamed plain completion loses the text of its last token", Nothing, on(server.Completions, emptyLastChunk)},
-		{"prompts-left-sorted", "completions", "A batch of prompts is answered in order of length", Nothing, on(server.Completions, leaveSorted)},
+		{"prompts-left-sorted", "completions-batch", "A batch of prompts is answered in order of length", Nothing, on(server.Completions, leaveSorted)},
 		{"padding-pooled", "embeddings", "The padding of a batch gets into its shorter inputs' vectors", Nothing, on(server.Embeddings, poolPadding)},
 		{"vectors-left-sorted", "embeddings", "A batch's vectors come in order of their inputs' lengths", Nothing, on(server.Embeddings, leaveSorted)},
 
