@@ -84,7 +84,7 @@ func (b *builder) fillMapping(node *Node, source *yaml.Node, level int) error {
 		case err != nil:
 			return err
 		case !key.isScalar():
-			return key.Errorf("a key must be text, not %s", key.Kind)
+			return key.Errorf("a key must be text, not %s%s", key.Kind, map[Kind]string{Mapping: "; quote text that starts with {{"}[key.Kind])
 		case i > 0 && isFraction(written[len(written)-1].Value, Pair{key, value}):
 			return written[len(written)-1].Value.Errorf("write a number with a decimal point and no comma")
 		case first != nil && !isMerge(key):

@@ -9,6 +9,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 )
 
 // Error is a mistake at a place in a file.
@@ -24,8 +25,13 @@ func (e *Error) Error() string {
 	const context = 60
 	runes := []rune(strings.ReplaceAll(e.source, "\t", " "))
 	at := min(e.Column-1, len(runes))
-	before := printable.Line(printable.Tail(string(runes[:at]), context))
-	after := printable.Line(string(runes[at:min(at+context, len(runes))]))
+	// The line may have a header with a written key.
+	start := secret.Hider{}.Hide(string(runes[:at]))
+	end, follows := strings.CutPrefix(secret.Hider{}.Hide(string(runes)), start)
+	if !follows {
+		end = ""
+	}
+	before, after := printable.Line(printable.Tail(start, context)), printable.Line(fmt.Sprintf("%.*s", context, end))
 	return fmt.Sprintf("%s:%d:%d: %s\n    %s%s\n    %s^",
 		e.File, e.Line, e.Column, e.Message, before, after, strings.Repeat(" ", runewidth.StringWidth(before)))
 }

@@ -27,7 +27,7 @@ var plainer = map[string]string{
 	"found character that cannot start any token":     "text starts with a tab or a character that YAML reserves; remove it, or quote the text",
 	"found a tab character that violates indentation": "YAML is indented with spaces, not tabs",
 	"did not find expected ',' or ']'":                `expected "," or "]"; inside brackets, quote text that holds "?"`,
-	"did not find expected ',' or '}'":                `expected "," or "}"; inside braces, quote text that holds "?"`,
+	"did not find expected ',' or '}'":                `expected "," or "}"; inside braces, quote text that holds "?" or "["`,
 	"exceeded max depth of 10000":                     nestingMessage,
 }
 
