@@ -1,6 +1,8 @@
 package oracles
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/assertions"
 	"github.com/inferdiff/inferdiff/oracles/internal/refusals"
+	"github.com/inferdiff/inferdiff/oracles/internal/samples"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
@@ -20,9 +23,9 @@ import (
 type expect struct{}
 
 func (*expect) Judge(v *view.Case) Result {
-	var judged []*history.Sample
-	var found verdicts.Findings
-	held := 0
+	var evidence []Evidence
+	var first string
+	judged, held := 0, 0
 	for _, s := range v.Samples {
 		findings, err := assertionsOn(s)
 		if err != nil {
@@ -31,23 +34,26 @@ func (*expect) Judge(v *view.Case) Result {
 		if findings == nil {
 			continue
 		}
-		judged, held = append(judged, s), held+len(findings)
+		judged, held = judged+1, held+len(findings)
 		if broken := slices.DeleteFunc(findings, func(f assertions.Finding) bool { return f.Holds }); len(broken) > 0 {
 			var facts []Fact
 			for _, f := range broken {
 				facts = append(facts, Fact{Label: "expected", Text: f.Expected}, Fact{Label: "got", Text: f.Came})
 			}
-			found.AddShowing(s, s.Step+": expected "+broken[0].Expected+", but got "+broken[0].Came, facts...)
+			evidence = append(evidence, verdicts.EvidenceOf(s, facts...))
+			first = cmp.Or(first, fmt.Sprintf("%s: expected %s, but got %s", samples.StepAndVariant(s), broken[0].Expected, broken[0].Came))
 		}
 	}
 	switch {
-	case found.Any():
-		return found.Failure(judged)
-	case judged == nil:
+	case len(evidence) > 1:
+		return Fail.Because("%s (%d of %s fail)", first, len(evidence), words.Replies(judged)).Showing(evidence...)
+	case evidence != nil:
+		return Fail.Because("%s", first).Showing(evidence...)
+	case judged == 0:
 		v.Needs.Round = len(v.Samples) > 0 && !slices.ContainsFunc(v.Samples, func(s *history.Sample) bool { return s.Expect != nil })
 		return verdicts.Skip(history.FeatureRequest, "no request with assertions got a reply")
 	}
-	return Pass.Because("%s of %s", words.Plural(held, "assertion holds", "assertions hold"), words.Replies(len(judged)))
+	return Pass.Because("%s, in %s", words.Plural(held, "assertion holds", "assertions hold"), words.Replies(judged))
 }
 
 // assertionsOn returns nil for a sample that has none, or whose trouble is for well-formed to weigh.

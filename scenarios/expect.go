@@ -298,7 +298,7 @@ func speakOfErrors(assertions gjson.Result, negated bool) (speak bool) {
 		for key, value := range one.ForEach {
 			switch key.Str {
 			case "status":
-				speak = speak || negated == strings.HasPrefix(value.String(), "2")
+				speak = speak || negated || !strings.HasPrefix(value.String(), "2")
 			case "error":
 				speak = speak || value.Bool() != negated
 			case "not":

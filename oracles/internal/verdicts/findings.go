@@ -20,14 +20,9 @@ type Findings struct {
 
 // Add does nothing if the fault is "".
 func (f *Findings) Add(s *history.Sample, fault string, facts ...Fact) {
-	f.AddShowing(s, fault, append([]Fact{{"what is wrong", fault}}, facts...)...)
-}
-
-// AddShowing is Add for facts that tell the fault by themselves.
-func (f *Findings) AddShowing(s *history.Sample, fault string, facts ...Fact) {
 	if fault != "" && !f.Has(s) {
 		f.Samples, f.first = append(f.Samples, s), cmp.Or(f.first, fault)
-		f.Evidence = append(f.Evidence, EvidenceOf(s, facts...))
+		f.Evidence = append(f.Evidence, EvidenceOf(s, append([]Fact{{"what is wrong", fault}}, facts...)...))
 	}
 }
 

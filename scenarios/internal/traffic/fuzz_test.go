@@ -14,6 +14,8 @@ func FuzzScan(f *testing.F) {
 	f.Add("\uFEFF" + `[{"custom_id":"a\n","url":"/chat/completions","body":{"messages":[{"role":"user"}]}}]`)
 	f.Add(`{"model":"a","messages":[{"role":"user"}],"model":"b"}`)
 	f.Add(`{"a\"":1,"mod\u0065l":"a","messages":[{"role":"user"}]}`)
+	f.Add(`{"id":"a\n","question":[[{"role":"user"}]],"function":[{"name":"a.b","parameters":{"properties":{"c":{"type":"dict"}}}}]}`)
+	f.Add(`{"prompt":[{"role":"user"}],"stop":["a"]} {"input":"Hi"} {"system":"a","messages":[{"role":"user","content":"b"}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		g := NewWithT(t)
 		err := scan("f", strings.NewReader(text), func(request Request) error {
@@ -23,7 +25,7 @@ func FuzzScan(f *testing.F) {
 			g.Expect(fields).To(And(HaveKey("messages"), Not(HaveKey("model"))))
 			g.Expect(bytes.ContainsRune(request.Body, '\n')).To(BeFalse())
 			return nil
-		})
+		}, func(error) {})
 		if err != nil {
 			g.Expect(err).To(MatchError(MatchRegexp(`^f:[1-9]\d*: `)))
 		}
