@@ -43,9 +43,8 @@ type Sample struct {
 	// Asked and Reply are read from the raw bytes each time, so that a better reader improves old runs.
 	Asked Request
 	Reply wire.Reply
-	// ClientContent and ClientError are what an ordinary client library makes of a reply with status 200.
-	ClientContent string
-	ClientError   error
+	// Readings are what ordinary client libraries make of a reply with status 200.
+	Readings []wire.Reading
 	// Replay, ReferenceReply and Rescore are nil until an oracle has asked for them.
 	Replay         *Replay
 	ReferenceReply *wire.Reply
@@ -56,7 +55,7 @@ type Sample struct {
 	Trace *wire.Reply
 }
 
-// Sent returns the request as it went to the server.
+// Sent returns the chat request with all that the runner added.
 func (s *Sample) Sent() Bytes {
 	if s.sent == nil {
 		return s.Request
@@ -164,7 +163,7 @@ func (c *Case) Read(exchange Exchange) *Sample {
 		s.Reply.Drafts, s.Reply.Speculated = new(wire.Drafts(*counted)), counted.Proposed > 0
 	}
 	if exchange.Response.Status == http.StatusOK {
-		s.ClientContent, s.ClientError = wire.ReadAsClient(exchange.Response.Body, s.Asked.Stream)
+		s.Readings = wire.ReadAsClients(exchange.Response.API, exchange.Response.Body, s.Asked.Stream)
 	}
 	return s
 }
@@ -193,7 +192,15 @@ func (c *Case) sample(number int) (*Sample, error) {
 // Refused reports whether the server openly turned the request down for what it asks.
 func (r Response) Refused() bool {
 	refusals := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity, http.StatusNotImplemented}
-	return r.Failure == nil && slices.Contains(refusals, r.Status)
+	// A server that keeps no responses does not find the previous one.
+	forgot := r.Status == http.StatusNotFound && gjson.GetBytes(r.Sent, "previous_response_id").Exists()
+	return r.Failure == nil && (slices.Contains(refusals, r.Status) || forgot)
+}
+
+// LacksRoute reports whether the status says that nothing is served at the request's path, or not to us.
+func (r Response) LacksRoute() bool {
+	statuses := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}
+	return r.Failure == nil && slices.Contains(statuses, r.Status)
 }
 
 // Read parses the response of a model whose chat format is not known.

@@ -111,7 +111,7 @@ func (f *ChatFormat) InlineReasoning(text string) (reasoning string, open bool) 
 
 // Read parses a response, and finds the reasoning that the server left in its content.
 func (f *ChatFormat) Read(r Response) wire.Reply {
-	reply := wire.Parse(r.Status, r.ContentType, r.Body)
+	reply := r.API.Parse(r.Status, r.ContentType, r.Body)
 	reply.InlineReasoning, reply.StillReasoning = f.InlineReasoning(reply.Content)
 	for i := range reply.Others {
 		other := &reply.Others[i]

@@ -3,6 +3,8 @@ package history
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // Event is one line of the history. Besides the target and the case, exactly one field is set.
@@ -41,7 +43,7 @@ func (p Probe) Sample() *Sample {
 	return &Sample{Exchange: Exchange{Request: p.Request, Response: p.Response}, Asked: ReadRequest(p.Request), Reply: p.Response.Read()}
 }
 
-// Exchange is one request to the target and what came back.
+// Exchange is one request to the target and what came back. Its Request is a chat request, whichever API it went through.
 type Exchange struct {
 	// Number counts the case's exchanges from 1.
 	Number int    `json:"number"`
@@ -94,6 +96,8 @@ type Exchange struct {
 
 	Request  Bytes    `json:"request"`
 	Response Response `json:"response"`
+	// Count is the answer of the API's route for counting a prompt, if that was asked.
+	Count *Response `json:"count,omitempty"`
 	// Drafts is what the server's counters gained over the request, if that is known to be its own.
 	Drafts *Drafts `json:"drafts,omitempty"`
 }
@@ -123,8 +127,20 @@ type Call struct {
 // Checkable reports whether anything is known of a right reply.
 func (e Exchange) Checkable() bool { return e.Answer != "" || e.Calls != nil }
 
+// Posted returns the bytes that the server was sent.
+func (e Exchange) Posted() Bytes {
+	if e.Response.Sent != nil {
+		return e.Response.Sent
+	}
+	return e.Request
+}
+
 // Response is a reply as it arrived.
 type Response struct {
+	// API is the protocol of the exchange. Unless it is chat, Sent is the body into which the chat request was translated.
+	API  wire.API `json:"api,omitempty"`
+	Sent Bytes    `json:"sent,omitempty"`
+
 	Status      int           `json:"status"`
 	ContentType string        `json:"content_type,omitempty"`
 	Body        Bytes         `json:"body"`

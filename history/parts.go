@@ -33,7 +33,7 @@ const smallestUsualLimit = 16
 func Declarable() []string {
 	return []string{
 		string(FeatureTools), PartToolResults, string(FeatureStreaming), PartStreamedTools, PartSystem, PartContentParts, PartSmallLimits,
-		string(FeatureReasoning), string(FeatureLogprobs), string(FeatureUsage),
+		string(FeatureReasoning), string(FeatureLogprobs), string(FeatureUsage), string(FeatureResponses), string(FeatureMessages), string(FeatureCounting),
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // Format is the version of the run folder's files.
@@ -151,6 +153,12 @@ const (
 	// FeaturePuppet is a model that says what it is told, and FeatureTemplate its chat template's having a way to write a turn.
 	FeaturePuppet   Feature = "puppet"
 	FeatureTemplate Feature = "template"
+	// FeatureResponses and FeatureMessages are those APIs.
+	FeatureResponses = Feature(wire.Responses)
+	FeatureMessages  = Feature(wire.Messages)
+	// FeaturePreviousResponse is going on from a stored response, and FeatureCounting a route that counts a prompt.
+	FeaturePreviousResponse Feature = "previous_response_id"
+	FeatureCounting         Feature = "count_tokens"
 )
 
 // Features lists every feature.
@@ -158,7 +166,7 @@ func Features() []Feature {
 	return []Feature{
 		FeatureReference, FeatureFiles, FeatureLogprobs, FeatureUsage, FeatureStreaming, FeatureLongPrompts,
 		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
-		FeaturePuppet, FeatureTemplate,
+		FeaturePuppet, FeatureTemplate, FeatureResponses, FeatureMessages, FeaturePreviousResponse, FeatureCounting,
 	}
 }
 
@@ -168,6 +176,8 @@ type Target struct {
 	Name string `json:"name"`
 	// ChatURL is where requests went, or "" for a server that lived only as long as the run.
 	ChatURL string `json:"chat_url,omitempty"`
+	// API is the one through which requests went, unless their steps named another. The features below are its own.
+	API wire.API `json:"api,omitempty"`
 	// KeyVariable is the environment variable that held the API key, if one was sent.
 	KeyVariable string `json:"key_variable,omitempty"`
 	// Headers are those that it was sent, with variables in place of their values.

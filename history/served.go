@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // mostServed keeps a soak's memory constant. What comes later is not remembered.
@@ -17,6 +19,15 @@ type Served struct {
 	requests map[[sha256.Size]byte]bool
 	shapes   map[string]*shape
 	counts   promptCounts
+	byAPI    map[wire.API]*Served
+}
+
+// Via returns what was answered through one API. A server may lack there what it has on another.
+func (v *Served) Via(api wire.API) *Served {
+	if served := v.byAPI[api]; served != nil {
+		return served
+	}
+	return new(Served)
 }
 
 // shape is a set of parts, and the most bytes of prompt that were answered with it.
@@ -30,6 +41,15 @@ func (v *Served) Add(s *Sample) {
 	if s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered {
 		return
 	}
+	if v.byAPI == nil {
+		v.byAPI = map[wire.API]*Served{}
+	}
+	v.byAPI[s.Response.API] = v.Via(s.Response.API)
+	v.byAPI[s.Response.API].add(s)
+	v.add(s)
+}
+
+func (v *Served) add(s *Sample) {
 	if v.requests == nil {
 		v.requests, v.shapes = map[[sha256.Size]byte]bool{}, map[string]*shape{}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
@@ -22,9 +24,10 @@ func (*finishReason) Judge(v *view.Case) Result {
 	var found verdicts.Findings
 	for _, s := range v.Answered {
 		for _, choice := range replies.Choices(s) {
-			found.Add(s, contradiction(v, s, choice))
+			found.Add(s, cmp.Or(wrongStopReason(s), contradiction(v, s, choice)))
 		}
 	}
+	findUnnamedStopSequences(&found, v.Answered)
 	checked := slices.ContainsFunc(v.Answered, func(s *history.Sample) bool { return s.Reply.Usage != nil || len(s.Reply.ToolCalls) > 0 })
 	for _, group := range samples.GroupBy(samples.Filter(v.Answered, samples.IsGreedy), samples.KeyWithout(samples.MaxTokensFields...)) {
 		checked = checked || slices.ContainsFunc(group, func(s *history.Sample) bool { return s.Asked.Cap != group[0].Asked.Cap })
@@ -66,7 +69,7 @@ func contradiction(v *view.Case, s *history.Sample, choice wire.Reply) string {
 	switch choice.FinishReason {
 	case "tool_calls":
 		if len(choice.ToolCalls) == 0 {
-			return "the finish reason is tool_calls, and there is no call"
+			return endingOf(s) + ", and there is no call"
 		}
 		if s.Asked.Choices == 1 && s.Asked.HitCap(choice) && replies.EndsInsideCall(s, choice) {
 			return cutCall
@@ -107,7 +110,46 @@ func findCutsCalledStops(found *verdicts.Findings, group []*history.Sample) {
 			return o.Asked.Cap == s.Asked.Cap && o.Reply.FinishReason == "length" && replies.Text(o.Reply) == replies.Text(s.Reply)
 		})
 		if otherMode || len(samples.Distinct(cut)) > 1 {
-			found.Add(s, "the finish reason is stop where max_tokens cut the reply", Fact{Label: "with a higher max_tokens", Text: words.Reply(longest.Reply)})
+			found.Add(s, endingOf(s)+" where max_tokens cut the reply", Fact{Label: "with a higher max_tokens", Text: words.Reply(longest.Reply)})
+		}
+	}
+}
+
+// endingOf says how a reply ended, in the words of its API.
+func endingOf(s *history.Sample) string {
+	switch s.Response.API {
+	case wire.Responses:
+		return "the status is " + s.Reply.StopReason
+	case wire.Messages:
+		return "the stop_reason is " + s.Reply.StopReason
+	}
+	return "the finish reason is " + s.Reply.FinishReason
+}
+
+// wrongStopReason has the rules of Messages, whose clients run tools only at tool_use.
+func wrongStopReason(s *history.Sample) string {
+	asked := func(stop gjson.Result) bool { return stop.Str == s.Reply.StopSequence }
+	switch reason := s.Reply.StopReason; {
+	case reason == "end_turn" && replies.MakesCall(s):
+		return "the stop_reason is end_turn, and the reply calls a tool"
+	case reason == "end_turn" && s.Reply.StopSequence != "":
+		return "the stop_reason is end_turn, and the reply names a stop_sequence"
+	case reason == "stop_sequence" && !slices.ContainsFunc(samples.Field(s, "stop").Array(), asked):
+		return "the stop_reason is stop_sequence, and the reply names none of the request's"
+	}
+	return ""
+}
+
+// findUnnamedStopSequences looks for replies that end just where the same request, without stop strings, went on with one.
+func findUnnamedStopSequences(found *verdicts.Findings, answered []*history.Sample) {
+	for _, p := range samples.Pairs(samples.Filter(answered, samples.IsGreedy), func(s *history.Sample) bool { return s.Asked.StopStrings }, "stop") {
+		if p.Plain == nil || p.Using.Reply.StopReason != "end_turn" {
+			continue
+		}
+		for _, stop := range samples.Field(p.Using, "stop").Array() {
+			if before, _, cut := strings.Cut(p.Plain.Reply.Content, stop.Str); cut && strings.TrimSpace(before) == strings.TrimSpace(p.Using.Reply.Content) {
+				found.Add(p.Using, "the stop_reason is end_turn where a stop sequence ended the reply", Fact{Label: "without stop_sequences", Text: words.Reply(p.Plain.Reply)})
+			}
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
-// framing holds replies to the protocol: their chunks, their choices, and the envelopes of their tool calls.
+// framing holds replies to the protocol: their chunks or events, their choices, and the envelopes of their tool calls.
 type framing struct{}
 
 func (*framing) Judge(v *view.Case) Result {
@@ -40,7 +40,12 @@ func (*framing) Judge(v *view.Case) Result {
 	case len(several) > 0:
 		return Pass.Because("%s well framed, %d with several choices", words.Replies(len(v.Answered)), len(several))
 	}
-	return Pass.Because("%s well framed", words.Replies(len(v.Answered)))
+	var omissions []string
+	for _, s := range v.Answered {
+		omissions = append(omissions, s.Reply.Omissions...)
+	}
+	return Pass.Because("%s well framed", words.Replies(len(v.Answered))).
+		Noting(omissions != nil, "harmless: %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(omissions))), "; "))
 }
 
 // isNearlyGreedy includes the temperatures that stand in for 0 where a server refuses that.

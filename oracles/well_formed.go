@@ -74,7 +74,7 @@ func (*wellFormed) Judge(v *view.Case) Result {
 }
 
 func answersSame(earlier, s *history.Sample) bool {
-	return replies.Answered(earlier) && len(earlier.Reply.Defects) == 0 && bytes.Equal(earlier.Request, s.Request)
+	return replies.Answered(earlier) && len(earlier.Reply.Defects) == 0 && earlier.Response.API == s.Response.API && bytes.Equal(earlier.Request, s.Request)
 }
 
 // stuckAfterHangUp tells a deadlock from a server that is slow, or still at work on what its clients left behind.
@@ -99,7 +99,7 @@ func whyUnusable(v *view.Case, s *history.Sample) Result {
 	case s.Route != nil:
 		return whyRawUnusable(s)
 	case refusals.Is(s):
-		return refusals.Weigh(v, s)
+		return weighRefusal(v, s)
 	case reported != nil && (status == http.StatusOK || status == http.StatusInternalServerError):
 		return Fail.Because("an error in place of the reply, with HTTP %d: %s", status, words.Quote(reported.Message))
 	case reported != nil:
@@ -108,6 +108,17 @@ func whyUnusable(v *view.Case, s *history.Sample) Result {
 		return Fail.Because("a broken reply: %s", strings.Join(s.Reply.Defects, "; "))
 	}
 	return Result{}
+}
+
+// weighRefusal goes by what the server has answered through the same API.
+func weighRefusal(v *view.Case, s *history.Sample) Result {
+	if namesPreviousResponse(s) {
+		return verdicts.Skip(history.FeaturePreviousResponse, "the server does not go on from a previous_response_id (HTTP %d: %s)", s.Response.Status, words.Quote(s.Reply.Error.Message))
+	}
+	whole, narrowed := v.Case, *v.Case
+	narrowed.Served, v.Case = whole.Served.Via(s.Response.API), &narrowed
+	defer func() { v.Case = whole }()
+	return refusals.Weigh(v, s)
 }
 
 // padsWithinContext tells a prompt that nearly fills the context, which may be refused as too long but in no other way, from one that is meant not to fit.

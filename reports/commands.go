@@ -9,6 +9,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -30,16 +31,21 @@ func repeatCommand(program []string, run *history.Run, result oracles.Result) st
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-func resendCommand(run *history.Run, target history.Target, requestFile string) string {
-	command := shellescape.QuoteCommand([]string{
-		"curl", target.ChatURL, "-H", "Content-Type: application/json", "--data-binary", "@" + requestFile,
-	})
+func resendCommand(run *history.Run, target history.Target, api wire.API, requestFile string) string {
+	words := []string{"curl", api.URL(target.ChatURL), "-H", "Content-Type: application/json"}
+	for _, header := range api.Headers() {
+		words = append(words, "-H", header)
+	}
+	command, key := shellescape.QuoteCommand(append(words, "--data-binary", "@"+requestFile)), "$"+target.KeyVariable
 	switch {
 	case !variableName.MatchString(target.KeyVariable):
 		return command
 	// A stored run could pair any of the reader's variables with any URL.
 	case run.Stored:
-		return command + ` -H "Authorization: Bearer YOUR-KEY"`
+		key = "YOUR-KEY"
 	}
-	return command + ` -H "Authorization: Bearer $` + target.KeyVariable + `"`
+	if api.KeyHeader() != "" {
+		command += ` -H "` + api.KeyHeader() + ": " + key + `"`
+	}
+	return command + ` -H "Authorization: Bearer ` + key + `"`
 }

@@ -55,7 +55,7 @@ func describeTarget(t history.Target) string {
 	if len(gives) == 0 {
 		gives = []string{"text only"}
 	}
-	return joinKnown("; ", joinKnown(" ", t.Server, t.Version), t.Model, "gives "+strings.Join(gives, ", "))
+	return joinKnown("; ", joinKnown(" ", t.Server, t.Version), t.Model, map[bool]string{true: "through /v1" + t.API.Path()}[t.API != ""], "gives "+strings.Join(gives, ", "))
 }
 
 func describeReference(r *history.Reference) string {

@@ -63,6 +63,9 @@ func (o Options) settingsDigest() string {
 	}
 	for _, t := range o.Targets {
 		settings = append(settings, t.Declared, t.Files, t.Against)
+		if t.API != "" {
+			settings = append(settings, t.API)
+		}
 	}
 	for _, c := range o.Shard.Of(o.Cases) {
 		settings = append(settings, c.Checks, c.Rounds)

@@ -84,7 +84,7 @@ func (t *target) reviewProbes(ctx context.Context, trouble error) error {
 	for _, probe := range t.Probes {
 		t.recent = append(t.recent, flight{
 			history.Candidate{Exchange: history.Exchange{Request: probe.Request, Response: probe.Response}},
-			func(ctx context.Context) history.Response { return t.Chat(ctx, probe.Request) },
+			func(ctx context.Context) history.Response { return t.Via(probe.Response.API).Chat(ctx, probe.Request) },
 		})
 	}
 	return trouble

@@ -23,6 +23,8 @@ type planned struct {
 	headers    []secret.Header
 	// waiting is set until the replies that the request is made from have come.
 	waiting *scenarios.Request
+	// outgoing is the request with the server's own turns in it. Until it is sent, the Response has only the API.
+	outgoing []byte
 }
 
 // plan makes a round's requests, or says why the case cannot go on.
@@ -104,7 +106,7 @@ func (c *caseRun) fit(ctx context.Context, round int, request scenarios.Request,
 	// What a user asserts must hold whatever a probe has found.
 	insists := c.scenario.Asserts() && c.scenario.Source() != scenarios.BuiltIn
 	parts := history.PartsOf(c.target.Reword(request))
-	if request.FromReply != "" {
+	if request.FromReply != "" && !request.FromReply.Continues() {
 		parts = append(parts, history.Part{Name: map[bool]string{true: "logit_bias", false: "stop"}[request.FromReply == scenarios.BanFirstToken]})
 	}
 	if asked.Effort != "" && !request.Literal {
@@ -112,9 +114,12 @@ func (c *caseRun) fit(ctx context.Context, round int, request scenarios.Request,
 	}
 	// A case goes on without its streams.
 	parts = slices.DeleteFunc(parts, func(p history.Part) bool { return p.Name == string(history.FeatureStreaming) })
+	unserved := c.whyNotThroughAPI(request, asked)
 	switch declared := c.target.Declared.Excludes(parts); {
 	case declared != "":
 		return exchange, history.End{Lacks: history.FeatureOf(declared), Declared: declared, Reason: declared + " is declared unsupported"}, nil
+	case unserved.Reason != "":
+		return exchange, unserved, nil
 	case !insists && c.target.NoSystem != "" && slices.Contains(parts, history.Part{Name: history.PartSystem}):
 		return exchange, history.End{Lacks: history.FeatureSystem, Reason: c.target.NoSystem}, nil
 	// A server that cannot make a call must say so, when the request demands one.
@@ -147,7 +152,8 @@ func (c *caseRun) exchange(ctx context.Context, round int, request scenarios.Req
 	exchange := history.Exchange{
 		Round: round, Step: request.Step, Variant: request.Variant, Sentinel: request.Sentinel, Generated: !request.Literal, Optional: request.Optional,
 		Invalid: request.Invalid, HangUp: request.HangUp != "", Secrets: request.Secrets, Verbatim: request.Verbatim,
-		Answer: request.Answer, Exact: request.Exact, PaddedTo: request.PaddedTo, Request: c.target.Adapt(request, asked),
+		Answer: request.Answer, Exact: request.Exact, PaddedTo: request.PaddedTo, Request: c.target.Through(request.API).Adapt(request, asked),
+		Response: history.Response{API: c.target.Through(request.API).API},
 	}
 	if request.Calls != nil {
 		exchange.Calls = make([]history.Call, len(request.Calls))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/scripting"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -72,6 +73,10 @@ func (c *caseRun) askControl(ctx context.Context, request []byte) (history.Respo
 // showPrompt learns the target's prompt from a route of its own, or else from the ids that come with a reply.
 func (c *caseRun) showPrompt(ctx context.Context, request []byte) (scripting.Shown, error) {
 	t := c.target
+	// Those routes show the prompt of a chat request, which need not be another API's.
+	if t.API != wire.Chat {
+		return scripting.Shown{}, nil
+	}
 	c.progress.Status(c.label + ": asking for the prompt")
 	if text := t.Client.Prompt(ctx, t.Server, request); text != "" || !t.TokenIDs {
 		return scripting.Shown{Text: text}, ctx.Err()

@@ -38,7 +38,9 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 	}
 	var batch []planned
 	for _, next := range wanted {
-		if next.fromReply != "" {
+		if next.fromReply.Continues() {
+			next.Request, next.Follows = c.goOn(next)
+		} else if next.fromReply != "" {
 			if next.Request, err = c.derive(ctx, next.Request, next.fromReply); err != nil {
 				return false, err
 			}
@@ -49,9 +51,11 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 	}
 	c.target.flushFor(ctx, batch)
 	for i := range batch {
-		if next := &batch[i]; !next.Verbatim {
-			next.Request, next.Neutral = c.target.Neutralize(next.Request)
+		next := &batch[i]
+		if !next.Verbatim {
+			next.Request, next.Neutral = c.target.Via(next.Response.API).Neutralize(next.Request)
 		}
+		next.outgoing = c.withTurnsAsReceived(*next)
 	}
 	responses := make([]client.Response, len(batch))
 	var flying sync.WaitGroup
@@ -71,6 +75,7 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 			next.Concurrent = len(batch)
 			next.Response.FirstToken, next.Response.LastToken = responses[i].FirstToken, responses[i].LastToken
 		}
+		next.Count = c.countPrompt(ctx, next)
 		if next.hangUp != "" && failedAs(next.Response, client.Canceled) {
 			next.Abandoned, next.Response.Failure = true, nil
 		}
@@ -136,11 +141,12 @@ func (t *target) deliver(ctx context.Context, next planned) client.Response {
 	if next.Route != nil {
 		return t.deliverRaw(ctx, next)
 	}
+	server := t.sender(next).Via(next.Response.API)
 	switch next.hangUp {
 	case scenarios.HangUpEarly:
-		return t.sender(next).Abandon(ctx, next.Request, 0)
+		return server.Abandon(ctx, next.outgoing, 0)
 	case scenarios.HangUpMidway:
-		return t.sender(next).Abandon(ctx, next.Request, midway)
+		return server.Abandon(ctx, next.outgoing, midway)
 	}
-	return t.sender(next).Chat(ctx, next.Request)
+	return server.Chat(ctx, next.outgoing)
 }

@@ -27,6 +27,8 @@ type Target struct {
 	Name string
 	// Model is the name sent in requests, unless the run has one.
 	Model string
+	// API is chat, responses or messages: the one through which requests go, unless their steps name another. It defaults to chat.
+	API string
 	// KeyVariable is the environment variable with the API key. If it is "", a started server is sent none, the
 	// run's only other target INFERDIFF_API_KEY, and its ReferenceServer INFERDIFF_REFERENCE_API_KEY.
 	KeyVariable string
@@ -74,6 +76,9 @@ type target struct {
 func (o Options) newTarget(given Target) (*target, error) {
 	t := &target{given: given, reference: reference.None}
 	t.Target = history.Target{Name: given.Name, Declared: given.Declared, FilesGiven: given.Files != "", Unprobed: true}
+	if err := t.chooseAPIs(o.Cases); err != nil {
+		return nil, err
+	}
 	if given.ReferenceRefusal != nil {
 		if !slices.ContainsFunc(o.Cases, needsInspection) {
 			return nil, given.ReferenceRefusal
@@ -95,7 +100,7 @@ func (o Options) newTarget(given Target) (*target, error) {
 	connect := func(server Server) (err error) {
 		t.LaunchDigest, t.recent = server.Digest, nil
 		t.Client, err = client.New(client.Options{
-			URL: server.URL, APIKey: key.Value, KeyAdvice: key.Advice, Timeout: o.Timeout, Headers: headers, Secrets: stepSecrets,
+			URL: server.URL, API: t.API, APIKey: key.Value, KeyAdvice: key.Advice, Timeout: o.Timeout, Headers: headers, Secrets: stepSecrets,
 			OnWait: func(reason string, wait time.Duration) {
 				o.Progress.Status(fmt.Sprintf("%s; waiting up to %s", reason, wait.Round(time.Second)))
 			},

@@ -4,6 +4,8 @@ import "github.com/inferdiff/inferdiff/internal/text/strictyaml"
 
 // Delivery is how a request is sent, beyond what its body says.
 type Delivery struct {
+	// API is chat, responses or messages, or "" for the target's.
+	API string
 	// Concurrent requests that follow one another are sent at once.
 	Concurrent bool
 	// Flush asks the runner to see that the request finds the server's prefix cache cold.

@@ -30,6 +30,8 @@ type Options struct {
 	// Target returns the server's URL. It is called within each spec, so a BeforeSuite may start the server.
 	Target func() string
 	Model  string
+	// API is chat, responses or messages.
+	API string
 	// Declared holds the server to more than a probe can find out.
 	Declared Declared
 
@@ -111,7 +113,7 @@ func newSuite(o Options) (*suite, error) {
 func (o Options) setup() setup.Setup {
 	s := setup.Setup{
 		Selection: setup.Selection{Suite: o.Suite, Scenarios: o.Scenarios, Filter: o.Filter, Skip: o.Skip},
-		Weights:   o.Weights, Model: o.Model, KnownFailing: o.KnownFailing, Seed: cmp.Or(o.Seed, 1), MaxPromptTokens: o.MaxPromptTokens,
+		Weights:   o.Weights, Model: o.Model, API: o.API, KnownFailing: o.KnownFailing, Seed: cmp.Or(o.Seed, 1), MaxPromptTokens: o.MaxPromptTokens,
 	}
 	for _, feature := range o.Require {
 		s.Require = append(s.Require, string(feature))

@@ -17,7 +17,9 @@ const (
 	// checkpointReaders is all that the harness knows of the engine, besides its HTTP routes.
 	checkpointReaders = "reference-engine/(checkpoint|chatformat|integrity|hub)"
 	harness           = data + "|internal/wire|oracles|internal/harness"
-	everything        = harness + "|runner|reports|reference-engine|internal/commands"
+	// sdks take minutes to compile, so only programs import them.
+	sdks       = "internal/wire/sdk"
+	everything = harness + "|runner|reports|reference-engine|internal/commands"
 )
 
 // layers says what each package may import besides its own layer's, by the first entry that matches it.
@@ -30,7 +32,7 @@ var layers = []struct{ layer, below string }{
 	{"internal/wire/client", leaves + "|internal/wire"},
 	{"history", "internal/wire$"},
 	{"scenarios", leaves + "|internal/wire/translate"},
-	{"oracles", data + "|internal/wire/sdk"},
+	{"oracles", data},
 	{"reports", data + "|oracles"},
 	{"internal/harness/modelfiles", harness + "|" + checkpointReaders},
 	{"internal/harness", harness},
@@ -58,7 +60,7 @@ var _ = Specify("imports run one way", func(ctx context.Context) {
 		i := slices.IndexFunc(layers, func(l struct{ layer, below string }) bool { return within(l.layer, importer) })
 		Expect(i).NotTo(Equal(-1), "%s is in no layer", importer)
 		for _, path := range paths[1:] {
-			if imported, ours := strings.CutPrefix(path, module); ours && !within(layers[i].layer+"|"+layers[i].below, imported) {
+			if imported, ours := strings.CutPrefix(path, module); ours && (!within(layers[i].layer+"|"+layers[i].below, imported) || imported == sdks && !within("cmd|specs", importer)) {
 				wrong = append(wrong, importer+" imports "+imported)
 			}
 		}

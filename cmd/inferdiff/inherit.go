@@ -17,7 +17,7 @@ import (
 )
 
 // inherited are the flags of run that say how to reach the target and its reference.
-var inherited = []string{"weights", "reference", "together", "model", "config", "declare", "control", "timeout", "threads", "device", "header"}
+var inherited = []string{"weights", "reference", "together", "model", "api", "config", "declare", "control", "timeout", "threads", "device", "header"}
 
 // inherit takes from a stored run whatever the command line leaves out of its target and its reference. The run may come from
 // anyone, so it gets no key sent, no command launched and no cache emptied on its word alone.

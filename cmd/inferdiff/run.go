@@ -68,6 +68,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Files, "files", "", "the `path` or hub id of the model that the server loaded, for its chat format and to check any weights there for damage (default --weights)")
 	flags.StringVar(&f.Against, "against", "", againstUsage)
 	flags.StringVar(&f.Model, "model", "", "the model `name` to send, for a server that has several")
+	flags.StringVar(&f.API, "api", "", "send the targets' requests through this `API`: chat, responses or messages (default chat)")
 	registerConfig(flags, &f.Config)
 	flags.StringArrayVar(&f.Header, "header", nil, "send the targets this `header`, such as 'X-Key: ${KEY}', whose variable inferdiff reads itself (repeatable)")
 	registerSelection(flags, &f.Selection)

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -21,15 +20,43 @@ type assembler struct {
 	content, reasoning strings.Builder
 	calls              callAssembler
 	unreadable         bool // nothing could be read, and a defect already says so
+	protocol           protocol
 }
 
+// protocol reads the JSON objects of one API into its assembler.
+type protocol interface {
+	// document takes a whole reply, and event each event of a stream, until its end.
+	document(object gjson.Result)
+	event(name string, object gjson.Result)
+	end()
+}
+
+func newAssembler(api API, choice int32) *assembler {
+	a := &assembler{choice: choice}
+	switch api {
+	case Responses:
+		a.protocol = &responsesReader{assembler: a}
+	case Messages:
+		a.protocol = &messagesReader{assembler: a, byIndex: map[int32]*block{}, counts: map[string]int{}}
+	default:
+		a.protocol = chatReader{a}
+	}
+	return a
+}
+
+type chatReader struct{ *assembler }
+
+func (c chatReader) document(object gjson.Result) {
+	c.readObject(object)
+	c.end()
+}
+
+func (c chatReader) event(_ string, chunk gjson.Result) { c.readObject(chunk) }
+
+func (c chatReader) end() { c.reply.ToolCalls = c.calls.finish() }
+
 func (a *assembler) defect(format string, arguments ...any) {
-	if len(a.reply.Defects) == maxDefects {
-		return
-	}
-	if sentence := fmt.Sprintf(format, arguments...); !slices.Contains(a.reply.Defects, sentence) {
-		a.reply.Defects = append(a.reply.Defects, sentence)
-	}
+	a.reply.Defects = withSentence(a.reply.Defects, format, arguments...)
 }
 
 func (a *assembler) fail(reported *ServerError) {
@@ -42,7 +69,7 @@ func (a *assembler) fail(reported *ServerError) {
 func (a *assembler) readDocument(text string) {
 	document, valid := parseJSON(text)
 	if valid && document.IsObject() {
-		a.readObject(document)
+		a.protocol.document(document)
 		return
 	}
 	a.unreadable = true
@@ -212,9 +239,8 @@ func (a *assembler) finish() Reply {
 		a.defect("the reply has no finish reason")
 	}
 	a.reply.Speculated = a.reply.Speculated || a.reply.Drafts != nil && a.reply.Drafts.Proposed > 0
-	a.reply.Breaches = a.framing.breaches
+	a.reply.Breaches, a.reply.Omissions = a.framing.breaches, a.framing.omissions
 	a.reply.Content = a.content.String()
 	a.reply.Reasoning = a.reasoning.String()
-	a.reply.ToolCalls = a.calls.finish()
 	return a.reply
 }

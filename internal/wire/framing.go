@@ -11,16 +11,29 @@ import (
 type framing struct {
 	id       string
 	finished bool
-	breaches []string
+	// omissions are harmless.
+	breaches, omissions []string
 }
 
 func (f *framing) breach(format string, arguments ...any) {
-	if sentence := fmt.Sprintf(format, arguments...); len(f.breaches) < maxDefects && !slices.Contains(f.breaches, sentence) {
-		f.breaches = append(f.breaches, sentence)
-	}
+	f.breaches = withSentence(f.breaches, format, arguments...)
 }
 
-// follow takes one appearance of a choice. Keep-alive chunks, which carry nothing, are free to have any id.
+func (f *framing) note(format string, arguments ...any) {
+	f.omissions = withSentence(f.omissions, format, arguments...)
+}
+
+func withSentence(list []string, format string, arguments ...any) []string {
+	if len(list) == maxDefects {
+		return list
+	}
+	if sentence := fmt.Sprintf(format, arguments...); !slices.Contains(list, sentence) {
+		return append(list, sentence)
+	}
+	return list
+}
+
+// follow takes one appearance of a choice. What the ids of keep-alive chunks do to a client is for that client to show.
 func (f *framing) follow(id string, hasText, finishes bool) {
 	if hasText || finishes {
 		if f.id != "" && id != "" && id != f.id {

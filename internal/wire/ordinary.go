@@ -10,6 +10,31 @@ import (
 	"github.com/sashabaranov/go-openai"
 )
 
+// Reading is what an application gets of a reply's first choice from a client library.
+type Reading struct {
+	// Reader names the library.
+	Reader, Content string
+	// Calls is nil if the library leaves it to the application to join them.
+	Calls []ToolCall
+	Err   error
+}
+
+// ReadWithSDK gives a recorded reply with status 200 to the SDK of its API's maker. It is nil unless the program imports package sdk.
+var ReadWithSDK func(api API, body []byte, streamed bool) Reading
+
+// ReadAsClients gives a recorded reply with status 200 to the libraries of its API. Chat has two: go-openai is strict about
+// types, and OpenAI's SDK about how a stream hangs together.
+func ReadAsClients(api API, body []byte, streamed bool) (readings []Reading) {
+	if api == Chat {
+		content, err := ReadAsClient(body, streamed)
+		readings = append(readings, Reading{Reader: "go-openai", Content: content, Err: err})
+	}
+	if ReadWithSDK != nil && (api != Chat || streamed) {
+		readings = append(readings, ReadWithSDK(api, body, streamed))
+	}
+	return readings
+}
+
 // ReadAsClient gives a recorded reply with status 200 to go-openai, which stands for the libraries that
 // applications use. It returns the content of choice 0 as the application would see it.
 func ReadAsClient(body []byte, streamed bool) (string, error) {

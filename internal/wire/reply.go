@@ -1,5 +1,5 @@
-// Package wire reads recorded chat completion replies, in every dialect that
-// OpenAI-compatible servers speak. It does no I/O.
+// Package wire reads recorded replies of the chat, Responses and Messages APIs, in every
+// dialect that servers speak. It does no I/O.
 //
 // Ordinary client libraries hide what a test of a server must see: they turn a
 // null logprob into certainty, replace invalid UTF-8 and give up on a bare NaN.
@@ -26,8 +26,12 @@ type Reply struct {
 	StillReasoning  bool
 	// ToolCalls are in order of index.
 	ToolCalls []ToolCall
-	// FinishReason is the last one that arrived, or "" if none did.
+	// FinishReason is the last one that arrived, or "" if none did. It is in chat's words on every API.
 	FinishReason string
+	// StopReason is the status or the stop_reason in another API's own words, and StopSequence the stop string that it names.
+	StopReason, StopSequence string
+	// ID and Output are set on those APIs too. Output is the JSON of the items or blocks, in order, as a client sends them back.
+	ID, Output string
 	// Logprobs is nil if no entry arrived.
 	Logprobs []TokenLogprob
 	// TokenIDs and PromptTokenIDs answer return_token_ids, or return_meta_info and return_prompt_token_ids.
@@ -52,6 +56,8 @@ type Reply struct {
 	Defects []string
 	// Breaches are the ways in which choice 0 breaks the protocol and can be read all the same.
 	Breaches []string
+	// Omissions are what the protocol has and the reply lacks, and no known client needs.
+	Omissions []string
 	// Others are the further choices, in order of appearance. Their Usage is that of the whole reply.
 	Others []Reply
 }
@@ -80,14 +86,19 @@ const MaxChoices = 16
 
 const byteOrderMark = "\uFEFF"
 
+// Parse reads a reply to a chat completion request.
+func Parse(status int, contentType string, body []byte) Reply {
+	return Chat.Parse(status, contentType, body)
+}
+
 // Parse reads a reply as JSON or as an event stream, deciding by the body:
 // servers mislabel both. It accepts any input and takes time linear in its size.
-func Parse(status int, contentType string, body []byte) Reply {
+func (api API) Parse(status int, contentType string, body []byte) Reply {
 	text := strings.TrimLeft(strings.TrimPrefix(string(body), byteOrderMark), " \t\r\n")
 	succeeded := status >= http.StatusOK && status < http.StatusMultipleChoices
 
 	read := func(choice int32) *assembler {
-		assembly := &assembler{choice: choice}
+		assembly := newAssembler(api, choice)
 		if looksLikeStream(text, contentType, succeeded) {
 			assembly.readStream(text)
 		} else {

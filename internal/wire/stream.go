@@ -39,6 +39,7 @@ func (a *assembler) readStream(text string) {
 		}
 	}
 	a.readEvent(pending)
+	a.protocol.end()
 }
 
 // lines splits at LF, CRLF and a lone CR.
@@ -78,8 +79,8 @@ func (a *assembler) readEvent(pending event) {
 	case data == "" || pending.name == "ping":
 	case pending.name == "error":
 		a.fail(eventError(data))
-	case a.readData(data):
-	case len(pending.data) > 1 && a.readData(strings.TrimSpace(pending.data[0])):
+	case a.readData(pending.name, data):
+	case len(pending.data) > 1 && a.readData(pending.name, strings.TrimSpace(pending.data[0])):
 		// Clients that read line by line cope with this; those that follow the standard do not.
 		a.defect("events are not separated by blank lines")
 		for _, line := range pending.data[1:] {
@@ -91,7 +92,7 @@ func (a *assembler) readEvent(pending event) {
 }
 
 // readData reports whether data was a chunk or the end marker.
-func (a *assembler) readData(data string) bool {
+func (a *assembler) readData(name, data string) bool {
 	if data == doneMarker {
 		a.reply.Done = true
 		return true
@@ -102,7 +103,7 @@ func (a *assembler) readData(data string) bool {
 	}
 	switch {
 	case !a.reply.Done:
-		a.readObject(chunk)
+		a.protocol.event(name, chunk)
 	case chunk.Get("choices.0").Exists():
 		a.defect("the stream goes on after %s, where clients stop reading", doneMarker)
 	default:

@@ -23,6 +23,7 @@ type Target struct {
 	// Server is the URL without its credentials, or the command, for showing.
 	Server string
 	Model  string
+	API    string
 	// KeyVariable is the environment variable with the API key, and KnownFailing the path of a list. Either may be "".
 	KeyVariable, KnownFailing string
 	Declared                  history.Declared

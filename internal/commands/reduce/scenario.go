@@ -35,6 +35,7 @@ type step struct {
 	Task       string            `yaml:"task,omitempty"`
 	System     bool              `yaml:"system,omitempty"`
 	Pad        map[string]int    `yaml:"pad,omitempty,flow"`
+	API        string            `yaml:"api,omitempty"`
 	Request    *yaml.Node        `yaml:"request,omitempty"`
 	HTTP       *yaml.Node        `yaml:"http,omitempty"`
 	Headers    *yaml.Node        `yaml:"headers,omitempty"`
@@ -67,7 +68,7 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 		}
 		next := step{
 			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
-			Sentinel: e.Sentinel, Optional: e.Optional, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
+			API: e.api, Sentinel: e.Sentinel, Optional: e.Optional, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
 		}
 		next.addOwnTest(e.Exchange, check)
 		if e.say != "" {
@@ -116,7 +117,7 @@ func (s script) freshStep(count int) step {
 	fresh := step{
 		Name: "enough to pass", Each: map[string]string{"prompt": fmt.Sprintf("1..%d", count)}, Task: "prose", System: asked.Messages[0].Role == "system",
 		Request:  nodeOf(gjson.ParseBytes(without(withoutSetting(last.Request, "tools"), "messages"))),
-		Logprobs: gjson.GetBytes(last.Request, "logprobs").Bool(), Verbatim: last.Verbatim, Concurrent: s.overlaps(len(s) - 1),
+		Logprobs: gjson.GetBytes(last.Request, "logprobs").Bool(), API: last.api, Verbatim: last.Verbatim, Concurrent: s.overlaps(len(s) - 1),
 	}
 	const bytesPerToken, unpadded = 4, 100
 	if tokens := min(last.PaddedTo, len(asked.Text())/bytesPerToken); tokens > unpadded {

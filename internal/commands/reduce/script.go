@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // script is requests to send in order. It is never changed in place.
@@ -21,6 +22,8 @@ type exchange struct {
 	shows bool
 	// say is the JSON of what a puppet answers, or "".
 	say string
+	// api is what the step names, or "".
+	api string
 }
 
 // sentIn returns a case's requests with their responses.
@@ -40,11 +43,14 @@ func scriptOf(c *history.Case, check history.Check) script {
 		if e.Resizes > 0 {
 			continue
 		}
+		if api := s.Response.API; api != wire.Chat || c.Target.API != wire.Chat {
+			e.api = api.String()
+		}
 		if e.Script != nil {
 			// The runner marks a request as invalid again if its script is still doubtful.
 			e.Request, e.say, e.Invalid = e.Script.Request, string(e.Script.Say), e.Invalid && e.Script.Doubtful == ""
 		}
-		e.Response, e.unheld = history.Response{}, check.Steps != nil && !slices.Contains(check.Steps, e.Step)
+		e.Response, e.Count, e.unheld = history.Response{}, nil, check.Steps != nil && !slices.Contains(check.Steps, e.Step)
 		for _, key := range []string{"return_token_ids", "return_meta_info", "return_prompt_token_ids", "cache_prompt", "cache_salt"} {
 			e.Request = without(e.Request, key)
 		}

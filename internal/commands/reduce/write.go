@@ -16,6 +16,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/internal/text/markdown"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -95,11 +96,15 @@ func (r *Reduction) shellScript() string {
 	if target.ChatURL != "" && variableName.MatchString(target.KeyVariable) {
 		fmt.Fprintf(&text, "if [ \"$url\" = %s ]; then key=${key:-$%s}; fi\n", url, target.KeyVariable)
 	}
-	// The body goes through a pipe, as a long prompt is too long for an argument. curl leaves out a header that has no value.
-	text.WriteString(`send() { curl -sS "$url" -H 'Content-Type: application/json' -H "Authorization:${key:+ Bearer $key}" --data-binary @- "$@"; echo; }` + "\n")
-	sent := r.last.sent
+	sent, defined := r.last.sent, map[wire.API]bool{}
+	for _, e := range sent {
+		if api := e.Response.API; !defined[api] {
+			defined[api] = true
+			text.WriteString(shellFunction(api))
+		}
+	}
 	for i, e := range sent {
-		line := "\nprintf %s " + shellescape.Quote(string(e.Request)) + " | send"
+		line := "\nprintf %s " + shellescape.Quote(string(e.Posted())) + " | " + senderOf(e.Response.API)
 		if e.HangUp {
 			line += " --max-time 0.05"
 		}
@@ -111,6 +116,23 @@ func (r *Reduction) shellScript() string {
 		text.WriteString(line + "\n")
 	}
 	return text.String()
+}
+
+func senderOf(api wire.API) string { return strings.TrimSuffix("send_"+string(api), "_") }
+
+// shellFunction takes the body from a pipe, as a long prompt is too long for an argument. curl leaves out a header that has no value.
+func shellFunction(api wire.API) string {
+	url, headers := "$url", `-H 'Content-Type: application/json' -H "Authorization:${key:+ Bearer $key}"`
+	if api != wire.Chat {
+		url = "${url%" + wire.Chat.Path() + "}" + api.Path()
+	}
+	for _, header := range api.Headers() {
+		headers += " -H " + shellescape.Quote(header)
+	}
+	if name := api.KeyHeader(); name != "" {
+		headers += ` -H "` + name + `:${key:+ $key}"`
+	}
+	return fmt.Sprintf(`%s() { curl -sS "%s" %s --data-binary @- "$@"; echo; }`+"\n", senderOf(api), url, headers)
 }
 
 func (r *Reduction) bugReport(scenario, command string) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
@@ -45,7 +46,7 @@ type Setup struct {
 	Selection
 	Weights, Reference, Files, Against string
 	Together                           bool
-	Model, Config, KnownFailing        string
+	Model, API, Config, KnownFailing   string
 	Seed                               uint64
 	MaxPromptTokens                    int
 	Require, Declare, Header           []string
@@ -74,7 +75,7 @@ func (s Setup) Flags() []string {
 		headers = append(headers, string(header.PublicOfTarget()))
 	}
 	values := map[string]any{
-		"against": s.Against, "config": s.Config, "control": s.Control, "declare": s.Declare, "device": s.Device,
+		"against": s.Against, "api": s.API, "config": s.Config, "control": s.Control, "declare": s.Declare, "device": s.Device,
 		"duration": s.Budget.Duration, "every-request": s.Budget.EveryRequest, "files": s.Files, "known-failing": s.KnownFailing,
 		"max-prompt-tokens": s.MaxPromptTokens, "model": s.Model, "reference": s.Reference, "requests": s.Budget.Requests,
 		"require": s.Require, "scenarios": s.Scenarios, "suite": s.Suite, "threads": s.Threads, "timeout": s.Timeout,
@@ -122,6 +123,8 @@ func (s Setup) Begin(targets ...string) (_ *Run, err error) {
 	switch {
 	case s.MaxPromptTokens < 0 || s.Threads < 0 || s.Timeout < 0:
 		return nil, errors.New("--max-prompt-tokens, --threads and --timeout cannot be negative")
+	case s.API != "" && !slices.Contains(wire.APINames(), s.API):
+		return nil, fmt.Errorf("unknown --api %q; expected chat, responses or messages", s.API)
 	case !slices.Contains([]string{"", "int8", "bf16"}, s.Control):
 		return nil, fmt.Errorf("unknown --control %q; expected int8 or bf16", s.Control)
 	}

@@ -67,6 +67,7 @@ func (r *Run) AddTargets(words []string) (err error) {
 func (r *Run) Add(target runner.Target) error { return r.add(target, r.setup.Weights) }
 
 func (r *Run) add(target runner.Target, weights string) (err error) {
+	target.API = cmp.Or(r.setup.API, target.API)
 	for _, word := range r.setup.Declare {
 		if target.Declared, err = config.Declare(target.Declared, word); err != nil {
 			return err
@@ -87,7 +88,7 @@ func (r *Run) addNamed(named *config.Target) (err error) {
 			return err
 		}
 	}
-	target := runner.Target{Name: named.Name, URL: named.URL, Model: named.Model, KeyVariable: named.KeyVariable, Declared: named.Declared}
+	target := runner.Target{Name: named.Name, URL: named.URL, Model: named.Model, API: named.API, KeyVariable: named.KeyVariable, Declared: named.Declared}
 	if target.Headers = named.Headers; named.Launch != nil {
 		command := *named.Launch
 		// The server may log the headers that it is sent.

@@ -7,11 +7,15 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // reasoningTokens is added to the cap of a generated request whose answer matters, if the model thinks first.
 const reasoningTokens = 1024
+
+// usualLimit is the max_tokens of a request that has none, on the API that demands one.
+const usualLimit = 1024
 
 // Adapt adds to a request what this server needs, or is known to take.
 func (e *Endpoint) Adapt(request scenarios.Request, asked history.Request) []byte {
@@ -22,6 +26,7 @@ func (e *Endpoint) Adapt(request scenarios.Request, asked history.Request) []byt
 		}
 	}
 	add(e.Model != "", "model", e.Model)
+	add(e.API == wire.Messages && !gjson.GetBytes(body, "max_completion_tokens").Exists(), "max_tokens", usualLimit)
 	add(asked.Stream && e.StreamUsage && !request.Literal, "stream_options", map[string]bool{"include_usage": true})
 	metaInfo := e.MetaInfo && !asked.Stream
 	add(metaInfo && (request.Logprobs || !request.Literal), "return_meta_info", true)

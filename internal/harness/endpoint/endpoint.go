@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -35,6 +36,9 @@ type Endpoint struct {
 	Bypass *Bypass
 	// KeepsDefaults leaves the sampler to the server, for replies that must compare with ones that were made so.
 	KeepsDefaults bool
+	// OtherAPIs are those that steps name. absent says of each that the server lacks how that showed.
+	OtherAPIs []wire.API
+	absent    map[wire.API]string
 	// returnsIDs and streamsIDs say that return_token_ids works, unstreamed and streamed.
 	returnsIDs, streamsIDs bool
 }
@@ -56,6 +60,9 @@ func (e *Endpoint) Identify(ctx context.Context, model string) error {
 	e.Logprobs = e.Logprobs && !e.Declared.Lacks(string(history.FeatureLogprobs))
 	e.DraftCounters, e.ReadsCounters = found.DraftCounters, found.DraftCounters
 	e.Precision = history.Precision{Quantization: found.Quantization, Parameters: found.Parameters, TensorBytes: found.TensorBytes}
+	if err == nil {
+		e.findOtherAPIs(ctx)
+	}
 	if err != nil || e.KeepsDefaults {
 		return err
 	}
@@ -68,7 +75,7 @@ func (e *Endpoint) Window() int { return cmp.Or(e.Declared.ContextLength, e.Cont
 // Recorded is a response as the history keeps it.
 func Recorded(response client.Response) history.Response {
 	record := history.Response{
-		Status: response.Status, ContentType: response.ContentType, Body: response.Body,
+		API: response.API, Sent: response.Sent, Status: response.Status, ContentType: response.ContentType, Body: response.Body,
 		Started: response.Started, FirstByte: response.FirstByte, Elapsed: response.Elapsed, Retries: response.Retries,
 	}
 	if f := response.Failure; f != nil {
@@ -82,7 +89,7 @@ func Recorded(response client.Response) history.Response {
 	return record
 }
 
-// Chat sends a request as it is.
+// Chat sends a request with nothing added.
 func (e *Endpoint) Chat(ctx context.Context, request []byte) history.Response {
 	return Recorded(e.Client.Chat(ctx, request))
 }

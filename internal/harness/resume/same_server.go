@@ -72,6 +72,7 @@ const (
 
 // askAgain sends the request of an earlier exchange.
 func askAgain(ctx context.Context, t *endpoint.Endpoint, s *history.Sample) likeness {
+	t = t.Via(s.Response.API)
 	reply := t.Chat(ctx, s.Sent()).Read()
 	then, now := compare.AnswerOf(s.Reply), compare.AnswerOf(reply)
 	shift := largestShift(then.Steps, now.Steps)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http/httptrace"
 	"time"
+
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // readingTime lets a server start on a prompt before the client leaves.
@@ -19,7 +21,11 @@ func (c *Client) Abandon(ctx context.Context, body []byte, events int) Response 
 			WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(readingTime, hangUp) },
 		}), body)
 	}
-	stream := c.streamRequest(body, func([]byte) bool {
+	stream := c.streamRequest(body, func(event []byte) bool {
+		// The other APIs open a stream with several events that hold nothing.
+		if c.options.API != wire.Chat && !holdsText(event) {
+			return true
+		}
 		if events--; events == 0 {
 			hangUp()
 		}

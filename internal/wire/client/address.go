@@ -19,7 +19,7 @@ const (
 	exampleURL = "http://127.0.0.1:8080"
 )
 
-var versionSuffix = regexp.MustCompile(`/v\d+$`)
+var versionSuffix, otherRoute = regexp.MustCompile(`/v\d+$`), regexp.MustCompile(`^(.*/v\d+)/(responses|messages)$`)
 
 // address is a server's URL, with the parts that may be secret set aside.
 type address struct {
@@ -42,6 +42,8 @@ func parseAddress(text string) (address, error) {
 	path := strings.TrimRight(parsed.EscapedPath(), "/")
 	if base, ok := strings.CutSuffix(path, chatPath); ok {
 		path = base
+	} else if route := otherRoute.FindStringSubmatch(path); route != nil {
+		path = route[1]
 	} else if !versionSuffix.MatchString(path) {
 		path += "/v1"
 	}

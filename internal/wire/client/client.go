@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // The defaults leave room for a large model reading a long prompt on a CPU.
@@ -39,6 +40,8 @@ type Options struct {
 	// Headers go with every request, in place of any of the same names. Their secrets, and Secrets, are taken out of replies.
 	Headers []secret.Header
 	Secrets []string
+	// API is the one through which chat requests go.
+	API wire.API
 	// KeyAdvice ends the error of a server that wants a key, or another one.
 	KeyAdvice string
 	// Timeout limits each attempt, from connecting to the reply's last byte.
@@ -104,6 +107,16 @@ func New(options Options) (*Client, error) {
 func (c *Client) URL() string {
 	return c.address.String()
 }
+
+// Via returns a client of the same server that sends chat requests through an API.
+func (c *Client) Via(api wire.API) *Client {
+	other := *c
+	other.options.API = api
+	return &other
+}
+
+// apiURL is where chat requests go.
+func (c *Client) apiURL() string { return c.options.API.URL(c.ChatURL()) }
 
 // ChatURL returns the full URL of chat completions, without credentials.
 func (c *Client) ChatURL() string {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,7 +125,7 @@ func (c *Client) explainRefusal(result probeResult) error {
 		if failure.Kind == Unreachable {
 			return failure // it names the URL itself
 		}
-		return fmt.Errorf("%s: %w", c.ChatURL(), failure)
+		return fmt.Errorf("%s: %w", c.apiURL(), failure)
 	}
 	answer := describe(result.Response, result.reply)
 	switch result.Status {
@@ -133,12 +134,12 @@ func (c *Client) explainRefusal(result probeResult) error {
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		// mlx-lm also answers 404 when it cannot load or template a model.
 		if !aboutTheModel.MatchString(result.reply.Error.Message) {
-			return fmt.Errorf("%s does not serve chat completions (%s); check the URL's port and path", c.ChatURL(), answer)
+			return fmt.Errorf("%s does not serve %s (%s); check the URL's port and path", c.apiURL(), cmp.Or(string(c.options.API), "chat completions"), answer)
 		}
 	}
 	// A body that is no JSON at all has both an error and a defect.
 	if result.Status < http.StatusMultipleChoices && len(result.reply.Defects) > 0 {
-		return fmt.Errorf("%s does not answer like an OpenAI-compatible server (%s); check the URL's port and path", c.ChatURL(), answer)
+		return fmt.Errorf("%s does not answer like an OpenAI-compatible server (%s); check the URL's port and path", c.apiURL(), answer)
 	}
-	return fmt.Errorf("%s fails on a minimal chat request (%s)", c.ChatURL(), answer)
+	return fmt.Errorf("%s fails on a minimal chat request (%s)", c.apiURL(), answer)
 }

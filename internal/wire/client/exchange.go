@@ -32,6 +32,8 @@ type request struct {
 	method   string
 	body     []byte
 	streamed bool
+	// api is that of a chat request, or of its count.
+	api wire.API
 	// read, if set, reads as much as it likes of a reply with no error status. It reports whether it saw
 	// the reply's own end, such as [DONE].
 	read func(body io.Reader) (complete bool)
@@ -61,7 +63,9 @@ func (c *Client) attempt(caller context.Context, request request) outcome {
 	ctx, abort := context.WithCancelCause(caller)
 	defer abort(nil)
 	e := &exchange{client: c, request: request, abort: abort}
-	e.outcome.Started = time.Now()
+	if e.outcome.Started = time.Now(); request.api != wire.Chat {
+		e.outcome.API, e.outcome.Sent = request.api, request.body
+	}
 	defer e.abortAfter(c.options.Timeout, "the reply was not complete within the request timeout of %s").Stop()
 
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { e.connected.Store(true) }}
@@ -102,6 +106,13 @@ func (e *exchange) roundTrip(ctx context.Context) error {
 	}
 	outgoing.Header.Set("User-Agent", "inferdiff")
 	outgoing.Header.Set("Accept-Encoding", "identity")
+	for _, header := range e.request.api.Headers() {
+		name, value, _ := strings.Cut(header, ": ")
+		outgoing.Header.Set(name, value)
+	}
+	if name, key := e.request.api.KeyHeader(), e.client.options.APIKey; name != "" && key != "" && e.client.address.user == nil {
+		outgoing.Header.Set(name, key)
+	}
 	e.client.authorize(outgoing)
 	e.client.addHeaders(outgoing)
 
@@ -247,7 +258,7 @@ func (e *exchange) scrubbedBody() []byte {
 	body := secrets.scrubOutput(e.received.Bytes())
 	// An error may quote the URL of the server's own database or upstream. A model's output is left as it is.
 	if suspect := bytes.Contains(body, []byte("://")) || secrets.short != nil && secrets.short.Match(body); suspect &&
-		wire.Parse(e.outcome.Status, e.outcome.ContentType, body).Error != nil {
+		e.request.api.Parse(e.outcome.Status, e.outcome.ContentType, body).Error != nil {
 		body = []byte(secret.HideInURLs(string(secrets.scrubError(body))))
 	}
 	if e.outcome.Failure != nil {

@@ -1,10 +1,17 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/inferdiff/inferdiff/internal/wire"
+)
 
 // Response is everything that one request brought back. If the request was
 // retried, all but Retries describe the last attempt.
 type Response struct {
+	// API is that of a chat request. Unless it is chat's own, Sent is the body as it was written for it.
+	API  wire.API
+	Sent []byte
 	// Status is 0 if no HTTP reply arrived.
 	Status      int
 	ContentType string

@@ -26,7 +26,7 @@ func describe(response Response, reply wire.Reply) string {
 }
 
 func parse(response Response) wire.Reply {
-	return wire.Parse(response.Status, response.ContentType, response.Body)
+	return response.API.Parse(response.Status, response.ContentType, response.Body)
 }
 
 func shorten(text string) string {

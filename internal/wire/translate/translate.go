@@ -65,17 +65,21 @@ func (t *translation) only(holder gjson.Result, what string, keys ...string) {
 	})
 }
 
-// asksNothing reports whether a chat request means the same without a field.
+// asksNothing reports whether a chat request means the same without a field. A value that turns a sampler's setting off
+// is passed on all the same, as some servers read those on every API, and would otherwise use the model's defaults.
 func (t *translation) asksNothing(key string, value gjson.Result) bool {
+	off, ofSampler := map[string]float64{"repetition_penalty": 1, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0, "min_p": 0, "top_k": 0}[key]
+	if ofSampler && (value.Float() == off || key == "top_k" && value.Float() < 0) {
+		t.out.set(key, value.Raw)
+		return true
+	}
 	switch key {
 	case "stream_options": // The other APIs always send usage.
 		return true
-	case "n", "repetition_penalty", "repeat_penalty":
+	case "n":
 		return value.Float() == 1
-	case "presence_penalty", "frequency_penalty", "min_p", "top_logprobs":
+	case "top_logprobs":
 		return value.Float() == 0
-	case "top_k":
-		return value.Float() <= 0
 	case "seed":
 		temperature := t.source.Get("temperature")
 		return temperature.Type == gjson.Number && temperature.Num == 0

@@ -59,7 +59,7 @@ var _ = DescribeTable("translates to the byte", func(f translator, from, to stri
 	Entry("a conversation from Messages", translate.FromMessages, messages, chat),
 	Entry("an input that is a string", translate.FromResponses, `{"input":"Hi","store":true}`, `{"messages":[{"role":"user","content":"Hi"}]}`),
 	Entry("fields that ask for nothing", translate.ToMessages,
-		`{"max_tokens":1,"temperature":0,"seed":3,"n":1,"min_p":0,"top_k":-1,"stream_options":{},"stop":"x"}`, `{"max_tokens":1,"temperature":0,"stop_sequences":["x"]}`),
+		`{"max_tokens":1,"temperature":0,"seed":3,"n":1,"min_p":0,"top_k":-1,"stream_options":{},"stop":"x"}`, `{"max_tokens":1,"temperature":0,"min_p":0,"top_k":-1,"stop_sequences":["x"]}`),
 	Entry("a turn as the server wrote it", translate.ToResponses,
 		`{"messages":[{"role":"assistant","content":"a","as_received":[{"id":"x"},{"id":"y"}]}]}`, `{"input":[{"id":"x"},{"id":"y"}],"store":false}`),
 	Entry("only what follows a stored response", translate.ToResponses,

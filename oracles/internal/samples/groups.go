@@ -56,7 +56,7 @@ func Repeats(samples []*history.Sample) [][]*history.Sample {
 
 // RepeatKey is the same for requests that differ only in how the reply is reported.
 func RepeatKey(s *history.Sample) string {
-	return gjson.GetBytes(s.Request, "model").Raw + string(history.Essentials(s.Request))
+	return string(s.Response.API) + gjson.GetBytes(s.Request, "model").Raw + string(history.Essentials(s.Request))
 }
 
 // Distinct returns the first sample with each text.

@@ -13,14 +13,14 @@ import (
 // Field returns a member of a sample's request.
 func Field(s *history.Sample, path string) gjson.Result { return gjson.GetBytes(s.Request, path) }
 
-// KeyWithout returns a key that is the same for requests that differ only in the given fields, and in how the reply is reported.
+// KeyWithout returns a key that is the same for requests to one API that differ only in the given fields, and in how the reply is reported.
 func KeyWithout(fields ...string) func(*history.Sample) string {
 	return func(s *history.Sample) string {
 		request := history.Essentials(s.Request)
 		for _, name := range fields {
 			request, _ = sjson.DeleteBytes(request, name) // The paths are valid.
 		}
-		return string(request)
+		return string(s.Response.API) + string(request)
 	}
 }
 

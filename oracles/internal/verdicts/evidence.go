@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
@@ -17,7 +18,10 @@ func Factf(label, format string, args ...any) Fact {
 
 // EvidenceOf shows a sample's prompt and reply, and then the given facts.
 func EvidenceOf(s *history.Sample, facts ...Fact) Evidence {
-	evidence := Evidence{Exchange: s.Number, Step: s.Step, Request: s.Sent(), Facts: promptFacts(s.Asked.Messages)}
+	evidence := Evidence{Exchange: s.Number, Step: s.Step, API: s.Response.API, Request: s.Recorded().Posted(), Facts: promptFacts(s.Asked.Messages)}
+	if evidence.API != wire.Chat {
+		evidence.Facts = append([]Fact{{"sent to", "/v1" + evidence.API.Path()}}, evidence.Facts...)
+	}
 	if evidence.Route, evidence.Headers = s.Route, s.Headers; s.Route != nil {
 		evidence.Facts = append(evidence.Facts, Fact{"request", printable.Shorten(strings.TrimSpace(s.Route.String()+" "+string(s.Request)), words.ExcerptLength)})
 	}

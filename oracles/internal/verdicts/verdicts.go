@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // Verdict is the outcome of a check, a case or a run.
@@ -104,8 +105,9 @@ type Evidence struct {
 	Exchange int    `json:"exchange,omitempty"`
 	Step     string `json:"step,omitempty"`
 	Facts    []Fact `json:"facts"`
-	// Request is the exact body that was sent.
-	Request []byte `json:"-"`
+	// Request is the exact body that was sent, through API.
+	Request []byte   `json:"-"`
+	API     wire.API `json:"-"`
 	// Route and Headers are the exchange's.
 	Route   *history.Route `json:"-"`
 	Headers []string       `json:"-"`

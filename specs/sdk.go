@@ -1,0 +1,3 @@
+package specs
+
+import _ "github.com/inferdiff/inferdiff/internal/wire/sdk" // for ordinary-client
