@@ -37,8 +37,8 @@ func List() []Oracle {
 		{"batched", "streams that were sent at once were generated at once", func() judge.Oracle { return &batched{} }},
 		{"cache-hit", "a repeated prompt came from the prefix cache", func() judge.Oracle { return &cacheHit{} }},
 		{"whole-prompt", "the server counts the whole prompt, and cuts nothing silently", func() judge.Oracle { return &wholePrompt{} }},
-		{"framing", "chunks, choices and the ids of tool calls keep to the protocol; runs on every case", func() judge.Oracle { return &framing{} }},
-		{"ordinary-client", "go-openai reads every reply as it was sent; runs on every case", func() judge.Oracle { return &ordinaryClient{} }},
+		{"framing", "chunks, events, choices and the ids of tool calls keep to the protocol; runs on every case", func() judge.Oracle { return &framing{} }},
+		{"ordinary-client", "go-openai and the makers' SDKs read every reply as it was sent; runs on every case", func() judge.Oracle { return &ordinaryClient{} }},
 		{"finish-reason", "the finish reason fits the body, the count and max_tokens; runs on every case", func() judge.Oracle { return &finishReason{} }},
 		{"usage", "token counts add up, and are the same on a repeat; runs on every case", func() judge.Oracle { return &usage{} }},
 		{"no-cross-talk", "no reply holds a random value from another request; runs on every case", func() judge.Oracle { return &noCrossTalk{} }},
@@ -53,8 +53,11 @@ func List() []Oracle {
 		{"sampler-settings", "temperature, filters, seeds, bans and penalties have their effect", func() judge.Oracle { return &samplerSettings{} }},
 		{"fits-distribution", "sampled tokens fit the reference's distribution", func() judge.Oracle { return &fitsDistribution{} }},
 		{"same-prompt", "the server's count of a prompt is the reference's, and grows with its text", func() judge.Oracle { return &samePrompt{} }},
+		{"same-on-every-api", "a greedy request gets the same reply through Responses and Messages as through chat", func() judge.Oracle { return &sameOnEveryAPI{} }},
+		{"round-trip", "a reply that is sent back, or named by previous_response_id, reaches the next prompt", func() judge.Oracle { return &roundTrip{} }},
+		{scenarios.CountTokens, "the route that counts a prompt agrees with the usage of its reply", func() judge.Oracle { return &countTokens{} }},
 		{scenarios.AsScripted, "what a puppet says comes back as the turn that its template writes so", func() judge.Oracle { return &asScripted{} }},
-		{"same-rendering", "a puppet's prompts end as its template has it, and grow by as much with each turn", func() judge.Oracle { return &sameRendering{} }},
+		{"same-rendering", "a puppet's prompts end as its template has it, and gain the same text with each turn", func() judge.Oracle { return &sameRendering{} }},
 		{WellFormed, "every request gets a complete, readable reply; runs on every case", func() judge.Oracle { return &wellFormed{} }},
 	}
 }
