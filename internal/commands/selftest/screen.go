@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 
 	"github.com/tidwall/gjson"
@@ -28,7 +29,7 @@ func newScreen(engine *url.URL, level Level) *screen {
 	withheld := map[Level][]string{WithLogprobs: {"return_token_ids"}, TextOnly: {"return_token_ids", "logprobs", "top_logprobs"}}[level]
 	s.Rewrite = func(r *httputil.ProxyRequest) {
 		r.SetURL(engine)
-		if r.In.URL.Path != chatPath {
+		if r.In.URL.Path != chatPath && r.In.URL.Path != "/v1/completions" {
 			return
 		}
 		body, _ := io.ReadAll(r.In.Body) // The engine refuses a broken request.
@@ -41,6 +42,10 @@ func newScreen(engine *url.URL, level Level) *screen {
 		r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	s.ModifyResponse = func(response *http.Response) error {
+		// Only chat may go without usage.
+		if path := response.Request.URL.Path; strings.HasPrefix(path, "/v1/responses") || strings.HasPrefix(path, "/v1/messages") {
+			return nil
+		}
 		response.Header.Del("Content-Length")
 		response.Body, response.ContentLength = &screened{response.Body, bufio.NewReader(response.Body), s, level, nil}, -1
 		return nil

@@ -18,6 +18,6 @@ func goesWithoutChat(target *endpoint.Endpoint, model string, cases []scenarios.
 	if last := target.Probes[len(target.Probes)-1].Response; !last.Refused() && !slices.Contains(refusals, last.Status) {
 		return false
 	}
-	target.Model, target.Streaming = model, !target.Declared.Lacks("streaming")
+	target.Unprobed, target.Model, target.Streaming = false, model, !target.Declared.Lacks("streaming")
 	return true
 }
