@@ -42,12 +42,10 @@ func newScreen(engine *url.URL, level Level) *screen {
 		r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	s.ModifyResponse = func(response *http.Response) error {
-		// Only chat may go without usage.
-		if path := response.Request.URL.Path; strings.HasPrefix(path, "/v1/responses") || strings.HasPrefix(path, "/v1/messages") {
-			return nil
-		}
+		// The other APIs must have usage.
+		withoutUsage := level == TextOnly && strings.HasSuffix(response.Request.URL.Path, "/completions")
 		response.Header.Del("Content-Length")
-		response.Body, response.ContentLength = &screened{response.Body, bufio.NewReader(response.Body), s, level, nil}, -1
+		response.Body, response.ContentLength = &screened{response.Body, bufio.NewReader(response.Body), s, withoutUsage, nil}, -1
 		return nil
 	}
 	s.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -59,10 +57,10 @@ func newScreen(engine *url.URL, level Level) *screen {
 // screened passes a reply on line by line, so that the engine notices a client that leaves a stream.
 type screened struct {
 	io.Closer
-	lines   *bufio.Reader
-	screen  *screen
-	level   Level
-	pending []byte
+	lines        *bufio.Reader
+	screen       *screen
+	withoutUsage bool
+	pending      []byte
 }
 
 func (s *screened) Read(buffer []byte) (int, error) {
@@ -72,8 +70,11 @@ func (s *screened) Read(buffer []byte) (int, error) {
 		if len(line) == 0 {
 			return 0, err
 		}
-		if usage := gjson.GetBytes(bytes.TrimPrefix(line, []byte("data: ")), "usage"); usage.IsObject() {
-			if s.screen.tokens.Add(usage.Get("total_tokens").Int()); s.level == TextOnly {
+		data := gjson.ParseBytes(bytes.TrimPrefix(line, []byte("data: ")))
+		if usage := data.Get("[usage,response.usage].0"); usage.IsObject() {
+			// Messages gives no total.
+			parts := usage.Get("input_tokens").Int() + usage.Get("cache_read_input_tokens").Int() + usage.Get("output_tokens").Int()
+			if s.screen.tokens.Add(max(usage.Get("total_tokens").Int(), parts)); s.withoutUsage {
 				line = bytes.Replace(line, []byte(usage.Raw), []byte("null"), 1)
 			}
 		}
