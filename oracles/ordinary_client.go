@@ -50,12 +50,12 @@ func findMisreading(found *verdicts.Findings, s *history.Sample, reading wire.Re
 	switch {
 	case reading.Err != nil:
 		found.Add(s, reading.Reader+" cannot read the reply", Fact{Label: "its error", Text: words.Quote(reading.Err.Error())})
-	case !utf8.ValidString(s.Reply.Content) || !utf8.Valid(s.Response.Body): // framing says so
+	case !utf8.ValidString(s.Reply.Content): // framing says so
 	// The final response may have what a stream held back when the limit fell.
 	case s.Response.API == wire.Responses && s.Reply.FinishReason == "length":
 	case strings.TrimSpace(reading.Content) != strings.TrimSpace(s.Reply.Content):
 		found.Add(s, reading.Reader+" reads other text than was sent", append([]Fact{{Label: "it reads", Text: words.Quote(reading.Content)}}, verdicts.BodyFacts(s)...)...)
-	case reading.Calls != nil && !slices.EqualFunc(reading.Calls, s.Reply.ToolCalls, sameCall):
+	case reading.Calls != nil && utf8.Valid(s.Response.Body) && !slices.EqualFunc(reading.Calls, s.Reply.ToolCalls, sameCall):
 		found.Add(s, reading.Reader+" reads other calls than were sent", append([]Fact{{Label: "it reads", Text: words.Reply(wire.Reply{ToolCalls: reading.Calls})}}, verdicts.BodyFacts(s)...)...)
 	}
 }
