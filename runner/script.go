@@ -55,6 +55,9 @@ func (c *caseRun) script(ctx context.Context, x *history.Exchange, request scena
 	// A server may openly refuse to read what has no one reading.
 	x.Invalid = x.Invalid || x.Script.Doubtful != ""
 	limit, room := history.ReadRequest(x.Request).Cap, scripting.Room(x.Script)
+	if history.ReadRequest(request.Body).Cap == 0 {
+		limit = 0 // Any that it has now is there because its API demands one.
+	}
 	switch {
 	case request.Cut && c.scenario.NeedsPuppet() && limit > len(x.Script.IDs):
 		return errNeverCut
