@@ -2,6 +2,7 @@ package history
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/internal/wire"
 )
@@ -14,6 +15,22 @@ type Route struct {
 }
 
 func (r Route) String() string { return r.Method + " " + r.Path }
+
+// TextHeader goes with a raw request whose body is not JSON.
+const TextHeader = "Content-Type: text/plain; charset=utf-8"
+
+// URL returns the route's on the server that has the given one for chat completions.
+func (r Route) URL(chatURL string) string {
+	return wire.RouteURL(strings.TrimSuffix(chatURL, wire.Chat.Path()), r.Path)
+}
+
+// CurlFlags have curl send the method, and the path as it is.
+func (r Route) CurlFlags() []string {
+	if r.Method == http.MethodHead {
+		return []string{"--globoff", "--head"}
+	}
+	return []string{"--globoff", "-X", r.Method}
+}
 
 // rawSample is never Answered, so the checks of chat replies pass it by. Its Reply has only an error, at a status outside 2xx.
 func rawSample(exchange Exchange) *Sample {

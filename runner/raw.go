@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,6 +40,8 @@ func (t *target) sender(next planned) *client.Client {
 	return t.Client.With(next.headers)
 }
 
+var errUnnamedServer = errors.New("a header goes to no server that only a stored run names, so give the target after the run folder")
+
 // headersFor checks a target's headers and those of the steps, and returns the former, and the secrets of the latter.
 func (o Options) headersFor(given Target) (own []secret.Header, stepSecrets []string, _ error) {
 	name := cmp.Or(given.Name, "the target")
@@ -52,12 +55,16 @@ func (o Options) headersFor(given Target) (own []secret.Header, stepSecrets []st
 		}
 		own = append(own, header)
 	}
+	unnamed := given.Indirect && given.Name == "" && !given.isReference
+	if unnamed && own != nil {
+		return nil, nil, errUnnamedServer
+	}
 	for _, c := range o.Cases {
 		for _, header := range c.Headers() {
 			switch err := header.CheckVariables(); {
 			case given.isReference:
-			case given.Indirect && given.Name == "" && header.Variables() != nil:
-				return nil, nil, fmt.Errorf("%s goes to no server that only a stored run names, so give the target after the run folder", header.Variables()[0])
+			case unnamed && header.Variables() != nil:
+				return nil, nil, errUnnamedServer
 			case err != nil:
 				return nil, nil, fmt.Errorf("%s: %w", c.Scenario, err)
 			default:

@@ -70,7 +70,7 @@ func (p *plan) follow(node *strictyaml.Node, fields stepFields, draw string) ([]
 		kept := slices.DeleteFunc(slices.Clone(from.fields), func(f field) bool { return f.key == "messages" || f.key == "tool_choice" })
 		steps = append(steps, step{
 			variant: from.variant, draw: from.draw + "/" + draw, fields: kept, headers: from.headers, logprobs: from.logprobs,
-			delivery: Delivery{NoReasoning: from.delivery.NoReasoning, Verbatim: from.delivery.Verbatim},
+			delivery: Delivery{API: from.delivery.API, NoReasoning: from.delivery.NoReasoning, Verbatim: from.delivery.Verbatim},
 			after:    &Continuation{Step: from.name, Variant: from.variant, Results: results, User: user},
 		})
 	}

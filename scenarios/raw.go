@@ -29,7 +29,7 @@ type rawFields struct {
 }
 
 // chatKeys are those of a step that mean nothing for a raw request.
-var chatKeys = []string{"request", "answer", "calls", "say", "secrets", "logprobs", "flush", "hang_up", "from_reply", "reasoning", "verbatim", "cut"}
+var chatKeys = []string{"request", "api", "answer", "calls", "say", "secrets", "logprobs", "flush", "hang_up", "from_reply", "reasoning", "verbatim", "cut"}
 
 func decodeRaw(node *strictyaml.Node) (*rawRequest, error) {
 	var f rawFields

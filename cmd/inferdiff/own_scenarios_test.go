@@ -78,6 +78,17 @@ var _ = Describe("a scenario of one's own", func() {
 		}
 	})
 
+	DescribeTable("does the same through another API", func(ctx context.Context, api, sentBack string) {
+		writeFile("s.yaml", strings.Replace(toolLoop, "{call: false}", `{call: false, body: {$.usage.completion_tokens: {at_least: 1}, "$.choices[0].message.role": assistant, $.id: {exists: true}}}`, 1))
+		Expect(run(ctx, canaryWith(ctx, engine.Options{}), "--out run --api "+api)).To(exits(exitPass, "2 passed"))
+		for _, i := range []int{3, 7} {
+			Expect(exchangesIn("run")[i].Get("response.sent").Str).To(And(ContainSubstring("Rain in"), ContainSubstring("I need a tool."), ContainSubstring(sentBack)))
+		}
+	},
+		Entry(nil, "responses", `"function_call_output"`),
+		Entry(nil, "messages", `"tool_result"`),
+	)
+
 	It("fails on the reply that it cannot go on from", func(ctx context.Context) {
 		writeFile("s.yaml", strings.Replace(toolLoop, "get_weather", "set_timer", 1))
 		Expect(run(ctx, canaryWith(ctx, engine.Options{}), "--out run")).To(exits(exitFail, `expected a call of set_timer, and no other, but got get_weather`))

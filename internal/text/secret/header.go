@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // HeaderPrefix begins the names of the only variables that a scenario may read, since its file may come from anyone.
@@ -132,15 +134,47 @@ func (h Header) PublicOfTarget() Header {
 // Withheld returns the header with a variable that is named after it as its whole value.
 func (h Header) Withheld() Header {
 	name, _ := h.Split()
+	name = strings.ReplaceAll(name, "{", "") // A line that was never checked may name a variable here too.
 	return Header(name + ": ${" + HeaderPrefix + strings.ToUpper(notInAName.ReplaceAllString(name, "_")) + "}")
 }
 
 // HeaderVariables lists the variables that are set for scenarios to read.
 func HeaderVariables() (names []string) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, HeaderPrefix) {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, HeaderPrefix) && !notInAName.MatchString(name) {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// ShellWord spells the header for a shell, which then reads its variables.
+func (h Header) ShellWord() string {
+	var word strings.Builder
+	texts := headerVariable.Split(string(h), -1)
+	for i, variable := range h.Variables() {
+		if texts[i] != "" {
+			word.WriteString(shellescape.Quote(texts[i]))
+		}
+		word.WriteString(`"${` + variable + `}"`)
+	}
+	if last := texts[len(texts)-1]; last != "" {
+		word.WriteString(shellescape.Quote(last))
+	}
+	return word.String()
+}
+
+// Latest keeps the last header of each name, as a request does.
+func Latest(lines ...[]string) (headers []Header) {
+	for _, line := range slices.Concat(lines...) {
+		name, _ := Header(line).Split()
+		headers = append(slices.DeleteFunc(headers, func(earlier Header) bool { return earlier.Is(name) }), Header(line))
+	}
+	return headers
+}
+
+// Is reports whether the header has a name.
+func (h Header) Is(name string) bool {
+	own, _ := h.Split()
+	return strings.EqualFold(own, name)
 }

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // Raw is a request to any route of the server.
@@ -28,7 +28,7 @@ func (c *Client) Send(ctx context.Context, raw Raw) Response {
 	}
 	attempt := func() outcome {
 		streamed := gjson.GetBytes(raw.Body, "stream").Type == gjson.True
-		return c.attempt(ctx, request{method: raw.Method, url: c.address.route(raw.Path), body: raw.Body, streamed: streamed})
+		return c.attempt(ctx, request{method: raw.Method, url: wire.RouteURL(c.address.api, raw.Path), body: raw.Body, streamed: streamed})
 	}
 	var response Response
 	if raw.Impatient {
@@ -41,21 +41,6 @@ func (c *Client) Send(ctx context.Context, raw Raw) Response {
 	}
 	response.Body = c.secrets.scrubError(response.Body) // Any route may echo what it was sent.
 	return response
-}
-
-// route cannot name another host, as a slash always follows the server's own address.
-func (a address) route(path string) string {
-	// Where the API has no version in its URL, its routes hang from the URL itself.
-	if rest, ofAPI := strings.CutPrefix(path, "/v1/"); ofAPI && a.api == a.root {
-		return a.api + "/" + rest
-	}
-	return a.root + "/" + strings.TrimPrefix(path, "/")
-}
-
-// RouteURL returns the full URL of a raw request's path on the server that has this URL for chat completions.
-func RouteURL(chatURL, path string) string {
-	server, _ := parseAddress(chatURL) // With no address, the path is all that is known.
-	return server.route(path)
 }
 
 // With returns a client that sends these headers too, in place of any of the same names.

@@ -1,6 +1,7 @@
 package assertions
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -18,6 +19,8 @@ func Body(s *history.Sample) string {
 	body := strings.TrimPrefix(string(s.Response.Body), "\uFEFF")
 	events := eventsOf(body)
 	switch {
+	case s.Response.API != wire.Chat && s.Reply.Error == nil:
+		return string(encode(inChatWords(s, body, events)))
 	case events == nil:
 		return body
 	case s.Route != nil:
@@ -37,6 +40,35 @@ func Body(s *history.Sample) string {
 	}
 	whole["choices"] = choices
 	return string(encode(whole))
+}
+
+// inChatWords adds to another API's reply what a chat reply has, so that a scenario's paths hold whichever API it goes through.
+func inChatWords(s *history.Sample, body string, events []json.RawMessage) object {
+	own := gjson.Parse(body)
+	if events != nil {
+		own = gjson.Parse(cmp.Or(gjson.GetBytes(events[len(events)-1], "response").Raw, gjson.GetBytes(events[0], "message").Raw))
+	}
+	whole, usage := membersOf(own), membersOf(own.Get("usage"))
+	if s.Response.API == wire.Messages && events != nil && gjson.Valid(s.Reply.Output) {
+		whole["content"], whole["stop_reason"] = json.RawMessage(s.Reply.Output), s.Reply.StopReason
+	}
+	if counts := s.Reply.Usage; counts != nil {
+		usage["prompt_tokens"], usage["total_tokens"] = counts.PromptTokens, counts.PromptTokens+counts.CompletionTokens+counts.Unaccounted
+		usage["completion_tokens"], usage["output_tokens"], whole["usage"] = counts.CompletionTokens, counts.CompletionTokens, usage
+	}
+	whole["choices"] = []object{{"index": 0, "message": messageOf(s.Reply, "reasoning_content"), "finish_reason": s.Reply.FinishReason}}
+	return whole
+}
+
+// membersOf leaves out any that is not JSON, as a bare NaN is.
+func membersOf(value gjson.Result) object {
+	members := object{}
+	for key, member := range value.Map() {
+		if json.Valid([]byte(member.Raw)) {
+			members[key] = json.RawMessage(member.Raw)
+		}
+	}
+	return members
 }
 
 // Message returns the assistant's message as a client would send it back.

@@ -52,10 +52,12 @@ func addLeftOut(results []verdicts.Result, c *history.Case, required []history.F
 		if i < len(c.End.Lacked) {
 			left.Lacks, left.Oracle = history.FeatureOf(c.End.Lacked[i]), c.End.Lacked[i]
 		}
+		// The notes of a skipped check are not shown.
+		host := &results[max(0, slices.IndexFunc(results, func(r verdicts.Result) bool { return r.Verdict != verdicts.Skipped }))]
 		if weighLack(left, c.Target, required).Verdict != verdicts.Skipped {
 			results = append(results, left)
-		} else if results[0] = results[0].Noting(true, "%s", left.Summary); left.Oracle != "" {
-			results[0] = results[0].Without(left.Oracle)
+		} else if *host = host.Noting(true, "%s", left.Summary); left.Oracle != "" {
+			*host = host.Without(left.Oracle)
 		}
 	}
 	return results
