@@ -1,15 +1,14 @@
 package reports
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/text/secret"
-	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -20,32 +19,20 @@ func repeatCommand(program []string, run *history.Run, result oracles.Result) st
 	if target := run.Targets[targetIndex(run, result.Target)]; run.Stored || target.ChatURL != "" && target.KeyVariable != secret.TargetKey {
 		withheld = append(withheld, secret.TargetKey)
 	}
+	flags := slices.Clone(run.Flags)
 	if run.Stored {
-		withheld = append(withheld, secret.ReferenceKey)
+		withheld = slices.Concat(withheld, []string{secret.ReferenceKey}, secret.HeaderVariables())
+		// A stored run could name any of the reader's variables in a header.
+		for i, word := range flags {
+			if line, joined := strings.CutPrefix(word, "--header="); joined {
+				flags[i] = "--header=" + string(secret.Header(line).Withheld())
+			} else if i > 0 && flags[i-1] == "--header" {
+				flags[i] = string(secret.Header(word).Withheld())
+			}
+		}
 	}
 	return shellescape.QuoteCommand(slices.Concat(
-		secret.Withhold(withheld...), program, []string{"run", result.Target}, run.Flags,
+		secret.Withhold(withheld...), program, []string{"run", result.Target}, flags,
 		[]string{"--seed", strconv.FormatUint(run.Seed, 10), "--filter", result.Case},
 	))
-}
-
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-func resendCommand(run *history.Run, target history.Target, api wire.API, requestFile string) string {
-	words := []string{"curl", api.URL(target.ChatURL), "-H", "Content-Type: application/json"}
-	for _, header := range api.Headers() {
-		words = append(words, "-H", header)
-	}
-	command, key := shellescape.QuoteCommand(append(words, "--data-binary", "@"+requestFile)), "$"+target.KeyVariable
-	switch {
-	case !variableName.MatchString(target.KeyVariable):
-		return command
-	// A stored run could pair any of the reader's variables with any URL.
-	case run.Stored:
-		key = "YOUR-KEY"
-	}
-	if api.KeyHeader() != "" {
-		command += ` -H "` + api.KeyHeader() + ": " + key + `"`
-	}
-	return command + ` -H "Authorization: Bearer ` + key + `"`
 }

@@ -67,7 +67,7 @@ func New(run *history.Run, results []oracles.Result, dir string, program []strin
 		target := run.Targets[targetIndex(run, result.Target)]
 		if len(result.Evidence) > 0 && result.Evidence[0].Exchange > 0 && target.ChatURL != "" {
 			entry.requestFile = filepath.Join(dir, "requests", fmt.Sprintf("%d.json", i+1))
-			entry.Resend = resendCommand(run, target, result.Evidence[0].API, entry.requestFile)
+			entry.Resend = resendCommand(run, target, result.Evidence[0], entry.requestFile)
 		}
 		report.Results = append(report.Results, entry)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/runner"
 )
 
 type reduceFlags struct {
@@ -74,6 +75,9 @@ func (f *reduceFlags) run(cmd *cobra.Command, args []string) error {
 	reporter.Close()
 	if _, unreproduced := errors.AsType[reduce.Unreproduced](err); unreproduced {
 		return &exitError{code: exitInconclusive, cause: err}
+	}
+	if _, mendable := errors.AsType[runner.InputError](err); mendable && reduction == nil {
+		return badInput(err)
 	}
 	if reduction == nil {
 		return err

@@ -6,17 +6,14 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/inferdiff/inferdiff/internal/system/output"
 	"github.com/inferdiff/inferdiff/internal/text/markdown"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
-	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles"
 )
 
@@ -84,55 +81,6 @@ func (r *Reduction) onceFixed() string {
 		return "it passes, as it does on the reference"
 	}
 	return fmt.Sprintf("it may not pass, since the reference's verdict is %s: %s", r.Fixed.Verdict, r.Fixed.Summary)
-}
-
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-func (r *Reduction) shellScript() string {
-	var text strings.Builder
-	target := r.last.target
-	url := shellescape.Quote(cmp.Or(target.ChatURL, "http://127.0.0.1:8080/v1/chat/completions"))
-	fmt.Fprintf(&text, "#!/bin/sh\n# Give the server's chat URL as the argument, if it is not the one below, and then its API key if it has one.\nurl=${1:-%s}\nkey=${2:-}\n", url)
-	if target.ChatURL != "" && variableName.MatchString(target.KeyVariable) {
-		fmt.Fprintf(&text, "if [ \"$url\" = %s ]; then key=${key:-$%s}; fi\n", url, target.KeyVariable)
-	}
-	sent, defined := r.last.sent, map[wire.API]bool{}
-	for _, e := range sent {
-		if api := e.Response.API; !defined[api] {
-			defined[api] = true
-			text.WriteString(shellFunction(api))
-		}
-	}
-	for i, e := range sent {
-		line := "\nprintf %s " + shellescape.Quote(string(e.Posted())) + " | " + senderOf(e.Response.API)
-		if e.HangUp {
-			line += " --max-time 0.05"
-		}
-		if sent.overlaps(i) {
-			if line += " &"; i+1 == len(sent) || !sent.overlaps(i+1) {
-				line += "\nwait"
-			}
-		}
-		text.WriteString(line + "\n")
-	}
-	return text.String()
-}
-
-func senderOf(api wire.API) string { return strings.TrimSuffix("send_"+string(api), "_") }
-
-// shellFunction takes the body from a pipe, as a long prompt is too long for an argument. curl leaves out a header that has no value.
-func shellFunction(api wire.API) string {
-	url, headers := "$url", `-H 'Content-Type: application/json' -H "Authorization:${key:+ Bearer $key}"`
-	if api != wire.Chat {
-		url = "${url%" + wire.Chat.Path() + "}" + api.Path()
-	}
-	for _, header := range api.Headers() {
-		headers += " -H " + shellescape.Quote(header)
-	}
-	if name := api.KeyHeader(); name != "" {
-		headers += ` -H "` + name + `:${key:+ $key}"`
-	}
-	return fmt.Sprintf(`%s() { curl -sS "%s" %s --data-binary @- "$@"; echo; }`+"\n", senderOf(api), url, headers)
 }
 
 func (r *Reduction) bugReport(scenario, command string) string {
