@@ -89,6 +89,9 @@ func whyRawUnusable(s *history.Sample) Result {
 	case s.Reply.Error == nil:
 	case isOutOfReach(s):
 		return Error.Because("%s: %s", s.Route, assertions.Status(s))
+	case s.Optional && (s.Response.Status == http.StatusBadRequest || s.Response.Status == http.StatusUnprocessableEntity):
+		what := fmt.Sprintf("the step %q on %s", s.Step, s.Route) // The route may well serve other requests.
+		return verdicts.Skip(history.FeatureRequest, "the server refuses %s (%s)", what, assertions.Status(s)).Without(what)
 	case s.Optional && (absent || refusals.Is(s)):
 		return verdicts.Skip(history.FeatureRequest, "the server does not support %s (%s)", s.Route, assertions.Status(s)).Without(s.Route.String())
 	case s.Optional || s.Expect == nil:

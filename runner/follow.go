@@ -35,7 +35,10 @@ func (c *caseRun) complete(ctx context.Context, batch []planned) (ready []planne
 			ready = append(ready, next)
 			continue
 		}
-		values, found := c.captured(*next.waiting, next.Round)
+		values, found, err := c.captured(ctx, *next.waiting, next.Round)
+		if err != nil {
+			return nil, err
+		}
 		if !found {
 			c.leaveOut(history.End{Reason: next.Step + " takes a value that no earlier reply has"})
 			continue
@@ -68,17 +71,19 @@ func (c *caseRun) complete(ctx context.Context, batch []planned) (ready []planne
 }
 
 // captured returns the JSON of each value that a request takes from the replies of its round.
-func (c *caseRun) captured(request scenarios.Request, round int) (values map[string]string, found bool) {
+func (c *caseRun) captured(ctx context.Context, request scenarios.Request, round int) (values map[string]string, found bool, err error) {
 	values = map[string]string{}
 	for name, where := range request.Captures {
-		if s := c.latest(round, where.Step, request.Variant); s != nil {
+		if s := c.latest(round, where.Step, request.Variant); s != nil && where.From == "prompt" {
+			values[name], err = c.renderedPrompt(ctx, s, where.Query)
+		} else if s != nil {
 			values[name] = oracles.Capture(s, where)
 		}
 		if values[name] == "" {
-			return nil, false
+			return nil, false, err
 		}
 	}
-	return values, true
+	return values, true, nil
 }
 
 // continued returns a request's body with its messages, and the number of the exchange that those go on from, or 0.

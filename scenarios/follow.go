@@ -27,6 +27,7 @@ type ToolResult struct {
 type Capture struct {
 	Step string
 	// From is "matches", with a regular expression as the Query, or "body", "json" or "arguments", with a JSON path.
+	// Or it is "prompt", the reference's rendering of the step's request, with "text" or "ids".
 	From, Query string
 }
 
@@ -114,7 +115,7 @@ func decodeResults(node *strictyaml.Node) (results []ToolResult, _ error) {
 	return results, nil
 }
 
-var captureSources = []string{"body", "json", "arguments", "matches"}
+var captureSources = []string{"body", "json", "arguments", "matches", "prompt"}
 
 // decodeCaptures notes a step's captures in the plan, for the steps after it, and returns the assertions that they are there.
 func (p *plan) decodeCaptures(node *strictyaml.Node, stepName string, c cell) (needed []assertion, _ error) {
@@ -134,9 +135,16 @@ func (p *plan) decodeCaptures(node *strictyaml.Node, stepName string, c cell) (n
 				return nil, err
 			}
 			if len(query.Pairs) != 1 {
-				return nil, query.Errorf("a capture takes one of body, json, arguments and matches")
+				return nil, query.Errorf("a capture takes one of body, json, arguments, matches and prompt")
 			}
 			from, query = query.Pairs[0].Key.Value, query.Pairs[0].Value
+		}
+		if from == "prompt" { // which no reply can lack
+			if query.Value != "text" && query.Value != "ids" {
+				return nil, query.Errorf("a prompt is captured as text or as ids")
+			}
+			p.capturing[pair.Key.Value] = Capture{stepName, from, query.Value}
+			continue
 		}
 		there, err := encodeObject([]field{{query.Value, []byte(`{"exists":true}`)}}), checkPath(query)
 		if from == "matches" {

@@ -52,7 +52,7 @@ func Schema(checks Checks) map[string]any {
 		"reasoning":  "false turns the model's reasoning off.",
 		"invalid":    schema.Said("true fails a request that gets no error, and maybe allows either.", object{"enum": []any{true, false, "maybe"}}),
 		"expect":     schema.Said("Assertions about the reply, all of which must hold.", object{"allOf": []object{{"$ref": assertionsRef}}}),
-		"capture":    schema.Said("Variables from the reply: each a JSON path into the body, or one of body, json, arguments and matches.", object{"type": "object"}),
+		"capture":    schema.Said("Variables from the reply: each a JSON path into the body, or one of body, json, arguments, matches and prompt.", object{"type": "object"}),
 		"after":      "The name of an earlier step, whose real reply the conversation goes on from.",
 		"results":    schema.Said("With after, what each tool returns, by its name.", object{"type": []string{"object", "array"}}),
 		"user":       "With after, the user's next message.",

@@ -27,3 +27,9 @@ known_failing:
   - case: "{tool-*,*/call*,*/tools}"
     oracle: tool-calls
     reason: With the model's own template, tool calls are not parsed, and stay in the content.
+  - case: "completions-batch"
+    oracle: well-formed
+    reason: A batch of prompts trips an assertion, and gets a 500 with no message.
+  - case: "completions-echo"
+    oracle: completions
+    reason: A stream ignores echo.

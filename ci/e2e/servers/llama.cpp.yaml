@@ -12,3 +12,9 @@ known_failing:
   - case: "tool-choice-forced/named"
     oracle: tool-choice
     reason: A named tool_choice is ignored, with only a warning in the log.
+  - case: "completions-batch"
+    oracle: completion-usage
+    reason: The usage of a batch of prompts counts only the first.
+  - case: "completions-echo"
+    oracle: completions
+    reason: echo is ignored.

@@ -15,3 +15,9 @@ known_failing:
   - case: "tool-choice*"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.
+  - case: "completions-batch"
+    oracle: completions
+    reason: A batch of prompts kills the thread that generates, and every later request gets a 404.
+  - case: "completions-echo"
+    oracle: completions
+    reason: echo is ignored.

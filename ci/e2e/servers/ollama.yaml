@@ -26,3 +26,9 @@ known_failing:
   - case: "tool-choice*"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.
+  - case: "completions-echo"
+    oracle: completions
+    reason: echo is ignored.
+  - case: "completions-rendered"
+    oracle: completions
+    reason: /v1/completions puts the chat template around the prompt.

@@ -21,3 +21,9 @@ known_failing:
   - case: "tool-choice*"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.
+  - case: "completions-echo"
+    oracle: completions
+    reason: echo is ignored.
+  - case: "completions-stop"
+    oracle: completions
+    reason: Stop strings stay in the reply.

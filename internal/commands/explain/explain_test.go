@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -114,7 +115,8 @@ var _ = Describe("explain", func() {
 		var lines, wrong []string
 		var right, confirmed int
 		for _, fault := range engine.Faults() {
-			if fault.Puppet {
+			// The faults of one API's grammar, or of a route that is not chat, lie in no stage.
+			if fault.Puppet || !slices.ContainsFunc(slices.Collect(maps.Values(faultsOf)), func(names string) bool { return slices.Contains(strings.Fields(names), fault.Name) }) {
 				continue
 			}
 			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)

@@ -26,6 +26,9 @@ type prober struct {
 // Target fills in what is known of a running server. model is the name to send, or "" to find out whether it needs one.
 func Target(ctx context.Context, target *endpoint.Endpoint, model string, ref reference.Reference, cases []scenarios.Case) error {
 	err := target.Identify(ctx, model)
+	if err != nil && goesWithoutChat(target, model, cases) {
+		return nil
+	}
 	if errors.Is(err, client.ErrChooseModel) {
 		return runerr.Input(err)
 	}

@@ -20,7 +20,7 @@ import (
 // Templates differ, and servers keep some of the context back, so only this share of it is surely there.
 const ampleShare = 0.8
 
-var saysUnsupported = regexp.MustCompile(`(?i)support|implement|allowed|only one|cannot use|validation error`)
+var saysUnsupported = regexp.MustCompile(`(?i)support|implement|allowed|only one|cannot use|validation error|must be created with`)
 
 // Is also takes a 500 for an optional request, if it says that the server lacks something and not just that it broke.
 func Is(s *history.Sample) bool {
