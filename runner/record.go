@@ -22,13 +22,13 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 	if !c.rules.Record || !c.scenario.NeedsReference {
 		return false, nil
 	}
-	worthy := slices.DeleteFunc(slices.Clone(c.history().Samples), func(s *history.Sample) bool { return !isWorthRecording(s.Request) })
+	worthy := slices.DeleteFunc(slices.Clone(c.history().Samples), func(s *history.Sample) bool { return s.Route != nil || !isWorthRecording(s.Request) })
 	for _, s := range worthy {
 		if s.Again != nil || c.target.process.Gone != "" {
 			continue
 		}
 		if err := c.sendAside(ctx, history.Candidate{Exchange: s.Recorded()},
-			func(ctx context.Context) history.Response { return c.target.Chat(ctx, s.Sent()) },
+			func(ctx context.Context) history.Response { return c.target.Via(s.Response.API).Chat(ctx, s.Sent()) },
 			func(again history.Response) history.Event {
 				return history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}
 			},

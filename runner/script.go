@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/scripting"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -54,6 +55,9 @@ func (c *caseRun) script(ctx context.Context, x *history.Exchange, request scena
 	// A server may openly refuse to read what has no one reading.
 	x.Invalid = x.Invalid || x.Script.Doubtful != ""
 	limit, room := history.ReadRequest(x.Request).Cap, scripting.Room(x.Script)
+	if history.ReadRequest(request.Body).Cap == 0 {
+		limit = 0 // Any that it has now is there because its API demands one.
+	}
 	switch {
 	case request.Cut && c.scenario.NeedsPuppet() && limit > len(x.Script.IDs):
 		return errNeverCut
@@ -72,6 +76,10 @@ func (c *caseRun) askControl(ctx context.Context, request []byte) (history.Respo
 // showPrompt learns the target's prompt from a route of its own, or else from the ids that come with a reply.
 func (c *caseRun) showPrompt(ctx context.Context, request []byte) (scripting.Shown, error) {
 	t := c.target
+	// Those routes show the prompt of a chat request, which need not be another API's.
+	if t.API != wire.Chat {
+		return scripting.Shown{}, nil
+	}
 	c.progress.Status(c.label + ": asking for the prompt")
 	if text := t.Client.Prompt(ctx, t.Server, request); text != "" || !t.TokenIDs {
 		return scripting.Shown{Text: text}, ctx.Err()

@@ -20,7 +20,7 @@ func (c *caseRun) sendRound(ctx context.Context, round int, exchanges []planned)
 			c.progress.Status(fmt.Sprintf("%s: round %d, request %d of %d", c.label, round+1, sent+1, len(exchanges)))
 		}
 		width := 1
-		for exchanges[sent].concurrent && sent+width < len(exchanges) && exchanges[sent+width].concurrent {
+		for exchanges[sent].concurrent && sent+width < len(exchanges) && exchanges[sent+width].concurrent && exchanges[sent+width].mayJoin(exchanges[sent:sent+width]) {
 			width++
 		}
 		if answered, err := c.send(ctx, exchanges[sent:sent+width]...); err != nil || !answered {
@@ -33,22 +33,29 @@ func (c *caseRun) sendRound(ctx context.Context, round int, exchanges []planned)
 
 // send makes exchanges all at once, records them in order, and reports whether each got what it waited for.
 func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, err error) {
+	if wanted, err = c.complete(ctx, wanted); err != nil {
+		return false, err
+	}
 	var batch []planned
 	for _, next := range wanted {
-		if next.fromReply != "" {
+		if next.fromReply.Continues() {
+			next.Request, next.Follows = c.goOn(next)
+		} else if next.fromReply != "" {
 			if next.Request, err = c.derive(ctx, next.Request, next.fromReply); err != nil {
 				return false, err
 			}
 		}
-		if next.Request != nil {
+		if next.Request != nil || next.Route != nil {
 			batch = append(batch, next)
 		}
 	}
 	c.target.flushFor(ctx, batch)
 	for i := range batch {
-		if next := &batch[i]; !next.Verbatim {
-			next.Request, next.Neutral = c.target.Neutralize(next.Request)
+		next := &batch[i]
+		if !next.Verbatim {
+			next.Request, next.Neutral = c.target.Via(next.Response.API).Neutralize(next.Request)
 		}
+		next.outgoing = c.withTurnsAsReceived(*next)
 	}
 	responses := make([]client.Response, len(batch))
 	var flying sync.WaitGroup
@@ -68,6 +75,7 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 			next.Concurrent = len(batch)
 			next.Response.FirstToken, next.Response.LastToken = responses[i].FirstToken, responses[i].LastToken
 		}
+		next.Count = c.countPrompt(ctx, next)
 		if next.hangUp != "" && failedAs(next.Response, client.Canceled) {
 			next.Abandoned, next.Response.Failure = true, nil
 		}
@@ -130,11 +138,15 @@ func (c *caseRun) rescore(ctx context.Context, number int) error {
 func (t *target) deliver(ctx context.Context, next planned) client.Response {
 	// Enough to be past the opening chunk and the first token.
 	const midway = 4
+	if next.Route != nil {
+		return t.deliverRaw(ctx, next)
+	}
+	server := t.sender(next).Via(next.Response.API)
 	switch next.hangUp {
 	case scenarios.HangUpEarly:
-		return t.Client.Abandon(ctx, next.Request, 0)
+		return server.Abandon(ctx, next.outgoing, 0)
 	case scenarios.HangUpMidway:
-		return t.Client.Abandon(ctx, next.Request, midway)
+		return server.Abandon(ctx, next.outgoing, midway)
 	}
-	return t.Client.Chat(ctx, next.Request)
+	return server.Chat(ctx, next.outgoing)
 }

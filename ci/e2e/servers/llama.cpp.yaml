@@ -33,3 +33,9 @@ known_failing:
   - case: "conversation-tools/patterns"
     oracle: reaches-prompt
     reason: A tool is refused if a pattern is not anchored at both ends.
+  - case: "completions-batch"
+    oracle: completion-usage
+    reason: The usage of a batch of prompts counts only the first.
+  - case: "completions-echo"
+    oracle: completions
+    reason: echo is ignored.

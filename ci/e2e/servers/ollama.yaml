@@ -49,3 +49,9 @@ known_failing:
   - case: "conversation-tools/forms"
     oracle: reaches-prompt
     reason: A tool is refused if a property's schema is true.
+  - case: "completions-echo"
+    oracle: completions
+    reason: echo is ignored.
+  - case: "completions-rendered"
+    oracle: completions
+    reason: /v1/completions puts the chat template around the prompt.

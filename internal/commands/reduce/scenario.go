@@ -17,6 +17,9 @@ import (
 
 const scenarioName = "reduced"
 
+// literalFormat is the one in which no text holds a variable.
+const literalFormat = 1
+
 type scenarioFile struct {
 	Format      int          `yaml:"format"`
 	Name        string       `yaml:"name"`
@@ -32,7 +35,11 @@ type step struct {
 	Task       string            `yaml:"task,omitempty"`
 	System     bool              `yaml:"system,omitempty"`
 	Pad        map[string]int    `yaml:"pad,omitempty,flow"`
-	Request    *yaml.Node        `yaml:"request"`
+	API        string            `yaml:"api,omitempty"`
+	Request    *yaml.Node        `yaml:"request,omitempty"`
+	HTTP       *yaml.Node        `yaml:"http,omitempty"`
+	Headers    *yaml.Node        `yaml:"headers,omitempty"`
+	Expect     *yaml.Node        `yaml:"expect,omitempty"`
 	Say        *yaml.Node        `yaml:"say,omitempty"`
 	Answer     *yaml.Node        `yaml:"answer,omitempty"`
 	Exact      bool              `yaml:"exact,omitempty"`
@@ -41,7 +48,7 @@ type step struct {
 	Logprobs   bool              `yaml:"logprobs,omitempty"`
 	Sentinel   bool              `yaml:"sentinel,omitempty"`
 	Optional   bool              `yaml:"optional,omitempty"`
-	Invalid    bool              `yaml:"invalid,omitempty"`
+	Invalid    string            `yaml:"invalid,omitempty"`
 	Verbatim   bool              `yaml:"verbatim,omitempty"`
 	Concurrent bool              `yaml:"concurrent,omitempty"`
 	Flush      bool              `yaml:"flush,omitempty"`
@@ -51,7 +58,7 @@ type step struct {
 // scenario writes a script as an ordinary scenario file with one check. If fresh is above 0,
 // so many new prompts follow it, for as many rounds as the check asks for.
 func (s script) scenario(description string, check history.Check, fresh int) ([]byte, error) {
-	file := scenarioFile{Format: scenarios.Format, Name: scenarioName, Description: text(description)}
+	file := scenarioFile{Format: literalFormat, Name: scenarioName, Description: text(description)}
 	for i, e := range s {
 		if e.unheld {
 			// That no call is due stays, or a reply without one would leave a check of calls untried.
@@ -61,8 +68,9 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 		}
 		next := step{
 			Request: nodeOf(gjson.ParseBytes(e.Request)), Exact: e.Exact && e.Answer != "", Logprobs: gjson.GetBytes(e.Request, "logprobs").Bool(),
-			Sentinel: e.Sentinel, Optional: e.Optional, Invalid: e.Invalid, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
+			API: e.api, Sentinel: e.Sentinel, Optional: e.Optional, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
 		}
+		next.addOwnTest(e.Exchange, check)
 		if e.say != "" {
 			next.Say = nodeOf(gjson.Parse(e.say))
 		}
@@ -86,7 +94,7 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 		}
 		file.Steps = append(file.Steps, next)
 	}
-	if fresh > 0 {
+	if fresh > 0 && s[len(s)-1].Route == nil {
 		const rounds = 16
 		file.Rounds, file.Steps = rounds, append(file.Steps, s.freshStep(fresh))
 	}
@@ -109,7 +117,7 @@ func (s script) freshStep(count int) step {
 	fresh := step{
 		Name: "enough to pass", Each: map[string]string{"prompt": fmt.Sprintf("1..%d", count)}, Task: "prose", System: asked.Messages[0].Role == "system",
 		Request:  nodeOf(gjson.ParseBytes(without(withoutSetting(last.Request, "tools"), "messages"))),
-		Logprobs: gjson.GetBytes(last.Request, "logprobs").Bool(), Verbatim: last.Verbatim, Concurrent: s.overlaps(len(s) - 1),
+		Logprobs: gjson.GetBytes(last.Request, "logprobs").Bool(), API: last.api, Verbatim: last.Verbatim, Concurrent: s.overlaps(len(s) - 1),
 	}
 	const bytesPerToken, unpadded = 4, 100
 	if tokens := min(last.PaddedTo, len(asked.Text())/bytesPerToken); tokens > unpadded {

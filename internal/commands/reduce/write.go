@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
@@ -83,34 +81,6 @@ func (r *Reduction) onceFixed() string {
 		return "it passes, as it does on the reference"
 	}
 	return fmt.Sprintf("it may not pass, since the reference's verdict is %s: %s", r.Fixed.Verdict, r.Fixed.Summary)
-}
-
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-func (r *Reduction) shellScript() string {
-	var text strings.Builder
-	target := r.last.target
-	url := shellescape.Quote(cmp.Or(target.ChatURL, "http://127.0.0.1:8080/v1/chat/completions"))
-	fmt.Fprintf(&text, "#!/bin/sh\n# Give the server's chat URL as the argument, if it is not the one below, and then its API key if it has one.\nurl=${1:-%s}\nkey=${2:-}\n", url)
-	if target.ChatURL != "" && variableName.MatchString(target.KeyVariable) {
-		fmt.Fprintf(&text, "if [ \"$url\" = %s ]; then key=${key:-$%s}; fi\n", url, target.KeyVariable)
-	}
-	// The body goes through a pipe, as a long prompt is too long for an argument. curl leaves out a header that has no value.
-	text.WriteString(`send() { curl -sS "$url" -H 'Content-Type: application/json' -H "Authorization:${key:+ Bearer $key}" --data-binary @- "$@"; echo; }` + "\n")
-	sent := r.last.sent
-	for i, e := range sent {
-		line := "\nprintf %s " + shellescape.Quote(string(e.Request)) + " | send"
-		if e.HangUp {
-			line += " --max-time 0.05"
-		}
-		if sent.overlaps(i) {
-			if line += " &"; i+1 == len(sent) || !sent.overlaps(i+1) {
-				line += "\nwait"
-			}
-		}
-		text.WriteString(line + "\n")
-	}
-	return text.String()
 }
 
 func (r *Reduction) bugReport(scenario, command string) string {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/commands/config"
 	"github.com/inferdiff/inferdiff/internal/system/launch"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
@@ -65,11 +67,13 @@ func (r *Run) AddTargets(words []string) (err error) {
 func (r *Run) Add(target runner.Target) error { return r.add(target, r.setup.Weights) }
 
 func (r *Run) add(target runner.Target, weights string) (err error) {
+	target.API = cmp.Or(r.setup.API, target.API)
 	for _, word := range r.setup.Declare {
 		if target.Declared, err = config.Declare(target.Declared, word); err != nil {
 			return err
 		}
 	}
+	target.Headers = slices.Concat(target.Headers, r.setup.Header)
 	r.Options.Targets, r.weightsOf = append(r.Options.Targets, target), append(r.weightsOf, weights)
 	return nil
 }
@@ -84,9 +88,19 @@ func (r *Run) addNamed(named *config.Target) (err error) {
 			return err
 		}
 	}
-	target := runner.Target{Name: named.Name, URL: named.URL, Model: named.Model, KeyVariable: named.KeyVariable, Declared: named.Declared}
-	if named.Launch != nil {
-		target.Start = commandStarter(*named.Launch)
+	target := runner.Target{Name: named.Name, URL: named.URL, Model: named.Model, API: named.API, KeyVariable: named.KeyVariable, Declared: named.Declared}
+	if target.Headers = named.Headers; named.Launch != nil {
+		command := *named.Launch
+		// The server may log the headers that it is sent.
+		for _, line := range slices.Concat(named.Headers, r.setup.Header) {
+			command.Secrets = slices.Concat(command.Secrets, secret.Header(line).Secrets())
+		}
+		for _, c := range r.Options.Cases {
+			for _, header := range c.Headers() {
+				command.Secrets = append(command.Secrets, header.Secrets()...)
+			}
+		}
+		target.Start = commandStarter(command)
 	}
 	if err := r.add(target, weights); err != nil || named.KnownFailing == "" {
 		return err

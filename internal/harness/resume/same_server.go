@@ -26,7 +26,7 @@ const (
 // Each step and variant has its turn before any has a second.
 func tellingSamples(samples []*history.Sample) []*history.Sample {
 	usable := slices.DeleteFunc(slices.Clone(samples), func(s *history.Sample) bool {
-		return !s.Asked.Greedy() || s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered
+		return !s.Asked.Greedy() || s.Headers != nil || s.Abandoned || s.Response.Failure != nil || s.Reply.Error != nil || !s.Reply.Answered
 	})
 	const logprobWeight = 100
 	weight := func(s *history.Sample) int {
@@ -72,6 +72,7 @@ const (
 
 // askAgain sends the request of an earlier exchange.
 func askAgain(ctx context.Context, t *endpoint.Endpoint, s *history.Sample) likeness {
+	t = t.Via(s.Response.API)
 	reply := t.Chat(ctx, s.Sent()).Read()
 	then, now := compare.AnswerOf(s.Reply), compare.AnswerOf(reply)
 	shift := largestShift(then.Steps, now.Steps)

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/inferdiff/inferdiff/internal/text/secret"
+	"github.com/inferdiff/inferdiff/internal/wire"
 )
 
 // The defaults leave room for a large model reading a long prompt on a CPU.
@@ -34,6 +37,11 @@ type Options struct {
 	URL string
 	// APIKey is sent as a bearer token, unless the URL has a user and password.
 	APIKey string
+	// Headers go with every request, in place of any of the same names. Their secrets, and Secrets, are taken out of replies.
+	Headers []secret.Header
+	Secrets []string
+	// API is the one through which chat requests go.
+	API wire.API
 	// KeyAdvice ends the error of a server that wants a key, or another one.
 	KeyAdvice string
 	// Timeout limits each attempt, from connecting to the reply's last byte.
@@ -81,7 +89,7 @@ func New(options Options) (*Client, error) {
 	return &Client{
 		options: options,
 		address: address,
-		secrets: secretsOf(options.APIKey, address),
+		secrets: secretsOf(options, address),
 		transport: &http.Transport{
 			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSHandshakeTimeout:    connectTimeout,
@@ -99,6 +107,16 @@ func New(options Options) (*Client, error) {
 func (c *Client) URL() string {
 	return c.address.String()
 }
+
+// Via returns a client of the same server that sends chat requests through an API.
+func (c *Client) Via(api wire.API) *Client {
+	other := *c
+	other.options.API = api
+	return &other
+}
+
+// apiURL is where chat requests go.
+func (c *Client) apiURL() string { return c.options.API.URL(c.ChatURL()) }
 
 // ChatURL returns the full URL of chat completions, without credentials.
 func (c *Client) ChatURL() string {

@@ -25,8 +25,13 @@ const (
 // job is a completion request of either kind, checked and ready to run.
 type job struct {
 	generate.Request
-	echo         *echo  // nil unless the reply starts with the prompt
-	chat         []byte // the body, if it is a chat request
+	api          API
+	inherited    [2]int // see Plan, as for the next two
+	batch        [][]int32
+	place        int
+	text         *string // of a plain prompt, unless it was given as ids
+	echo         *echo   // nil unless the reply starts with the prompt
+	chat         []byte  // the body, if it is a chat request or has been translated to one
 	choices      int
 	stream       bool
 	includeUsage bool
