@@ -22,6 +22,7 @@ require (
 	github.com/sergi/go-diff v1.4.5
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
+	github.com/theory/jsonpath v0.13.1
 	github.com/tidwall/gjson v1.21.0
 	github.com/tidwall/sjson v1.2.11
 	github.com/x448/float16 v0.8.4
@@ -32,8 +33,6 @@ require (
 	golang.org/x/text v0.44.0
 	pgregory.net/rapid v1.3.0
 )
-
-require github.com/theory/jsonpath v0.13.1
 
 require (
 	github.com/bahlo/generic-list-go v0.2.0 // indirect

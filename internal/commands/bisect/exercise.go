@@ -22,7 +22,8 @@ func stepOf(s *history.Sample) string { return path.Join(s.Step, s.Variant) }
 
 // wasTakenOn counts an error as the answer that an invalid request deserves.
 func wasTakenOn(s *history.Sample) bool {
-	return s.Invalid || s.Abandoned || s.Reply.Answered && s.Reply.Error == nil
+	answered := s.Reply.Answered || s.Route != nil && s.Response.Failure == nil
+	return s.Invalid || s.Abandoned || answered && s.Reply.Error == nil
 }
 
 // review adds to a trial what its run in dir exercised. rules are the checks that the search may follow.

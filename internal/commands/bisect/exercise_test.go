@@ -13,6 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/runner"
@@ -79,3 +80,10 @@ checks: [`+check+`]`), 0o600)).To(Succeed())
 	Entry("if the rule has nothing to look at", "no-leak", []string{"sound", "uncounted", "miscounts"}, []string{"uncounted", "miscounts"}),
 	Entry("but is if it refuses only what the failure does not need", "no-leak", []string{"sound", "refuses", "miscounts"}, []string{"miscounts"}),
 )
+
+var _ = It("counts a raw request as exercised if its route served it", func() {
+	takenOn := func(status int) bool {
+		return wasTakenOn(new(history.Case).Read(history.Exchange{Route: &history.Route{Method: "GET", Path: "/a"}, Response: history.Response{Status: status}}))
+	}
+	Expect([]bool{takenOn(http.StatusOK), takenOn(http.StatusNotFound)}).To(Equal([]bool{true, false}))
+})
