@@ -43,7 +43,7 @@ const lowEffort = `,"reasoning_effort":"low"`
 func (p *prober) learnAbilities(ctx context.Context) error {
 	// A puppet reasons only if its script does.
 	thinks := p.reference.Abilities().Puppet == nil
-	if thinks && slices.ContainsFunc(p.cases, scenarios.Case.HasTask) {
+	if thinks && (slices.ContainsFunc(p.cases, scenarios.Case.HasTask) || slices.ContainsFunc(p.cases, scenarios.Case.ForbidsReasoning)) {
 		p.learnReasoning(ctx, "")
 	}
 	if thinks && !p.Reasons && p.anyCaseSets("reasoning_effort") {
