@@ -58,6 +58,9 @@ func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 			return given.Errorf(`"from_reply" needs "again", to name the step whose replies it reads`)
 		}
 	}
+	if fields.API != "" {
+		d.API = fields.API
+	}
 	if node.Get("reasoning") != nil {
 		d.NoReasoning = !fields.Reasoning
 	}

@@ -181,8 +181,10 @@ var _ = Describe("docs/scenarios.md", func() {
 		Expect(err).NotTo(HaveOccurred())
 		contract, err := os.ReadFile("../docs/checks.md")
 		Expect(err).NotTo(HaveOccurred())
+		apis, err := os.ReadFile("../docs/apis.md")
+		Expect(err).NotTo(HaveOccurred())
 		for _, scenario := range loaded {
-			Expect(page + string(contract)).To(ContainSubstring("| `%s` |", scenario.Name))
+			Expect(page + string(contract) + string(apis)).To(ContainSubstring("| `%s` |", scenario.Name))
 		}
 		for _, task := range scenarios.Tasks() {
 			Expect(page).To(ContainSubstring("| `%s` |", task.Name))

@@ -165,6 +165,7 @@ func (c Case) Digest() string {
 	// No padding fits beside texts this long, so a sample stands for it.
 	for _, request := range c.Round(0, 0, func(string) int { return 1e7 }) {
 		fmt.Fprintf(hash, "%q %q %d\n", request.Body, request.Answer, request.PaddedTo)
+		hash.Write([]byte(request.API))
 		for _, call := range request.Calls {
 			fmt.Fprintf(hash, "%q %q\n", call.Name, call.Arguments)
 		}

@@ -77,10 +77,11 @@ type stepFields struct {
 	Logprobs bool             `json:"logprobs"`
 
 	Chance     float64 `json:"chance" range:"0.0001,1"`
+	API        string  `json:"api" oneof:"chat,responses,messages"`
 	Concurrent bool    `json:"concurrent"`
 	Flush      bool    `json:"flush"`
 	HangUp     string  `json:"hang_up" oneof:"early,midway"`
-	FromReply  string  `json:"from_reply" oneof:"stop-word,stop-inside,stop-across,stop-last,stop-near-miss,ban-first"`
+	FromReply  string  `json:"from_reply" oneof:"stop-word,stop-inside,stop-across,stop-last,stop-near-miss,ban-first,next-turn,previous-id"`
 	Reasoning  bool    `json:"reasoning"`
 	Verbatim   bool    `json:"verbatim"`
 	Cut        bool    `json:"cut"`

@@ -12,3 +12,17 @@ known_failing:
   - case: "tool-choice-forced/named"
     oracle: tool-choice
     reason: A named tool_choice is ignored, with only a warning in the log.
+  - case: "{responses*,same-on-every-api/responses/*}"
+    oracle: framing
+    reason: Streamed Responses have no output_index or content_index, on which OpenAI's Python SDK raises.
+  - case: "responses-limit"
+    oracle: finish-reason
+    reason: A response that max_output_tokens cut has the status completed.
+  - case: "messages/wide"
+    reason: A stream has no message_start if its first token is only a part of a character.
+  - case: "messages-stop"
+    oracle: finish-reason
+    reason: A message that a stop sequence ended has the stop_reason end_turn.
+  - case: "same-on-every-api-history/messages"
+    oracle: same-on-every-api
+    reason: A user's text that follows tool results in one message is put before them.

@@ -26,3 +26,15 @@ known_failing:
   - case: "tool-choice*"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.
+  - case: "{responses/two-calls,responses-round-trip/calls,same-on-every-api/responses/calls}"
+    oracle: framing
+    reason: Streamed calls of Responses share an output_index, on which OpenAI's Python SDK raises.
+  - case: "responses-limit"
+    oracle: finish-reason
+    reason: A response that max_output_tokens cut has the status completed.
+  - case: "responses-previous-id/*"
+    oracle: round-trip
+    reason: previous_response_id is ignored, so the earlier turns are lost.
+  - case: "messages-stop"
+    oracle: finish-reason
+    reason: A message that a stop sequence ended has the stop_reason end_turn.

@@ -43,6 +43,7 @@ type targetFields struct {
 	Dir    string           `json:"dir"`
 
 	Model        string `json:"model"`
+	API          string `json:"api" oneof:"chat,responses,messages"`
 	Weights      string `json:"weights"`
 	KeyVariable  string `json:"api_key_env"`
 	KnownFailing string `json:"known_failing"`
@@ -64,7 +65,7 @@ func (f *File) decodeTarget(name string, node *strictyaml.Node) (_ *Target, err 
 			return nil, pair.Value.Errorf("%s is empty", pair.Key.Value)
 		}
 	}
-	t := &Target{Name: name, Model: fields.Model, KeyVariable: fields.KeyVariable, node: node, folder: filepath.Dir(f.Path), weights: fields.Weights}
+	t := &Target{Name: name, Model: fields.Model, API: fields.API, KeyVariable: fields.KeyVariable, node: node, folder: filepath.Dir(f.Path), weights: fields.Weights}
 	if t.Declared, err = fields.declared(nil); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (p *prober) learnLacks(ctx context.Context) error {
 		p.miss(history.FeatureStreaming, "")
 	}
 	// These are optional, so only a server that is known to be good can make them due.
-	if due[history.FeatureLogprobs] && !p.Logprobs {
+	if due[history.FeatureLogprobs] && !p.Logprobs && p.API == "" {
 		p.miss(history.FeatureLogprobs, "the reference gives them")
 	}
 	if due[history.FeatureUsage] && !p.Usage {
