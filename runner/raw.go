@@ -19,8 +19,8 @@ import (
 
 // rawExchange is that of a request which goes as it is written, but for the name of the model if the target needs one.
 func (t *target) rawExchange(round int, request scenarios.Request) history.Exchange {
-	if body := gjson.ParseBytes(request.Body); t.Model != "" && !request.IsText && body.IsObject() && !body.Get("model").Exists() {
-		request.Body, _ = sjson.SetBytes(slices.Clone(request.Body), "model", t.Model) // The key and the value are valid.
+	if body, model := gjson.ParseBytes(request.Body), t.ModelOn(request.Route.Path); model != "" && !request.IsText && body.IsObject() && !body.Get("model").Exists() {
+		request.Body, _ = sjson.SetBytes(slices.Clone(request.Body), "model", model) // The key and the value are valid.
 	}
 	return history.Exchange{
 		Round: round, Step: request.Step, Variant: request.Variant, Sentinel: request.Sentinel, Optional: request.Optional, Invalid: request.Invalid,

@@ -39,6 +39,8 @@ type Endpoint struct {
 	// OtherAPIs are those that steps name. absent says of each that the server lacks how that showed.
 	OtherAPIs []wire.API
 	absent    map[wire.API]string
+	// models has the name to send on each API that demands one, where Model is "".
+	models map[wire.API]string
 	// returnsIDs and streamsIDs say that return_token_ids works, unstreamed and streamed.
 	returnsIDs, streamsIDs bool
 }
