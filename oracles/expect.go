@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -53,7 +54,17 @@ func (*expect) Judge(v *view.Case) Result {
 		v.Needs.Round = len(v.Samples) > 0 && !slices.ContainsFunc(v.Samples, func(s *history.Sample) bool { return s.Expect != nil })
 		return verdicts.Skip(history.FeatureRequest, "no request with assertions got a reply")
 	}
+	if empty := samples.Filter(v.Answered, lacksAllText); len(empty) > 0 {
+		return Inconclusive.Because("%s: max_tokens cut the reply before any content, so what it lacks shows nothing", samples.StepAndVariant(empty[0])).
+			Showing(verdicts.EvidenceOf(empty[0]))
+	}
 	return Pass.Because("%s, in %s", words.Plural(held, "assertion holds", "assertions hold"), words.Replies(judged))
+}
+
+// lacksAllText reports whether not_contains holds only because the reply never came to its content, as when a model is still reasoning.
+func lacksAllText(s *history.Sample) bool {
+	return gjson.GetBytes(s.Expect, "#(not_contains)").Exists() && !gjson.GetBytes(s.Expect, "#(finish_reason)").Exists() &&
+		s.Reply.FinishReason == "length" && strings.TrimSpace(s.Reply.Content) == ""
 }
 
 // assertionsOn returns nil for a sample that has none, or whose trouble is for well-formed to weigh.

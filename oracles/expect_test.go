@@ -80,6 +80,14 @@ var _ = Describe("expect", func() {
 		Expect(asserting("expect: {contains: Yes}", two.exchange(1))).To(failsWith(`"No", in choice 1`))
 	})
 
+	It("does not pass what a reply lacks, if that was cut before its content", func() {
+		thinking := turn{reasoning: "Let me see", finish: "length"}
+		Expect(asserting("expect: {not_contains: x}", thinking.exchange(1))).To(HaveField("Verdict", oracles.Inconclusive))
+		Expect(asserting("expect: {not_contains: x, finish_reason: length}", thinking.exchange(1))).To(HaveField("Verdict", oracles.Pass))
+		thinking.content = "Yes"
+		Expect(asserting("expect: {not_contains: x}", thinking.exchange(1))).To(HaveField("Verdict", oracles.Pass))
+	})
+
 	DescribeTable("weighs a status", func(keys string, raw bool, status int, verdict oracles.Verdict) {
 		x := turn{content: "Yes"}.exchange(1)
 		if status != 200 {
@@ -96,6 +104,10 @@ var _ = Describe("expect", func() {
 		Entry(nil, "expect: {status: 4xx, contains: hot, body: {$.error.message: too hot}}", false, 422, oracles.Pass),
 		Entry(nil, "expect: {status: 4xx}", false, 500, oracles.Fail),
 		Entry(nil, "expect: {any_of: [status: 200, status: 404]}", true, 404, oracles.Pass),
+		Entry(nil, "expect: {any_of: [status: 400, not_contains: x]}", false, 500, oracles.Fail),
+		Entry(nil, "expect: {any_of: [status: 400, not_contains: x]}", false, 400, oracles.Pass),
+		Entry(nil, "expect: {any_of: [status: 400, not_contains: x]}", false, 200, oracles.Pass),
+		Entry(nil, "expect: {status: 400, any_of: [contains: hot, contains: cold]}", false, 400, oracles.Pass),
 		Entry(nil, "expect: {not_contains: x}", false, 400, oracles.Fail),
 		Entry(nil, "expect: {not_contains: x}", true, 404, oracles.Fail),
 		Entry(nil, "expect: {not: {status: 500}}", true, 404, oracles.Pass),

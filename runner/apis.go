@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/endpoint"
 	"github.com/inferdiff/inferdiff/internal/wire"
-	"github.com/inferdiff/inferdiff/internal/wire/translate"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
@@ -35,7 +33,7 @@ func (c *caseRun) whyNotThroughAPI(request scenarios.Request, asked history.Requ
 	server := c.target.Through(request.API)
 	api, body := server.API, server.Adapt(request, asked)
 	needs := []string{api.String()}
-	if request.FromReply == scenarios.PreviousID {
+	if request.NamesReply() {
 		needs = append(needs, string(history.FeaturePreviousResponse))
 	}
 	if c.hasCheck(scenarios.CountTokens) {
@@ -59,7 +57,7 @@ func (c *caseRun) whyNotThroughAPI(request scenarios.Request, asked history.Requ
 	if !request.Literal && !c.hasCheck("sampler-settings") {
 		unsaid = slices.DeleteFunc(unsaid, func(what string) bool { return what == "seed" })
 	}
-	if request.FromReply == scenarios.PreviousID && api != wire.Responses {
+	if request.NamesReply() && api != wire.Responses && !slices.Contains(unsaid, string(history.FeaturePreviousResponse)) {
 		unsaid = append(unsaid, string(history.FeaturePreviousResponse))
 	}
 	if len(unsaid) == 0 {
@@ -75,64 +73,7 @@ func (c *caseRun) hasCheck(name string) bool {
 // countPrompt returns nil unless the case is about the route that counts an answered request's prompt.
 func (c *caseRun) countPrompt(ctx context.Context, sent planned) *history.Response {
 	if api := sent.Response.API; c.hasCheck(scenarios.CountTokens) && api.CountPath() != "" && sent.Response.Failure == nil {
-		return new(endpoint.Recorded(c.target.Client.Via(api).Count(ctx, sent.outgoing)))
+		return new(endpoint.Recorded(c.target.sender(sent.headers).Via(api).Count(ctx, sent.outgoing)))
 	}
 	return nil
-}
-
-// addition is what follows a reply. It is long enough for its loss to show in a count of tokens.
-const addition = "It is a warm and quiet day in the old town. The sun is out, the wind is low, and the river is slow. " +
-	"There is no rain to come this week, so the farmers will cut the grass and bring it in before the night."
-
-// goOn adds to a request the reply that it got before, and a result for each call or else a message. It returns nil if there is no such reply.
-func (c *caseRun) goOn(next planned) (request []byte, follows int) {
-	asked := history.ReadRequest(next.Request)
-	for _, s := range slices.Backward(c.history().Samples) {
-		if s.Response.API != next.Response.API || s.Asked.Stream != asked.Stream || s.Asked.Effort != asked.Effort || s.Asked.Text() != asked.Text() {
-			continue
-		}
-		reply := s.Reply
-		if reply.Error != nil || len(reply.Defects) > 0 || s.Asked.HitCap(reply) && len(reply.ToolCalls) > 0 || reply.Content == "" && len(reply.ToolCalls) == 0 {
-			return nil, 0
-		}
-		type object = map[string]any
-		turn, calls, following := object{"role": "assistant", "content": reply.Content}, []object{}, []object{}
-		for _, call := range reply.ToolCalls {
-			if !gjson.Valid(call.Arguments) {
-				return nil, 0
-			}
-			calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.Arguments}})
-			following, turn["tool_calls"] = append(following, object{"role": "tool", "tool_call_id": call.ID, "content": addition}), calls
-		}
-		if len(calls) == 0 {
-			following = append(following, object{"role": "user", "content": addition})
-		}
-		if reply.Reasoning != "" {
-			turn["reasoning_content"] = reply.Reasoning
-		}
-		// The paths are valid.
-		request = next.Request
-		for _, message := range append([]object{turn}, following...) {
-			request, _ = sjson.SetBytes(request, "messages.-1", message)
-		}
-		if next.fromReply == scenarios.PreviousID {
-			request, _ = sjson.SetBytes(request, "previous_response_id", reply.ID)
-		}
-		return request, s.Number
-	}
-	return nil, 0
-}
-
-// withTurnsAsReceived puts the server's own items or blocks into each assistant message that is one of its replies.
-func (c *caseRun) withTurnsAsReceived(next planned) []byte {
-	request := next.Request
-	for number := next.Follows; number > 0 && next.Response.API != wire.Chat; {
-		s := c.history().Sample(number)
-		place := fmt.Sprintf("messages.%d.", len(s.Asked.Messages))
-		if s.Response.API == next.Response.API && gjson.Valid(s.Reply.Output) && gjson.GetBytes(request, place+"role").Str == "assistant" {
-			request, _ = sjson.SetRawBytes(slices.Clone(request), place+translate.AsReceived, []byte(s.Reply.Output)) // The path is valid.
-		}
-		number = s.Follows
-	}
-	return request
 }

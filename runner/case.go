@@ -10,6 +10,7 @@ import (
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/judge"
 	"github.com/inferdiff/inferdiff/internal/harness/runerr"
+	"github.com/inferdiff/inferdiff/internal/text/secret"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -40,6 +41,8 @@ type caseRun struct {
 	sent    int
 	// indexes has, for each exchange that the history holds, the index of its request in its round.
 	indexes []int
+	// headers has the steps' own, by the number of the exchange, for sending it again.
+	headers map[int][]secret.Header
 	// counts become the Counts of the case's end. counted has the keys of all that the run's history holds.
 	counts  map[string]int
 	counted map[string]bool
@@ -67,6 +70,7 @@ func (c *caseRun) resume(ctx context.Context) (bool, error) {
 
 // run repeats the case's steps while an oracle asks for more. Its error ends the whole run.
 func (c *caseRun) run(ctx context.Context) error {
+	c.headers = map[int][]secret.Header{}
 	c.target.checkRecovery(ctx)
 	restarted := c.target.process.RestartIfNeeded(ctx)
 	end, err := c.rounds(ctx)

@@ -2,16 +2,11 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
-
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/internal/text/strictyaml"
 	"github.com/inferdiff/inferdiff/oracles"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -40,7 +35,7 @@ func (c *caseRun) complete(ctx context.Context, batch []planned) (ready []planne
 			return nil, err
 		}
 		if !found {
-			c.leaveOut(history.End{Reason: next.Step + " takes a value that no earlier reply has"})
+			c.goWithout(*next.waiting, "takes a value that no earlier reply has")
 			continue
 		}
 		request, problem := next.waiting.Filled(values)
@@ -51,7 +46,7 @@ func (c *caseRun) complete(ctx context.Context, batch []planned) (ready []planne
 		var follows int
 		if request.After != nil {
 			if request.Body, follows = c.continued(request, next.Round); follows == 0 {
-				c.leaveOut(history.End{Reason: fmt.Sprintf("%s has no reply of %s that it can go on from", next.Step, request.After.Step)})
+				c.goWithout(request, "has no reply of "+request.After.Step+" that it can go on from")
 				continue
 			}
 		}
@@ -70,6 +65,15 @@ func (c *caseRun) complete(ctx context.Context, batch []planned) (ready []planne
 	return ready, nil
 }
 
+// goWithout leaves out a request that cannot be made. If it has assertions of its own, the case can no longer pass.
+func (c *caseRun) goWithout(request scenarios.Request, why string) {
+	if request.Expect == nil || request.Optional || c.scenario.Soak {
+		c.leaveOut(history.End{Reason: request.Step + " " + why})
+	} else if c.stopped.Reason == "" {
+		c.stopped = history.End{Lacks: history.FeatureRequest, Reason: request.Step + " " + why + ", so its assertions are untried"}
+	}
+}
+
 // captured returns the JSON of each value that a request takes from the replies of its round.
 func (c *caseRun) captured(ctx context.Context, request scenarios.Request, round int) (values map[string]string, found bool, err error) {
 	values = map[string]string{}
@@ -84,31 +88,6 @@ func (c *caseRun) captured(ctx context.Context, request scenarios.Request, round
 		}
 	}
 	return values, true, nil
-}
-
-// continued returns a request's body with its messages, and the number of the exchange that those go on from, or 0.
-func (c *caseRun) continued(request scenarios.Request, round int) (body []byte, follows int) {
-	s := c.latest(round, request.After.Step, request.After.Variant)
-	if s == nil || s.Variant != request.After.Variant || !s.Reply.Answered || s.Reply.Error != nil {
-		return nil, 0
-	}
-	turns, answered := nextTurns(s, request.After)
-	if !answered {
-		return nil, 0
-	}
-	earlier := s.Request
-	if s.Script != nil {
-		earlier = s.Script.Request
-	}
-	var messages []string
-	for _, message := range gjson.GetBytes(earlier, "messages").Array() {
-		messages = append(messages, message.Raw)
-	}
-	body, _ = sjson.SetRawBytes(request.Body, "messages", []byte("["+strings.Join(append(messages, turns...), ",")+"]")) // The paths are valid.
-	if tools := gjson.GetBytes(earlier, "tools"); tools.Exists() && !gjson.GetBytes(body, "tools").Exists() {
-		body, _ = sjson.SetRawBytes(body, "tools", []byte(tools.Raw))
-	}
-	return body, s.Number
 }
 
 // latest returns a step's last whole reply in a round. Of a step with `each`, it prefers one whose values the variant shares.
@@ -130,31 +109,4 @@ func whole(s *history.Sample) *history.Sample {
 		return nil
 	}
 	return s
-}
-
-// nextTurns returns the JSON of the reply's own message and of those that answer it, unless its calls and the results do not pair up.
-func nextTurns(s *history.Sample, after *scenarios.Continuation) (turns []string, answered bool) {
-	turns = []string{oracles.AssistantMessage(s)}
-	for _, call := range s.Reply.ToolCalls {
-		i := slices.IndexFunc(after.Results, func(result scenarios.ToolResult) bool { return oracles.IsResultOf(result, call) })
-		if i < 0 {
-			return nil, false
-		}
-		turns = append(turns, fmt.Sprintf(`{"role":"tool","tool_call_id":%s,"content":%s}`, strictyaml.QuoteJSON(call.ID), asString(after.Results[i].Content)))
-	}
-	if after.User != nil {
-		content := after.User
-		if content[0] != '[' {
-			content = asString(content)
-		}
-		turns = append(turns, fmt.Sprintf(`{"role":"user","content":%s}`, content))
-	}
-	return turns, json.Valid([]byte(turns[0])) && (after.Results == nil || len(s.Reply.ToolCalls) > 0)
-}
-
-func asString(value []byte) []byte {
-	if value[0] == '"' {
-		return value
-	}
-	return strictyaml.QuoteJSON(string(value))
 }

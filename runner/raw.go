@@ -29,15 +29,15 @@ func (t *target) rawExchange(round int, request scenarios.Request) history.Excha
 }
 
 func (t *target) deliverRaw(ctx context.Context, next planned) client.Response {
-	return t.sender(next).Send(ctx, client.Raw{Method: next.Route.Method, Path: next.Route.Path, Body: next.Request, Impatient: next.Invalid})
+	return t.sender(next.headers).Send(ctx, client.Raw{Method: next.Route.Method, Path: next.Route.Path, Body: next.Request, Impatient: next.Invalid})
 }
 
 // sender adds a step's own headers, which are not for the reference.
-func (t *target) sender(next planned) *client.Client {
+func (t *target) sender(headers []secret.Header) *client.Client {
 	if t.given.isReference {
 		return t.Client
 	}
-	return t.Client.With(next.headers)
+	return t.Client.With(headers)
 }
 
 var errUnnamedServer = errors.New("a header goes to no server that only a stored run names, so give the target after the run folder")
@@ -68,7 +68,7 @@ func (o Options) headersFor(given Target) (own []secret.Header, stepSecrets []st
 			case err != nil:
 				return nil, nil, fmt.Errorf("%s: %w", c.Scenario, err)
 			default:
-				stepSecrets = append(stepSecrets, header.Secrets()...)
+				stepSecrets = append(stepSecrets, header.SecretsOfStep()...)
 			}
 		}
 	}

@@ -28,7 +28,9 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 			continue
 		}
 		if err := c.sendAside(ctx, history.Candidate{Exchange: s.Recorded()},
-			func(ctx context.Context) history.Response { return c.target.Via(s.Response.API).Chat(ctx, s.Sent()) },
+			func(ctx context.Context) history.Response {
+				return c.sendAgain(ctx, s.Number, s.Response.API, s.Sent())
+			},
 			func(again history.Response) history.Event {
 				return history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}
 			},

@@ -124,5 +124,5 @@ func (c *caseRun) chatAside(ctx context.Context, x history.Exchange, event func(
 	if gone := c.target.process.Gone; gone != "" {
 		return c.record(event(history.Response{Failure: &history.Failure{Kind: string(client.Unreachable), Message: "the server " + gone}}))
 	}
-	return c.sendAside(ctx, history.Candidate{Exchange: x}, func(ctx context.Context) history.Response { return c.target.Chat(ctx, x.Request) }, event)
+	return c.sendAside(ctx, history.Candidate{Exchange: x}, func(ctx context.Context) history.Response { return c.sendAgain(ctx, x.Number, c.target.API, x.Request) }, event)
 }

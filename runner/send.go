@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/harness/endpoint"
+	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -97,6 +98,9 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 			answered, failure.ByServer = false, failure.ByServer && (crash == nil || crash.Within(c.scenario.Name))
 		}
 		c.sent, c.indexes = c.sent+1, append(c.indexes, batch[i].index)
+		if batch[i].headers != nil && !c.scenario.Soak {
+			c.headers[f.Exchange.Number] = batch[i].headers
+		}
 		if err := c.target.reference.Recount(ctx, &f.Exchange); err != nil {
 			return false, err
 		}
@@ -120,6 +124,11 @@ func (c *caseRun) sendAside(ctx context.Context, about history.Candidate, send f
 	return c.settle(crash)
 }
 
+// sendAgain sends a request with the headers that an exchange had, since a gateway may route by them.
+func (c *caseRun) sendAgain(ctx context.Context, number int, api wire.API, request []byte) history.Response {
+	return endpoint.Recorded(c.target.sender(c.headers[number]).Via(api).Chat(ctx, request))
+}
+
 // rescore has the target score the tokens of one of its own replies.
 func (c *caseRun) rescore(ctx context.Context, number int) error {
 	c.progress.Status(fmt.Sprintf("%s: the server scores reply %d", c.label, number))
@@ -141,7 +150,7 @@ func (t *target) deliver(ctx context.Context, next planned) client.Response {
 	if next.Route != nil {
 		return t.deliverRaw(ctx, next)
 	}
-	server := t.sender(next).Via(next.Response.API)
+	server := t.sender(next.headers).Via(next.Response.API)
 	switch next.hangUp {
 	case scenarios.HangUpEarly:
 		return server.Abandon(ctx, next.outgoing, 0)

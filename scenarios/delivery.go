@@ -53,7 +53,9 @@ func (s *step) keepsExpectation() bool { return !s.isCut() || s.expectsDespiteCu
 func (s *step) deliver(fields stepFields, node *strictyaml.Node) error {
 	d := &s.delivery
 	d.Concurrent, d.Flush, d.HangUp = fields.Concurrent, fields.Flush, HangUp(fields.HangUp)
-	if given := node.Get("from_reply"); given != nil {
+	if fields.After != "" && Derivation(fields.FromReply) == PreviousID {
+		fields.FromReply = "" // The step's Continuation has it.
+	} else if given := node.Get("from_reply"); given != nil {
 		if d.FromReply = Derivation(fields.FromReply); fields.Again == "" {
 			return given.Errorf(`"from_reply" needs "again", to name the step whose replies it reads`)
 		}

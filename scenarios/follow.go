@@ -15,6 +15,8 @@ type Continuation struct {
 	Results []ToolResult
 	// User is the JSON of the content of a message that comes last, or nil.
 	User []byte
+	// ByID names the reply as previous_response_id, so that only what follows it is sent.
+	ByID bool `json:",omitempty"`
 }
 
 // ToolResult is what a tool returns.
@@ -72,7 +74,7 @@ func (p *plan) follow(node *strictyaml.Node, fields stepFields, draw string) ([]
 		steps = append(steps, step{
 			variant: from.variant, draw: from.draw + "/" + draw, fields: kept, headers: from.headers, logprobs: from.logprobs,
 			delivery: Delivery{API: from.delivery.API, NoReasoning: from.delivery.NoReasoning, Verbatim: from.delivery.Verbatim},
-			after:    &Continuation{Step: from.name, Variant: from.variant, Results: results, User: user},
+			after:    &Continuation{Step: from.name, Variant: from.variant, Results: results, User: user, ByID: Derivation(fields.FromReply) == PreviousID},
 		})
 	}
 	return steps, nil

@@ -88,9 +88,9 @@ type loader struct {
 	cases         int
 	expandedSteps int
 	bytes         int
-	// fillsText and constants are of the scenario being read.
-	fillsText bool
-	constants map[string]bool
+	// These are of the scenario being read.
+	fillsText, hasNewKeys bool
+	constants             map[string]bool
 }
 
 func (l *loader) readAll(files []string, open func(string) (fs.File, error)) error {

@@ -74,7 +74,7 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 		Description: strings.TrimSpace(fields.Description),
 		order:       map[string]int{"first": -1, "last": 1}[fields.Order],
 	}
-	l.fillsText = fillsText(fields)
+	l.readFormat(fields)
 	for _, cell := range cells {
 		if cell, err = l.withVars(cell, fields.Vars); err != nil {
 			return Scenario{}, err

@@ -31,6 +31,30 @@ type rawFields struct {
 // chatKeys are those of a step that mean nothing for a raw request.
 var chatKeys = []string{"request", "api", "answer", "calls", "say", "secrets", "logprobs", "flush", "hang_up", "from_reply", "reasoning", "verbatim", "cut"}
 
+// checkRawStep refuses what only a chat request has. "call: false" would hold of any raw reply.
+func checkRawStep(node *strictyaml.Node) error {
+	if i := slices.IndexFunc(chatKeys, func(key string) bool { return node.Get(key) != nil }); i >= 0 {
+		return node.Get(chatKeys[i]).Errorf(`%q is for a chat request, and not for "http"`, chatKeys[i])
+	}
+	groups := []*strictyaml.Node{node.Get("expect")}
+	if capture := node.Get("capture"); capture != nil {
+		for _, pair := range capture.Pairs {
+			groups = append(groups, pair.Value)
+		}
+	}
+	for i := 0; i < len(groups); i++ {
+		if group := groups[i]; group != nil {
+			for _, key := range []string{"call", "only_calls", "arguments", "finish_reason", "prompt"} {
+				if value := group.Get(key); value != nil {
+					return value.Errorf(`%q is for a chat reply; use a path under "body" for that of "http"`, key)
+				}
+			}
+			groups = append(append(groups, group.Items...), group.Get("any_of"), group.Get("not"))
+		}
+	}
+	return nil
+}
+
 func decodeRaw(node *strictyaml.Node) (*rawRequest, error) {
 	var f rawFields
 	if err := node.Decode("http", &f); err != nil {
@@ -114,4 +138,9 @@ func (c Case) Headers() (headers []secret.Header) {
 		headers = append(headers, s.headers...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(headers)))
+}
+
+// NeedsChat reports whether any of the case's requests is not a raw one.
+func (c Case) NeedsChat() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool { return s.raw == nil })
 }

@@ -48,7 +48,7 @@ func Schema(checks Checks) map[string]any {
 		"flush":      "Has each request find the prefix cache cold.",
 		"verbatim":   "Leaves the sampler fields that the request does not set to the server's defaults.",
 		"hang_up":    "When the client leaves without the whole reply.",
-		"from_reply": "With again, adds a stop string or a ban from the first reply.",
+		"from_reply": "With again, adds a stop string, a ban or a next turn from the first reply. previous-id works with after too.",
 		"reasoning":  "false turns the model's reasoning off.",
 		"invalid":    schema.Said("true fails a request that gets no error, and maybe allows either.", object{"enum": []any{true, false, "maybe"}}),
 		"expect":     schema.Said("Assertions about the reply, all of which must hold.", object{"allOf": []object{{"$ref": assertionsRef}}}),

@@ -210,8 +210,10 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 			return nil, err
 		}
 	}
-	if i := slices.IndexFunc(chatKeys, func(key string) bool { return node.Get(key) != nil }); i >= 0 && bases[0].raw != nil {
-		return nil, node.Get(chatKeys[i]).Errorf(`%q is for a chat request, and not for "http"`, chatKeys[i])
+	if bases[0].raw != nil {
+		if err := checkRawStep(node); err != nil {
+			return nil, err
+		}
 	}
 	headers, err := decodeHeaders(fields.Headers)
 	if err != nil {

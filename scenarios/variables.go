@@ -16,13 +16,29 @@ const textFormat = 2
 // textFormatKeys came with that format, so a scenario that has one need not name it.
 var textFormatKeys = []string{"expect", "capture", "after", "http", "headers"}
 
-func fillsText(fields scenarioFields) bool {
-	if fields.Format != 0 {
-		return fields.Format >= textFormat
-	}
+func hasTextFormatKey(fields scenarioFields) bool {
 	return fields.Vars != nil || slices.ContainsFunc(fields.Steps.Items, func(step *strictyaml.Node) bool {
 		return slices.ContainsFunc(textFormatKeys, func(key string) bool { return step.Get(key) != nil })
 	})
+}
+
+// readFormat notes whether the scenario's text has variables.
+func (l *loader) readFormat(fields scenarioFields) {
+	l.hasNewKeys = hasTextFormatKey(fields)
+	l.fillsText = fields.Format >= textFormat || fields.Format == 0 && l.hasNewKeys
+}
+
+// checkLiteral refuses a variable in text that an older file was given along with assertions, which would then test the braces.
+func checkLiteral(step *strictyaml.Node, c cell) error {
+	_, err := step.Replace(func(scalar *strictyaml.Node, _ bool) (*strictyaml.Node, error) {
+		for _, match := range variableInText.FindAllStringSubmatch(scalar.Value, -1) {
+			if c.values[match[1]] != nil {
+				return nil, scalar.Errorf(`%.60s needs "format: %d" in this scenario`, match[0], textFormat)
+			}
+		}
+		return scalar, nil
+	})
+	return err
 }
 
 // withVars adds a scenario's constants to a cell. They may use its axes, and the constants above them.
@@ -86,6 +102,11 @@ var lateKeys = []string{"request", "http", "headers", "expect", "results", "user
 
 // fillStep returns a step with its variables filled in. captured has the names that earlier steps capture.
 func (l *loader) fillStep(step *strictyaml.Node, c cell, captured map[string]Capture) (*strictyaml.Node, error) {
+	if !l.fillsText && l.hasNewKeys {
+		if err := checkLiteral(step, c); err != nil {
+			return nil, err
+		}
+	}
 	if !l.fillsText || step.Kind != strictyaml.Mapping {
 		return l.substitute(step, c)
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -64,6 +66,34 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		for _, line := range []string{regexp.MustCompile(`curl .*`).FindString(ran.Stdout), "sh small.sh " + server + "/v1/chat/completions " + key} {
 			Expect(exec.CommandContext(ctx, "sh", "-c", line).Output()).To(ContainSubstring(`"stop_reason":"end_turn"`), line)
 		}
+	})
+
+	It("reduces a failure that takes a stored response to a scenario that stores one", func(ctx context.Context) {
+		broken := canaryWith(ctx, engine.Options{Fault: "previous-response-lost"})
+		Expect(inferdiff(ctx, "run", broken, "--suite", "all", "--filter", "responses-previous-id/call", "--out", "run")).To(exits(exitFail))
+		Expect(inferdiff(ctx, "reduce", "run", "--out", "small.yaml")).To(exits(exitPass, `to +3 requests`))
+		Expect(read("small.yaml")).To(And(ContainSubstring("from_reply: previous-id"), Not(ContainSubstring("resp_"))))
+		Expect(inferdiff(ctx, "run", broken, "--scenarios", "small.yaml")).To(exits(exitFail, "with previous_response_id"))
+		Expect(inferdiff(ctx, "run", canaryWith(ctx, engine.Options{}), "--scenarios", "small.yaml")).To(exits(exitPass))
+	})
+
+	It("reduces a failure that takes the server's own blocks", func(ctx context.Context) {
+		address, err := url.Parse(canaryWith(ctx, engine.Options{}))
+		Expect(err).NotTo(HaveOccurred())
+		signed := regexp.MustCompile(`"signature":"[^"]`)
+		choking := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if r.Body = io.NopCloser(bytes.NewReader(body)); signed.Match(body) {
+				http.Error(w, "no signature expected", http.StatusInternalServerError)
+				return
+			}
+			httputil.NewSingleHostReverseProxy(address).ServeHTTP(w, r)
+		}))
+		DeferCleanup(choking.Close)
+		Expect(inferdiff(ctx, "run", choking.URL, "--suite", "all", "--filter", "messages-round-trip/reasoning-call", "--out", "run")).To(exits(exitFail))
+		Expect(inferdiff(ctx, "reduce", "run", "--out", "small.yaml")).To(exits(exitPass, `to +2 requests`))
+		Expect(inferdiff(ctx, "run", choking.URL, "--scenarios", "small.yaml")).To(exits(exitFail, "no signature expected"))
+		Expect(inferdiff(ctx, "run", address.String(), "--scenarios", "small.yaml")).To(exits(exitPass))
 	})
 
 	It("skips an API that the server lacks, unless it is required", func(ctx context.Context) {

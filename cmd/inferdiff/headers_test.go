@@ -127,6 +127,19 @@ steps:
 		Expect(read("b.jsonl")).NotTo(ContainSubstring(tenant))
 	})
 
+	It("are hidden in an echo if they look random, and not if they are plain words", func(ctx context.Context) {
+		const random, id = "t-0a1b2c3d4e5f6a7b", "0a1b2c3d-1111-2222-3333-444455556666"
+		writeFile("s.yaml", `{name: echo, steps: [{http: {path: /echo}, headers: {Authorization: Bearer invalid}, expect: {contains: [Bearer invalid, llama-3.1-8b-instruct]}}]}`)
+		Expect(run(ctx, "--header", "X-Org: org="+random, "--header", "X-Id: "+id, "--header", "X-Model: llama-3.1-8b-instruct", "--out", "run")).To(exits(exitPass))
+		Expect(read("run/history.jsonl")).To(And(ContainSubstring("org=[redacted]"), Not(ContainSubstring(random)), Not(ContainSubstring(id))))
+	})
+
+	It("go with the request that a baseline sends again", func(ctx context.Context) {
+		writeFile("s.yaml", `{name: routed, needs: reference, checks: [no-leak], steps: [{request: {messages: [{role: user, content: Once}], temperature: 0, logprobs: true}, headers: {X-Step: green}}]}`)
+		run(ctx, "--save-baseline", "b.jsonl")
+		Expect(strings.Count(strings.Join(target.take(), ""), "green")).To(Equal(2))
+	})
+
 	DescribeTable("are refused before anything is sent", func(ctx context.Context, unset, header, message string) {
 		GinkgoT().Setenv(unset, "")
 		ran := run(ctx, "--header", header)

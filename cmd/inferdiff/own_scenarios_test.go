@@ -95,6 +95,18 @@ var _ = Describe("a scenario of one's own", func() {
 		Expect(exchangesIn("run")).To(HaveLen(4))
 	})
 
+	It("does not pass if a step's assertions were never tried", func(ctx context.Context) {
+		url := mockserver.Start(mockserver.Script{Say: func(string) string { return "4" }}).URL
+		const steps = `name: rendered
+steps:
+  - {request: {messages: [{role: user, content: "2+2?"}]}, expect: {contains: 4}, capture: {p: {prompt: text}}}
+  - {request: {messages: [{role: user, content: $p}]}, expect: {contains: 5}`
+		writeFile("s.yaml", steps+"}")
+		Expect(run(ctx, url, "")).To(exits(exitInconclusive, "0 passed", "untried"))
+		writeFile("s.yaml", steps+", optional: true}")
+		Expect(run(ctx, url, "")).To(exits(exitPass, "left out"))
+	})
+
 	It("is replayed by the reference, compared with a baseline, and resumed", func(ctx context.Context) {
 		url := canaryWith(ctx, engine.Options{})
 		writeFile("s.yaml", toolLoop+"  - http: {path: /v1/models}\nchecks: [tool-calls, no-degeneration]\n")

@@ -121,14 +121,14 @@ func (n needs) withControls(s script) script {
 		asked := history.ReadRequest(e.Request)
 		restricted := asked.StopStrings || asked.ToolChoice != "auto" || gjson.GetBytes(e.Request, "parallel_tool_calls").Type == gjson.False
 		if plain := n.plain(e); restricted && !slices.ContainsFunc(s[:i], func(other exchange) bool { return n.plain(other).asksTheSame(plain) }) {
-			controls = append(controls, exchange{Exchange: history.Exchange{Number: -e.Number, Request: plain.Request, Generated: e.Generated, Optional: e.Optional, Verbatim: e.Verbatim}, say: e.say})
+			controls = append(controls, exchange{Exchange: history.Exchange{Number: -e.Number, Request: plain.Request, Generated: e.Generated, Optional: e.Optional, Verbatim: e.Verbatim, Headers: e.Headers}, say: e.say, api: e.api})
 		}
 	}
 	return append(controls, s...)
 }
 
 func (e exchange) asksTheSame(other exchange) bool {
-	return bytes.Equal(history.Essentials(e.Request), history.Essentials(other.Request))
+	return e.api == other.api && bytes.Equal(history.Essentials(e.Request), history.Essentials(other.Request))
 }
 
 func (s script) repeats() bool {

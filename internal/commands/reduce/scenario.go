@@ -36,6 +36,10 @@ type step struct {
 	System     bool              `yaml:"system,omitempty"`
 	Pad        map[string]int    `yaml:"pad,omitempty,flow"`
 	API        string            `yaml:"api,omitempty"`
+	After      string            `yaml:"after,omitempty"`
+	FromReply  string            `yaml:"from_reply,omitempty"`
+	Results    *yaml.Node        `yaml:"results,omitempty"`
+	User       *yaml.Node        `yaml:"user,omitempty"`
 	Request    *yaml.Node        `yaml:"request,omitempty"`
 	HTTP       *yaml.Node        `yaml:"http,omitempty"`
 	Headers    *yaml.Node        `yaml:"headers,omitempty"`
@@ -71,6 +75,7 @@ func (s script) scenario(description string, check history.Check, fresh int) ([]
 			API: e.api, Sentinel: e.Sentinel, Optional: e.Optional, Verbatim: e.Verbatim, Concurrent: s.overlaps(i), Flush: e.Flush != "",
 		}
 		next.addOwnTest(e.Exchange, check)
+		s.link(i, &next, file.Steps)
 		if e.say != "" {
 			next.Say = nodeOf(gjson.Parse(e.say))
 		}

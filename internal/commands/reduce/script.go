@@ -24,6 +24,8 @@ type exchange struct {
 	say string
 	// api is what the step names, or "".
 	api string
+	// live is set if it goes on from the reply that its script gets, and not from the stored one.
+	live bool
 }
 
 // sentIn returns a case's requests with their responses.
@@ -39,7 +41,7 @@ func scriptOf(c *history.Case, check history.Check) script {
 	var opening, rest script
 	round, opens, needs := 0, true, needsOf[check.Name]
 	for _, s := range c.Samples {
-		e := exchange{Exchange: s.Exchange, shows: needs.shows != nil && needs.shows(s)}
+		e := exchange{Exchange: s.Exchange, shows: needs.shows != nil && needs.shows(s), live: needsLiveReply(s, check)}
 		if e.Resizes > 0 {
 			continue
 		}
@@ -52,7 +54,9 @@ func scriptOf(c *history.Case, check history.Check) script {
 		}
 		e.Response, e.Count, e.unheld = history.Response{}, nil, check.Steps != nil && !slices.Contains(check.Steps, e.Step)
 		for _, key := range []string{"return_token_ids", "return_meta_info", "return_prompt_token_ids", "cache_prompt", "cache_salt"} {
-			e.Request = without(e.Request, key)
+			if e.Route == nil {
+				e.Request = without(e.Request, key)
+			}
 		}
 		if gjson.GetBytes(e.Request, "model").Str == c.Target.Model {
 			e.Request = without(e.Request, "model")

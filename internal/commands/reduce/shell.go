@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/text/secret"
@@ -42,6 +43,9 @@ func (r *Reduction) shellScript() string {
 			sender = ownCommand(target, e)
 		}
 		line := "\nprintf %s " + shellescape.Quote(string(e.Posted())) + " | " + sender
+		if gjson.GetBytes(e.Posted(), previousID).Exists() && e.Follows > 0 {
+			line = fmt.Sprintf("\n# Make %s the id in reply %d.", previousID, e.Follows) + line
+		}
 		if e.HangUp {
 			line += " --max-time 0.05"
 		}

@@ -22,7 +22,7 @@ type shrinker struct {
 }
 
 func (s *shrinker) accept(candidate script, harmless bool) bool {
-	if candidate.size().Bytes >= s.best.size().Bytes || !s.needs.keepsControls(candidate, s.whole) || !s.fails(candidate, harmless) {
+	if candidate.size().Bytes >= s.best.size().Bytes || !candidate.keepsSources() || !s.needs.keepsControls(candidate, s.whole) || !s.fails(candidate, harmless) {
 		return false
 	}
 	s.best = candidate
@@ -48,7 +48,7 @@ func (s *shrinker) shrink(shown []int) {
 			if s.best[i].Route != nil {
 				continue // Nothing is known of what its route takes.
 			}
-			if s.best.alike(i)[0].Number == s.best[i].Number {
+			if s.best.alike(i)[0].Number == s.best[i].Number && s.best.source(i) < 0 {
 				s.shrinkConversation(i)
 			}
 			s.dropSettings(i)
@@ -152,7 +152,7 @@ func (s *shrinker) thinSentences(index int, path string) {
 
 // dropSettings leaves the temperature and the cap, without which a reply would be random or endless.
 func (s *shrinker) dropSettings(index int) {
-	kept := []string{"messages", "tools", "temperature", "max_tokens", "max_completion_tokens", "top_logprobs"}
+	kept := []string{"messages", "tools", "temperature", "max_tokens", "max_completion_tokens", "top_logprobs", previousID}
 	if !s.needs.anyReply {
 		// The reference can pass without these, where a server that tells less of its replies cannot.
 		kept = append(kept, "logprobs", "stream_options")

@@ -93,11 +93,11 @@ func (r *Run) addNamed(named *config.Target) (err error) {
 		command := *named.Launch
 		// The server may log the headers that it is sent.
 		for _, line := range slices.Concat(named.Headers, r.setup.Header) {
-			command.Secrets = slices.Concat(command.Secrets, secret.Header(line).Secrets())
+			command.Secrets = slices.Concat(command.Secrets, secret.Header(line).SecretsOfTarget())
 		}
 		for _, c := range r.Options.Cases {
 			for _, header := range c.Headers() {
-				command.Secrets = append(command.Secrets, header.Secrets()...)
+				command.Secrets = append(command.Secrets, header.SecretsOfStep()...)
 			}
 		}
 		target.Start = commandStarter(command)

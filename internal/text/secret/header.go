@@ -105,6 +105,39 @@ func (h Header) Secrets() (values []string) {
 	return values
 }
 
+// SecretsOfTarget adds what looks random in a written value, whatever the header's name: a shell may have put it there.
+func (h Header) SecretsOfTarget() []string {
+	values := h.Secrets()
+	_, value := h.Split()
+	for _, word := range tokenLike.FindAllString(headerVariable.ReplaceAllString(value, " "), -1) {
+		if slices.ContainsFunc(longRun.FindAllString(word, -1), isMixed) || uuid.MatchString(word) {
+			values = append(values, word)
+		}
+	}
+	return values
+}
+
+// SecretsOfStep leaves out a written word, as in "Bearer invalid". It is there to be refused, and errors must keep their own words.
+func (h Header) SecretsOfStep() []string {
+	if h.Variables() != nil {
+		return h.Secrets()
+	}
+	return slices.DeleteFunc(h.Secrets(), func(value string) bool { return plainWord.MatchString(authScheme.ReplaceAllString(value, "")) })
+}
+
+var (
+	tokenLike = regexp.MustCompile(`[\w.~+/-]+`)
+	longRun   = regexp.MustCompile(`[[:alnum:]]{12,}`)
+	uuid      = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]{0,10}$`)
+)
+
+// isMixed is false of words and numbers, which a reply may rightly hold.
+func isMixed(run string) bool {
+	return strings.ContainsFunc(run, unicode.IsLetter) && strings.ContainsFunc(run, unicode.IsDigit) ||
+		strings.ContainsFunc(run, unicode.IsLower) && strings.ContainsFunc(run[1:], unicode.IsUpper) && len(run) >= 24
+}
+
 var authScheme = regexp.MustCompile(`^(?i:bearer|basic|token|api-?key) +`)
 
 func (h Header) spellsSecret() bool {

@@ -42,7 +42,7 @@ func isNoWord(text string) bool {
 func secretsOf(options Options, server address) secrets {
 	apiKey, ofHeaders := options.APIKey, slices.Clone(options.Secrets)
 	for _, header := range options.Headers {
-		ofHeaders = append(ofHeaders, header.Secrets()...)
+		ofHeaders = append(ofHeaders, header.SecretsOfTarget()...)
 	}
 	values := append([]string{apiKey}, ofHeaders...)
 	if server.user != nil {

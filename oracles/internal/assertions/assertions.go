@@ -16,6 +16,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
+	"github.com/inferdiff/inferdiff/scenarios"
 )
 
 // Finding is what became of one assertion.
@@ -103,8 +104,14 @@ func (r *reply) one(key string, value gjson.Result) Finding {
 		return r.onlyCalls(value.Array())
 	case "any_of":
 		var alternatives []Finding
+		aboutError := r.Reply.Error != nil && scenarios.SpeaksOfErrors([]byte(value.Get("@flatten").Raw))
 		for _, group := range value.Array() {
-			alternatives = append(alternatives, joined(r.all(group), false))
+			alternative := joined(r.all(group), false)
+			// Beside one that says which error will do, the others are about a reply.
+			if aboutError && !scenarios.SpeaksOfErrors([]byte(group.Raw)) {
+				alternative.Holds, alternative.Came = false, Status(r.Sample)
+			}
+			alternatives = append(alternatives, alternative)
 		}
 		return joined(alternatives, true)
 	case "not":
