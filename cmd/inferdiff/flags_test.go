@@ -16,8 +16,11 @@ var _ = Describe("the flags that a run records", func() {
 		var wanted []string
 		flags.VisitAll(func(flag *pflag.Flag) {
 			words := []string{"--" + flag.Name, map[bool]string{true: "1m30s", false: "7"}[flag.Value.Type() == "duration"]}
-			if flag.Value.Type() == "bool" {
+			switch {
+			case flag.Value.Type() == "bool":
 				words = []string{"--" + flag.Name + "=true"}
+			case flag.Name == "header":
+				words[1] = "X-Team: ${TEAM}"
 			}
 			Expect(flags.Parse(words)).To(Succeed())
 			if !slices.Contains([]string{"filter", "skip", "seed", "out"}, flag.Name) {

@@ -93,7 +93,7 @@ var _ = Describe("a file of requests", func() {
 	It("sends nothing if a line is wrong", func(ctx context.Context) {
 		writeFile("my orders.jsonl", read("my orders.jsonl")+"{}\n")
 		target := calling("")
-		Expect(run(ctx, target)).To(exits(exitBadInput, `my orders.jsonl:601: a request needs "messages"`))
+		Expect(run(ctx, target)).To(exits(exitBadInput, `my orders.jsonl:601: found an empty object`))
 		Expect(target.Bodies()).To(BeEmpty())
 	})
 })

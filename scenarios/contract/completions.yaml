@@ -5,13 +5,12 @@ steps:
   - name: plain
     each:
       # Nearly any model goes on counting, with no near tie. The lengths are in no order.
-      prompt: &prompts {long: &a "11, 12, 13, 14, 15, 16, 17,", short: &b "1, 2, 3, 4, 5,", middle: &c "21, 22, 23, 24, 25, 26,"}
+      prompt: &prompts {long: "11, 12, 13, 14, 15, 16, 17,", short: "1, 2, 3, 4, 5,", middle: "21, 22, 23, 24, 25, 26,"}
       cap: [5, 12]
       stream: [false, true]
     optional: true
     http: {path: /v1/completions, json: {prompt: $prompt, temperature: 0, max_tokens: $cap, stream: $stream}}
-  - &scored
-    name: scored
+  - name: scored
     each: {prompt: *prompts}
     optional: true
     http: {path: /v1/completions, json: {prompt: $prompt, temperature: 0, max_tokens: 12, logprobs: 2}}
@@ -25,14 +24,18 @@ description: Each prompt of a batch gets the text that it gets alone, under its 
 order: last
 steps:
   - name: alone
-    each: {prompt: *prompts}
+    each:
+      prompt: &prompts {long: &a "11, 12, 13, 14, 15, 16, 17,", short: &b "1, 2, 3, 4, 5,", middle: &c "21, 22, 23, 24, 25, 26,"}
     optional: true
     http: {path: /v1/completions, json: {prompt: $prompt, temperature: 0, max_tokens: 12}}
   - name: batch
     each: {stream: [false, true]}
     optional: true
     http: {path: /v1/completions, json: {prompt: [*a, *b, *c], temperature: 0, max_tokens: 12, stream: $stream}}
-  - *scored
+  - name: scored
+    each: {prompt: *prompts}
+    optional: true
+    http: {path: /v1/completions, json: {prompt: $prompt, temperature: 0, max_tokens: 12, logprobs: 2}}
   - {name: afterwards, again: alone}
 checks: [completions, completion-usage]
 about: completions

@@ -37,6 +37,9 @@ var _ = Describe("A baseline's file", func() {
 		for _, c := range cases {
 			kept := baseline.Case{Name: c.Name}
 			for _, request := range c.Round(1, 0, func(text string) int { return len(text) / 4 }) {
+				if request.Route != nil {
+					continue
+				}
 				kept.Questions, size = append(kept.Questions, scenarios.Question{Body: request.Body, Calls: request.Calls}), size+len(request.Body)
 			}
 			b.Cases = append(b.Cases, kept)
