@@ -22,7 +22,7 @@ func (*toolChoice) Judge(v *view.Case) Result {
 	restricts := func(s *history.Sample) bool {
 		return s.Asked.Tools != "" && (s.Asked.ToolChoice != "auto" || oneCallOnly(s))
 	}
-	pairs := samples.Pairs(v.Answered, restricts, "tool_choice", "parallel_tool_calls", "max_tokens")
+	pairs := samples.Pairs(samples.EachChoice(v.Answered), restricts, "tool_choice", "parallel_tool_calls", "max_tokens", "n", "temperature")
 	var found verdicts.Findings
 	var unfinished []Evidence
 	enforced := 0
@@ -44,6 +44,9 @@ func (*toolChoice) Judge(v *view.Case) Result {
 			}
 		}
 	}
+	if !found.Any() {
+		findLostReasoning(&found, pairs)
+	}
 	switch {
 	case found.Any():
 		return found.Failure(samples.Using(pairs))
@@ -64,6 +67,24 @@ func (*toolChoice) Judge(v *view.Case) Result {
 	}
 	return Pass.Because("%s obeyed against the pull of the prompt", words.Replies(enforced)).
 		Noting(len(unfinished) > 0, "%s to max_tokens before a call", words.Plural(len(unfinished), "more reply ran", "more replies ran"))
+}
+
+// findLostReasoning lets a server force a call from the first token on, but not only in some conversations.
+func findLostReasoning(found *verdicts.Findings, pairs []samples.Pair) {
+	shows := func(s *history.Sample) bool { return replies.Trimmed(s.Reply.Reasoning) != "" }
+	// With another prompt, the model may choose otherwise.
+	pairs = slices.DeleteFunc(slices.Clone(pairs), func(p samples.Pair) bool {
+		return !p.Using.Asked.ForcesCall() || p.Plain == nil || !p.Plain.Asked.Greedy() || !shows(p.Plain) || replies.PromptCount(p.Plain) != replies.PromptCount(p.Using)
+	})
+	for _, p := range pairs {
+		i := slices.IndexFunc(pairs, func(other samples.Pair) bool {
+			return other.Using.Asked.ToolChoice == p.Using.Asked.ToolChoice && shows(other.Using)
+		})
+		if i >= 0 && p.Using.Asked.Greedy() && !shows(p.Using) {
+			found.Add(p.Using, "the reasoning is lost when tool_choice forces a call, though "+samples.StepAndVariant(pairs[i].Using)+" keeps it",
+				Fact{Label: "without it", Text: words.Reply(p.Plain.Reply)})
+		}
+	}
 }
 
 // pullsAway reports whether the reply to the unrestricted request breaks the restriction, and not just for want of room.

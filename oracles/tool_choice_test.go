@@ -50,6 +50,23 @@ var _ = Describe("tool-choice: required", func() {
 		told(answered, wanted, rightCall().asking(required), wanted.asking(required)),
 		told(answered, wanted, capped("2+2 equals 4."+strings.Repeat("\u200b", 345)), wanted.asking(required)), "runs on to max_tokens")
 
+	choices := func(second turn) func() story {
+		first := rightCall()
+		both := []object{{"index": 0, "finish_reason": "stop", "message": first.message}, {"index": 1, "finish_reason": "stop", "message": second.message}}
+		return told(answered, first.asking(object{"tool_choice": "required", "n": 2, "temperature": 0.01}).but(func(t *turn) { t.reply = object{"choices": both} }))
+	}
+	twins("holds in every choice", check, choices(rightCall()), choices(turn{message: object{"reasoning_content": rightArguments}}), "no tool is called")
+
+	reasoned := func(first, later string) func() story {
+		in := func(prompt, reasoning string, t turn) turn {
+			return t.but(func(t *turn) { t.prompt, t.reasoning = prompt, reasoning })
+		}
+		forced := rightCall().asking(required)
+		return told(in("One.", "Hm.", answered), in("Two.", "Hm.", answered), in("One.", first, forced), in("Two.", later, forced))
+	}
+	twins("keeps the reasoning in every conversation", check, reasoned("Hm.", "Hm."), reasoned("Hm.", ""), "the reasoning is lost")
+	concludes("or in none", check, oracles.Pass, "2 replies obeyed", reasoned("", ""))
+
 	DescribeTable("is not shown by", func(turns ...turn) { Expect(alone(turns...).result(check).Verdict).To(Equal(oracles.Inconclusive)) },
 		Entry("a call that the model makes unasked", wanted, wanted.asking(required)),
 		Entry("a call with no free request to compare it with", wanted.asking(required)),

@@ -29,7 +29,34 @@ about: tool-calls
 ---
 format: 1
 name: tool-choice-reasoning
-description: A required call is made by a model that reasons first
+description: A required call is made by a model that reasons first, in any turn
+steps:
+  - name: free
+    each:
+      turn:
+        first: [{role: user, content: "What is 2+2?"}]
+        later: [{role: user, content: Hi}, {role: assistant, content: Hello.}, &time {role: user, content: "What time is it?"}]
+        after-result:
+          - *time
+          - {role: assistant, content: "", tool_calls: [{id: call00001, type: function, function: {name: get_time, arguments: "{}"}}]}
+          - {role: tool, tool_call_id: call00001, content: It is noon.}
+    sentinel: true
+    optional: true
+    request:
+      messages: $turn
+      tools: [{type: function, function: {name: get_time, description: Get the current time., parameters: {type: object, properties: {}, required: []}}}]
+      temperature: 0
+      max_tokens: 1024
+  - name: forced
+    again: free
+    each: {stream: [false, true]}
+    sentinel: false
+    request: {tool_choice: required, stream: $stream}
+checks: [tool-choice]
+---
+format: 1
+name: tool-choice-choices
+description: A required call is made in every choice, by a model that may reason first
 steps:
   - name: free
     sentinel: true
@@ -43,7 +70,7 @@ steps:
     again: free
     each: {stream: [false, true]}
     sentinel: false
-    request: {tool_choice: required, stream: $stream}
+    request: {tool_choice: required, n: 2, temperature: 0.01, stream: $stream}
 checks: [tool-choice]
 ---
 format: 1
