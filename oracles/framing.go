@@ -78,8 +78,19 @@ func misframed(s *history.Sample) string {
 		if faults := slices.Concat(choice.Defects, choice.Breaches, callFaults(choice.ToolCalls)); len(faults) > 0 {
 			return strings.Join(faults, "; ")
 		}
+		if lacksEmptyObject(s, choice) {
+			return `the arguments of a call that needs none are "" and not "{}", which a client cannot parse as JSON`
+		}
 	}
 	return ""
+}
+
+// lacksEmptyObject leaves a call that needs arguments to tool-calls, as the model may have broken it. In Messages, a block opens with an empty object.
+func lacksEmptyObject(s *history.Sample, choice wire.Reply) bool {
+	mayBeCut := s.Asked.HitCap(choice) || samples.Field(s, "stop").Exists()
+	return s.Response.API != wire.Messages && !mayBeCut && slices.ContainsFunc(replies.Calls(choice), func(call history.Call) bool {
+		return strings.TrimSpace(call.Arguments) == "" && replies.Schemas{}.Violation(s.Asked.Tools, call) == ""
+	})
 }
 
 // findEmptyChoices takes the replies to one greedy request, for any n. Their choices may part at a near tie,

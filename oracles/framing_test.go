@@ -37,6 +37,13 @@ var _ = Describe("framing", func() {
 	twins("wants an id of its own for each call", check,
 		calls(opening, callDelta(1, "c2", "track", "{}")), calls(opening, callDelta(1, "c1", "track", "{}")), "share an id")
 
+	bare := func(arguments, finish string) func() story {
+		return told(calling("track", arguments).but(func(t *turn) { t.request, t.finish = orderTool(object{"type": "object"}), finish }))
+	}
+	twins("wants an empty object for a call with no arguments", check, bare("{}", "tool_calls"), bare("", "tool_calls"), "cannot parse as JSON")
+	concludes("unless the limit cut it", check, oracles.Pass, "", bare("", "length"))
+	concludes("or the model may have broken it", check, oracles.Pass, "", told(calling("track", "")))
+
 	several := func(texts ...string) turn {
 		list := times(len(texts), func(i int) object {
 			return object{"index": i, "message": object{"content": texts[i]}, "finish_reason": "stop"}
