@@ -65,6 +65,7 @@ var _ = Describe("embeddings", func() {
 		Entry("cannot be too few", oracles.Fail, "1 vector for 2 inputs", dog),
 		Entry("cannot be zero", oracles.Fail, "all zeros", dog, vector{0, 0, 0}),
 		Entry("cannot have null", oracles.Fail, "not finite", dog, []any{1, nil, 0}),
+		Entry("cannot be one for each token", oracles.Fail, "neither a list of numbers", dog, []vector{cat, cat}),
 		Entry("cannot have NaN", oracles.Fail, "not finite", dog, packed(binary.LittleEndian, vector{1, float32(math.NaN()), 0})),
 		Entry("cannot be longer", oracles.Fail, "has 4 values", vector{0, 1, 0, 0}, vector{1, 0, 0, 0}),
 	)

@@ -33,6 +33,9 @@ func ParseEmbeddings(body []byte) ([][]float64, error) {
 
 func vectorOf(embedding gjson.Result) (vector []float64) {
 	const size = 4
+	if embedding.Get("0").Type == gjson.JSON {
+		return nil
+	}
 	eachElement(embedding, func(value gjson.Result) { vector = append(vector, floatOf(value)) })
 	packed, err := base64.StdEncoding.DecodeString(embedding.Str)
 	if err != nil || len(packed)%size != 0 {
