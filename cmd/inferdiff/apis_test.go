@@ -66,6 +66,11 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		}
 	})
 
+	It("gives a raw request to that route the key as it wants it", func(ctx context.Context) {
+		GinkgoT().Setenv("INFERDIFF_API_KEY", key)
+		Expect(inferdiff(ctx, "run", onlyMessages(canaryWith(ctx, engine.Options{})), "--api", "messages", "--suite", "all", "--filter", "messages-forms")).To(exits(exitPass))
+	})
+
 	It("skips an API that the server lacks, unless it is required", func(ctx context.Context) {
 		words := []string{"run", withholding(canaryWith(ctx, engine.Options{})), "--suite", "all", "--filter", "responses/answer"}
 		Expect(inferdiff(ctx, words...)).To(exits(exitInconclusive, "has no /v1/responses"))

@@ -110,7 +110,12 @@ func (e *exchange) roundTrip(ctx context.Context) error {
 		name, value, _ := strings.Cut(header, ": ")
 		outgoing.Header.Set(name, value)
 	}
-	if name, key := e.request.api.KeyHeader(), e.client.options.APIKey; name != "" && key != "" && e.client.address.user == nil {
+	// This goes by the route, as a raw request needs it too.
+	route := e.request.api
+	if strings.HasSuffix(outgoing.URL.Path, "/v1"+wire.Messages.Path()) {
+		route = wire.Messages
+	}
+	if name, key := route.KeyHeader(), e.client.options.APIKey; name != "" && key != "" && e.client.address.user == nil {
 		outgoing.Header.Set(name, key)
 	}
 	e.client.authorize(outgoing)
