@@ -23,6 +23,8 @@ type ChatFormat struct {
 	// message and shows it. They are nil if that is not known.
 	Tools  *bool `json:"tools,omitempty"`
 	System *bool `json:"system,omitempty"`
+	// ReasoningAsPart is set if the template reads a message's reasoning only as a part of its content.
+	ReasoningAsPart bool `json:"reasoning_as_part,omitempty"`
 	// Problem says why the template could not be rendered.
 	Problem string `json:"problem,omitempty"`
 }

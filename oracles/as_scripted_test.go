@@ -132,6 +132,9 @@ var _ = Describe("as-scripted", func() {
 		twins(f.name+" same-rendering allows for an offset, and no drift", "same-rendering",
 			func() story { return compared(shape("simplest", 100, 107), shape("call", 130, 137)) },
 			func() story { return compared(shape("simplest", 100, 107), shape("call", 130, 135)) }, "rendered otherwise")
+		twins(f.name+" same-rendering lets a token join a message to the server's own wording", "same-rendering",
+			func() story { return compared(shape("simplest", 100, 107), shape("system", 130, 136)) },
+			func() story { return compared(shape("simplest", 100, 101), shape("system", 130, 130)) }, "rendered otherwise")
 		shown := func(step, template, server string) turn {
 			t := shape(step, 100, 100)
 			return t.scripted(func(s *history.Script) {

@@ -59,7 +59,7 @@ func (*sameRendering) Judge(v *view.Case) Result {
 			if !isCounted(first) || !isCounted(s) {
 				continue
 			}
-			if counted++; replies.PromptCount(s)-ownCount(s) != replies.PromptCount(first)-ownCount(first) {
+			if counted++; drifts(first, s) {
 				found.Add(s, otherwise, verdicts.Factf("prompt tokens", "%d, and %d by the template; for %s they are %d and %d",
 					replies.PromptCount(s), ownCount(s), samples.StepAndVariant(first), replies.PromptCount(first), ownCount(first)))
 			}
@@ -76,6 +76,16 @@ func (*sameRendering) Judge(v *view.Case) Result {
 	measure := map[bool]string{true: "text", false: "length and ending"}[read >= counted]
 	return Pass.Because("%s as the template has it, in %s", words.Plural(len(scripted), "prompt is", "prompts are"), measure).
 		Noting(ownWording != "", "what the prompts share is not judged, and there %s", ownWording)
+}
+
+// drifts allows for a token that joins a message to the server's own wording, if it has more of that than a BOS.
+func drifts(first, s *history.Sample) bool {
+	offset, slack := replies.PromptCount(first)-ownCount(first), 0
+	if offset < -1 || offset > 1 {
+		slack = 1
+	}
+	drift := replies.PromptCount(s) - ownCount(s) - offset
+	return drift < -slack || drift > slack
 }
 
 func ownCount(s *history.Sample) int { return cmp.Or(s.Script.OwnPrompt, s.PromptTokens) }

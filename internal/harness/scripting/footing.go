@@ -21,9 +21,8 @@ var errUnanswered = errors.New("a control got no reply")
 
 // footingOf finds the way in which a plain text comes back. If there is none, it settles for the likeliest.
 func (s *Scripter) footingOf(ctx context.Context, sh shape, ask asker) (*footing, error) {
-	key := fmt.Sprint(sh.reasons, string(sh.request))
-	if s.footings[key] != nil {
-		return s.footings[key], nil
+	if f := s.footings[sh.key()]; f != nil {
+		return f, nil
 	}
 	ways, err := s.waysOf(ctx, sh)
 	if err != nil {
@@ -35,8 +34,21 @@ func (s *Scripter) footingOf(ctx context.Context, sh shape, ask asker) (*footing
 	} else if err != nil {
 		return nil, err
 	}
-	s.footings[key] = f
+	s.footings[sh.key()] = f
 	return f, nil
+}
+
+func (sh shape) key() string { return fmt.Sprint(sh.reasons, string(sh.request)) }
+
+// withOpening gives a footing's way the switches that the server showed in a first turn. After a result, a prompt's end
+// may not show whether thinking is on, though its beginning depends on that.
+func (s *Scripter) withOpening(f *footing) way {
+	w, first := f.way, f.shape
+	first.request = withField(first.request, "messages", "["+plainQuestion+"]")
+	if known := s.footings[first.key()]; known != nil && known.sent == w.sent {
+		w.opening = known.rendered
+	}
+	return w
 }
 
 // waysOf lists the ways to try, grouped by what they send. Thinking is switched, since its default differs by server,
@@ -85,7 +97,13 @@ func (s *Scripter) search(ctx context.Context, f *footing, groups [][]way, ask a
 // rank puts first the ways whose suffix is the server's, and next the same ways corrected to it. A control alone cannot
 // tell, since a script that is a little late loses only its opening markup.
 func (s *Scripter) rank(ctx context.Context, sh shape, ways []way, ask asker) ([]way, error) {
-	lengths, err := s.measure(ctx, withSwitches(sh.request, ways[0].sent), ask)
+	// The puppet says what is left of the count, which on a slow server takes longer than the controls.
+	const short, long = 24, 120
+	request := withSwitches(sh.request, ways[0].sent)
+	lengths, err := s.measure(ctx, request, short, ask)
+	if err == nil && len(lengths) == 0 {
+		lengths, err = s.measure(ctx, request, long, ask)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -101,15 +119,14 @@ func (s *Scripter) rank(ctx context.Context, sh shape, ways []way, ask asker) ([
 		}
 		others = append(others, w)
 		for _, length := range lengths {
-			corrected = append(corrected, way{w.sent, w.rendered, length - own})
+			corrected = append(corrected, way{sent: w.sent, rendered: w.rendered, extra: length - own})
 		}
 	}
 	return slices.Concat(fitting, corrected, others), nil
 }
 
 // measure has the puppet count the tokens that the server puts after the last message, and returns what they may be.
-func (s *Scripter) measure(ctx context.Context, request []byte, ask asker) (lengths []int, _ error) {
-	const longest = 120
+func (s *Scripter) measure(ctx context.Context, request []byte, longest int, ask asker) (lengths []int, _ error) {
 	counting, err := s.engine.CountingScript(ctx, longest)
 	if err != nil {
 		return nil, err

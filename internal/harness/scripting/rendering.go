@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/inferdiff/inferdiff/history"
 )
 
@@ -22,12 +24,16 @@ func (s *Scripter) rendering(ctx context.Context, o Order, w way) (*history.Rend
 	if err != nil {
 		return nil, err
 	}
-	own, err := s.engine.Render(ctx, withSwitches(o.Request, w.rendered))
+	own, err := s.engine.Render(ctx, withSwitches(o.Request, w.whole()))
 	if len(shown.IDs) > 0 { // Tokens need not spell the text that they were made of.
 		shown.Text, _ = s.engine.Spell(shown.IDs)
 		own.Text, _ = s.engine.Spell(own.Tokens)
 	}
+	reasoning := gjson.GetBytes(o.Request, "messages.#.reasoning_content|0").Str
 	switch {
+	// A server that hands the template its messages as they come loses it by no fault of its own.
+	case err == nil && s.engine.ChatFormat.ReasoningAsPart && !strings.Contains(shown.Text, reasoning):
+		return nil, unwritable("the template does not read reasoning_content, and the server does not move that into the content")
 	case err != nil || shown.Text == "":
 		return nil, unsayable(err)
 	case strings.HasPrefix(shown.Text, standIn):

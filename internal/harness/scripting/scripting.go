@@ -4,6 +4,7 @@ package scripting
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -68,7 +69,8 @@ func (s *Scripter) Script(ctx context.Context, o Order) ([]byte, *history.Script
 	if err != nil {
 		return nil, nil, err
 	}
-	request, script, err := s.write(ctx, o.Request, o.Say, f.way)
+	w := s.withOpening(f)
+	request, script, err := s.write(ctx, o.Request, o.Say, w)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -95,7 +97,7 @@ func (s *Scripter) Script(ctx context.Context, o Order) ([]byte, *history.Script
 	}
 	script.Say, script.Request, script.Inline = json.RawMessage(encode(o.Say)), o.Request, f.inline
 	if o.Show != nil {
-		script.Rendering, err = s.rendering(ctx, o, f.way)
+		script.Rendering, err = s.rendering(ctx, o, w)
 	}
 	return request, script, err
 }
@@ -121,7 +123,11 @@ type way struct {
 	sent, rendered string
 	// extra is how many more tokens the server puts after the last message than the template does.
 	extra int
+	// opening takes the place of rendered for the prompt as a whole, unless it is "".
+	opening string
 }
+
+func (w way) whole() string { return cmp.Or(w.opening, w.rendered) }
 
 func withSwitches(request []byte, switches string) []byte {
 	if switches == "" {
@@ -148,9 +154,9 @@ func (s *Scripter) write(ctx context.Context, request []byte, say scenarios.Say,
 	}
 	script.Suffix = max(0, script.OwnSuffix+w.extra)
 	written, err := s.engine.Script(ctx, slices.Concat(script.IDs, script.ThenIDs), script.Suffix)
-	if err == nil && w.sent != w.rendered {
+	if err == nil && w.sent != w.whole() {
 		var prompt engineapi.Prompt
-		prompt, err = s.engine.Render(ctx, appendToLast(rendered, written.Text))
+		prompt, err = s.engine.Render(ctx, appendToLast(withSwitches(request, w.whole()), written.Text))
 		script.OwnPrompt = len(prompt.Tokens)
 	}
 	return appendToLast(withSwitches(bytes.Clone(request), w.sent), written.Text), &script, unsayable(err)

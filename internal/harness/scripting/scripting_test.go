@@ -89,16 +89,16 @@ var _ = Describe("A server with the built-in puppet", func() {
 		return mockserver.Rewriting(url, func(request []byte) ([]byte, error) { return sjson.DeleteBytes(request, key) })
 	}
 
-	It("fails only for its template if its prompts end in more tokens", func(ctx context.Context) {
+	DescribeTable("fails only for its template if its prompts end in more tokens", func(ctx context.Context, times int) {
 		longer := mockserver.Rewriting(url, func(request []byte) ([]byte, error) {
 			path := fmt.Sprintf("messages.%d.content", gjson.GetBytes(request, "messages.#").Int()-1)
-			return sjson.SetBytes(request, path, gjson.GetBytes(request, path).Str+" Be brief.")
+			return sjson.SetBytes(request, path, gjson.GetBytes(request, path).Str+strings.Repeat(" Be brief.", times))
 		})
 		got := verdicts(ctx, longer, url, builtIn("core", some...))
 		Expect(got["way-in/dialogue"]).To(HavePrefix("fail: the prompt ends otherwise than the template has it"))
 		delete(got, "way-in/dialogue")
 		Expect(got).To(HaveEach(passes))
-	})
+	}, Entry("by a few", 1), Entry("by more than a short count has", 5), Entry("by more than its row has", 14))
 
 	It("passes if it ignores the switch for thinking, or refuses it", func(ctx context.Context) {
 		refusing := mockserver.Refusing(url, "unknown field", func(request gjson.Result) bool { return request.Get("chat_template_kwargs").Exists() })
@@ -208,3 +208,25 @@ var _ = DescribeTable("The engine passes every case of a puppet", Label("nightly
 	Entry(nil, "llama-models/templates/MiniMax-M2", 75),
 	Entry(nil, "llama-models/templates/ibm-granite-granite-4.0", 70),
 )
+
+var _ = DescribeTable("A server that always thinks is held to the template's thinking prompt after a result too", func(ctx context.Context, served, verdict string) {
+	const templates = "trl/trl/chat_templates/"
+	thinking := mockserver.Rewriting(serve(ctx, realPuppet(ctx, templates+served), ""), func(request []byte) ([]byte, error) {
+		return sjson.SetBytes(request, "chat_template_kwargs.enable_thinking", true)
+	})
+	got := verdicts(ctx, thinking, serve(ctx, realPuppet(ctx, templates+"gemma4_v8"), ""), builtIn("core", "way-in/call"))
+	Expect(got["way-in/call"]).To(HavePrefix(verdict))
+},
+	Entry("and passes with that template", "gemma4_v8", "pass: "),
+	Entry("and fails with one that opens the reasoning there", "gemma4_v10", "fail: the prompt ends otherwise"),
+)
+
+var _ = It("lets a server drop reasoning that the template reads only as a part of the content", Label("nightly"), func(ctx context.Context) {
+	url := serve(ctx, realPuppet(ctx, "llama-models/templates/mistralai-Ministral-3-14B-Reasoning-2512"), "")
+	dropping := mockserver.Rewriting(url, func(request []byte) ([]byte, error) {
+		return []byte(strings.ReplaceAll(string(request), "A greeting fits.", "")), nil
+	})
+	cases := builtIn("core", "way-in-reasoning")
+	Expect(verdicts(ctx, dropping, url, cases)).To(HaveEach(And(HavePrefix("skipped: "), ContainSubstring("does not read reasoning_content"))))
+	Expect(verdicts(ctx, url, url, cases)).To(HaveEach(passes))
+})

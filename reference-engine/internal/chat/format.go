@@ -28,6 +28,8 @@ type Format struct {
 	// Tools and System say whether the prompt shows a request's tools, and its system message. They are nil if that is not known.
 	Tools  *bool `json:"tools,omitempty"`
 	System *bool `json:"system,omitempty"`
+	// ReasoningAsPart is set if the template reads a message's reasoning only as a part of its content.
+	ReasoningAsPart bool `json:"reasoning_as_part,omitempty"`
 	// Problem says why the template could not be rendered.
 	Problem string `json:"problem,omitempty"`
 }
@@ -99,6 +101,7 @@ func (t *Template) findFormat(ctx context.Context, specials tokenizer.Specials) 
 	}
 	f.Roles = t.findRoles(ctx, f.Markers)
 	f.Tools = t.shows(ctx, `{`+probeTools+`,"messages":[`+probeQuestion+`]}`, "probe_tool")
+	f.ReasoningAsPart = t.habits.reasoningAsPart
 	f.System = t.shows(ctx, `{"messages":[`+probeSystem+`,`+probeQuestion+`]}`, "probe_system")
 	return f
 }
