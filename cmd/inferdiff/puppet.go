@@ -91,6 +91,9 @@ func describePuppet(out io.Writer, made *puppet.Puppet, dir string) {
 			say("Serve it with %s (%s):", recipe.Server, recipe.Caveat)
 		}
 		say("  %s", shellescape.QuoteCommand(recipe.Command))
+		if recipe.Setting != "" {
+			say("  Start the server with %s.", recipe.Setting)
+		}
 	}
 	say("")
 	say("Then test the server, with --model %s for Ollama:", puppet.Name)

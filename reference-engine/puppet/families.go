@@ -46,8 +46,9 @@ var families = []family{
 		name: "Harmony", signs: []string{"<|channel|>", "<|call|>"},
 		visible: []string{"<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|constrain|>"}, keptByModelType: true,
 		ends: []string{"<|return|>", "<|call|>"},
-		// vLLM has its parser only for gpt-oss's own architecture.
-		sglang: parsers{"gpt-oss", "gpt-oss"}, ollama: ollamaParts{parser: "harmony"},
+		// vLLM has its parser only for gpt-oss's own architecture. SGLang's reads calls in another order than the template
+		// writes them, and knows their end by its id.
+		sglang: parsers{reasoning: "gpt-oss"}, ollama: ollamaParts{parser: "harmony"},
 	},
 	gemma4(`<|channel>thought\n<channel|>`, "gemma4-large"),
 	gemma4("<tool_call|>", "gemma4-small"),

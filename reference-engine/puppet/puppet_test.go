@@ -69,7 +69,7 @@ var _ = It("names the parsers of a family, and says where there is none", func(c
 	Expect(lines(realTemplate("qwen2_5"))).To(ContainElements(
 		"vllm serve d --tool-call-parser hermes --enable-auto-tool-choice; ", HaveSuffix("its prompts are not checked")))
 	Expect(lines(realTemplate("gptoss"))).To(ContainElements(
-		HavePrefix("vllm serve d; it has no parser of Harmony"), HaveSuffix("--reasoning-parser gpt-oss --tool-call-parser gpt-oss; ")))
+		HavePrefix("vllm serve d; it has no parser of Harmony"), ContainSubstring("--reasoning-parser gpt-oss; it has no parser of Harmony")))
 	Expect(lines(`{% for m in messages %}{{ m.content }}{{ m.tool_calls }}<|over|>{% endfor %}`)).To(ContainElement(HavePrefix("vllm serve d; inferdiff does not know")))
 })
 

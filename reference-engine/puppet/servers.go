@@ -16,6 +16,8 @@ type Recipe struct {
 	Server  string
 	Command []string
 	Caveat  string // says what cannot be tested there, if anything
+	// Setting is a variable that the server needs in its environment, and why.
+	Setting string
 }
 
 // Recipes are for the puppet as exported to dir.
@@ -39,6 +41,9 @@ func (p *Puppet) Recipes(dir string) []Recipe {
 	ollama := recipe("Ollama", f.ollama != ollamaParts{}, "ollama", "create", Name, "--file", filepath.Join(dir, ModelfilePath))
 	if ollama.Caveat == "" && strings.Contains(string(p.Files[ModelfilePath]), standInRemark) {
 		ollama.Caveat = "it cannot run this template, so its prompts are not checked"
+	}
+	if f.ollama.parser != "" {
+		ollama.Setting = "OLLAMA_NUM_PARALLEL=16, since a call that it cannot parse blocks a slot for good"
 	}
 	return []Recipe{
 		recipe("llama.cpp", true, "llama-server", "--model", filepath.Join(dir, GGUFPath), "--jinja"), // It derives a parser from the template.
