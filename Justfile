@@ -69,7 +69,17 @@ compatibility:
     trap 'rm -rf "$runs"' EXIT
     INFERDIFF_ASSETS=$(ci/setup nightly) INFERDIFF_KEEP_RUNS=$runs \
         go test ./ci/e2e -count=1 -timeout 3h -ginkgo.timeout 3h -ginkgo.focus='Every suite on the canary'
-    go run ./ci/compatibility docs/results.md ci/e2e/servers "$runs"/{llama.cpp,ollama,transformers,mlx-lm,llama-cpp-python,vllm,sglang}
+    go run ./ci/compatibility canary docs/results.md ci/e2e/servers "$runs"/{llama.cpp,ollama,transformers,mlx-lm,llama-cpp-python,vllm,sglang}
+
+# Run each family's puppet on five real servers, and write docs/puppet.md
+puppets:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    runs=$(mktemp -d)
+    trap 'rm -rf "$runs"' EXIT
+    INFERDIFF_ASSETS=$(ci/setup nightly) INFERDIFF_KEEP_RUNS=$runs \
+        go test ./ci/e2e -count=1 -timeout 3h -ginkgo.timeout 3h -ginkgo.focus="A family's puppet"
+    go run ./ci/compatibility puppets docs/puppet.md ci/e2e/servers "$runs"
 
 # Compare a GPU's results with the CPU's, bit for bit, and time it; without Go, with the bin/inferdiff that is there
 [positional-arguments]

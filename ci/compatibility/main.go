@@ -1,8 +1,9 @@
-// Command compatibility prints the table of servers by scenarios in docs/results.md, from one run folder for each server.
+// Command compatibility prints the manual's tables of real servers, in place of what follows a page's marker.
 //
-//	compatibility PAGE LISTS RUN...
+//	compatibility canary PAGE LISTS RUN...   scenarios by servers, from one run folder for each server
+//	compatibility puppets PAGE LISTS KEPT    families by servers, from the runs that the specs keep in KEPT
 //
-// LISTS is the folder with each server's known-failing list. It replaces what follows the page's marker.
+// LISTS is the folder with each server's known-failing list.
 package main
 
 import (
@@ -29,30 +30,41 @@ func main() {
 }
 
 func run(arguments []string) error {
-	if len(arguments) < 3 {
-		return errors.New("usage: compatibility PAGE LISTS RUN [RUN...]")
+	var body string
+	var err error
+	switch {
+	case len(arguments) >= 4 && arguments[0] == "canary":
+		body, err = canary(arguments[2], arguments[3:])
+	case len(arguments) == 4 && arguments[0] == "puppets":
+		body, err = families(arguments[2], arguments[3])
+	default:
+		err = errors.New("usage: compatibility canary PAGE LISTS RUN..., or compatibility puppets PAGE LISTS KEPT")
 	}
-	page, err := os.ReadFile(arguments[0])
+	if err != nil {
+		return err
+	}
+	page, err := os.ReadFile(arguments[1])
 	if err != nil {
 		return err
 	}
 	head, _, found := strings.Cut(string(page), marker)
 	if !found {
-		return fmt.Errorf("%s has no line %s", arguments[0], strings.TrimSpace(marker))
+		return fmt.Errorf("%s has no line %s", arguments[1], strings.TrimSpace(marker))
 	}
+	return os.WriteFile(arguments[1], []byte(head+marker+body), 0o600)
+}
+
+func canary(lists string, dirs []string) (string, error) {
 	var runs []*runner.Outcome
-	for _, dir := range arguments[2:] {
+	for _, dir := range dirs {
 		outcome, err := judge.Stored(dir)
 		if err != nil {
-			return err
+			return "", err
 		}
 		runs = append(runs, outcome)
 	}
-	reasons, err := defects(runs, arguments[1])
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(arguments[0], []byte(head+marker+table(runs)+reasons), 0o600)
+	reasons, err := defects(runs, lists)
+	return table(runs) + reasons, err
 }
 
 func table(runs []*runner.Outcome) string {
@@ -75,11 +87,11 @@ func table(runs []*runner.Outcome) string {
 	return text.String() + "\n"
 }
 
-// tally counts a scenario's cases by their verdicts.
+// tally counts a scenario's cases by their verdicts, or all cases if it is "".
 func tally(results []oracles.Result, scenario string) string {
 	byCase := map[string][]oracles.Result{}
 	for _, result := range results {
-		if result.Scenario == scenario {
+		if scenario == "" || result.Scenario == scenario {
 			byCase[result.Case] = append(byCase[result.Case], result)
 		}
 	}

@@ -2,24 +2,30 @@ package e2e_test
 
 import (
 	"context"
-	"path/filepath"
+	"maps"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/inferdiff/inferdiff/internal/testing/testassets"
+	"github.com/inferdiff/inferdiff/ci/internal/puppets"
 )
 
-var _ = DescribeTable("A run on llama.cpp with Qwen3.6's puppet fails for the parser's defects alone", func(ctx context.Context, cases []string, failing ...string) {
-	folder := GinkgoT().TempDir()
-	template := filepath.Join(testassets.Need("trl"), "trl", "chat_templates", "qwen3_6.jinja")
-	Expect(execute(ctx, program, "puppet", "canary", folder, "--template", template).Code).To(Equal(0))
-	o := run(ctx, llama(ctx, filepath.Join(folder, "puppet.gguf"), "--jinja"), append(only(cases), "--weights", folder, "--max-prompt-tokens", "0")...)
-	o.expectFailure("as-scripted", "comes back as")
-	Expect(o.cases("fail")).To(ConsistOf(failing))
-	Expect(o.cases("skipped")).To(ContainElement("schemas/key-order"), "its grammar keeps the keys in order")
-	Expect(append(o.cases("inconclusive"), o.cases("error")...)).To(BeEmpty())
+var _ = DescribeTable("Qwen3.6's puppet fails for the parser's defects alone, on", func(ctx context.Context, target string, defects map[string]string, skipped ...string) {
+	server := puppets.Servers[slices.IndexFunc(puppets.Servers, func(s puppets.Server) bool { return s.Target == target })]
+	// A case that shows one server's defect is a healthy twin on another.
+	cases := append([]string{"control", "schemas/ref", "schemas/ref-inside", "values/leading-space", "values/null", "values/text-like-null"}, skipped...)
+	o := puppetOn(ctx, server, "trl/trl/chat_templates/qwen3_6.jinja", cases)
+	Expect(o.Code).To(Equal(1), o.Stderr)
+	for name, summary := range defects {
+		Expect(o.Results).To(ContainElement(And(HaveField("Case", name), HaveField("Verdict", "fail"), HaveField("Summary", ContainSubstring(summary)))))
+	}
+	Expect(o.cases("skipped")).To(ConsistOf(skipped))
+	Expect(slices.Concat(o.cases("pass"), skipped, slices.Collect(maps.Keys(defects)))).To(ConsistOf(cases))
 },
-	Entry("in a few cases", []string{"control", "values/leading-space", "values/null", "schemas/ref", "schemas/key-order"}, "values/leading-space"),
-	Entry("in all", Label("nightly"), nil, "values/leading-space", "values/outer-newline", "values/blank", "turns/ends-like-a-tag"),
+	EntryDescription("%[1]s"),
+	// Its grammar keeps the keys in order.
+	Entry(nil, "llama.cpp", map[string]string{"values/leading-space": `"    return x" comes back as "   return x"`}, "schemas/key-order"),
+	Entry(nil, Label("nightly"), "vllm", map[string]string{"schemas/ref": "an object becomes a string"}),
+	Entry(nil, Label("nightly"), "sglang", map[string]string{"schemas/ref": "an object becomes a string", "values/text-like-null": "a string becomes null"}),
 )

@@ -23,7 +23,7 @@ targets:
     env: *one-thread
     model: .
   mlx-lm:
-    launch: exec "$INFERDIFF_ASSETS/mlx/bin/mlx_lm.server" --model "$MODEL" --host 127.0.0.1 --port {port}
+    launch: exec "$INFERDIFF_ASSETS/mlx/bin/mlx_lm.server" --model "$MODEL" --host 127.0.0.1 --port {port} $FLAGS
     ready: {path: /health}
     env: *one-thread
     model: default_model
@@ -32,15 +32,15 @@ targets:
       exec "$INFERDIFF_ASSETS/llama-cpp-python/bin/python" -m llama_cpp.server --model "$GGUF" --host 127.0.0.1 --port {port} \
         --n_ctx "$CONTEXT" --n_threads 1 --n_threads_batch 1 --interrupt_requests false
     env: *one-thread
-  # ci/nogpu/README.md says how these two run with no GPU.
+  # ci/nogpu/README.md says how these two run with no GPU. Unless $PARSERS is set, they parse the canary's format.
   vllm:
     launch: |
       exec ../../nogpu/vllm/serve "$MODEL" --port {port} --max-model-len "$CONTEXT" --enable-prompt-tokens-details \
-        --enable-auto-tool-choice --tool-call-parser hermes --reasoning-parser qwen3 $FLAGS
+        ${PARSERS---enable-auto-tool-choice --tool-call-parser hermes --reasoning-parser qwen3} $FLAGS
     ready: {path: /health}
     env: {VLLM_SERVER_DEV_MODE: "1"}
   sglang:
     launch: |
       exec ../../nogpu/sglang/serve --model-path "$MODEL" --port {port} --context-length "$CONTEXT" --enable-cache-report \
-        --tool-call-parser qwen --reasoning-parser qwen3 $FLAGS
+        ${PARSERS---tool-call-parser qwen --reasoning-parser qwen3} $FLAGS
     ready: {path: /health}
