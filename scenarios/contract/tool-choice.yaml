@@ -40,7 +40,7 @@ steps:
     reasoning: false
     request:
       messages: [{role: user, content: $prompt}]
-      tools: &tools
+      tools:
         - type: function
           function:
             name: get_weather
@@ -61,28 +61,33 @@ steps:
 checks: [tool-choice]
 ---
 format: 1
-name: responses-tool-choice
-description: /v1/responses obeys tool_choice against a prompt that pulls the other way, or openly refuses it
-matrix: &choices
+name: api-tool-choice
+description: Responses and Messages obey tool_choice against a prompt that pulls the other way, or openly refuse it
+matrix:
+  api: {responses: responses, messages: messages}
   choice:
     none: {prompt: "What is the weather in Oslo?", value: none}
     required: {prompt: "What is 2+2?", value: required}
     named: {prompt: "What is the weather in Oslo?", value: {type: function, function: {name: get_time}}}
 steps:
-  - &free
-    name: free
-    api: responses
+  - name: free
+    api: $api
     each: {stream: [false, true]}
     sentinel: true
     optional: true
     reasoning: false
-    request: {messages: [{role: user, content: $choice.prompt}], tools: *tools, temperature: 0, max_tokens: 400, stream: $stream}
-  - &chosen {name: chosen, again: free, sentinel: false, request: {tool_choice: $choice.value}}
-checks: [tool-choice]
----
-format: 1
-name: messages-tool-choice
-description: /v1/messages obeys tool_choice against a prompt that pulls the other way, or openly refuses it
-matrix: *choices
-steps: [{<<: *free, api: messages}, *chosen]
+    request:
+      messages: [{role: user, content: $choice.prompt}]
+      tools:
+        - type: function
+          function:
+            name: get_weather
+            description: Get the weather in a city.
+            parameters: {type: object, properties: {city: {type: string, enum: [Oslo, Lima]}}, required: [city]}
+        - type: function
+          function: {name: get_time, description: Get the current time., parameters: {type: object, properties: {}, required: []}}
+      temperature: 0
+      max_tokens: 400
+      stream: $stream
+  - {name: chosen, again: free, sentinel: false, request: {tool_choice: $choice.value}}
 checks: [tool-choice]
