@@ -17,7 +17,7 @@ import (
 	engine "github.com/inferdiff/inferdiff/reference-engine"
 )
 
-var _ = DescribeTable("a server whose chat needs no model name", func(ctx context.Context, refuses func(model string) bool, verdict string) {
+var _ = DescribeTable("a server whose Messages is stricter than its chat", func(ctx context.Context, refuses func(request gjson.Result) bool, verdict string) {
 	server, err := engine.Start(ctx, engine.Options{Weights: "canary", Threads: 1})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Close)
@@ -26,17 +26,18 @@ var _ = DescribeTable("a server whose chat needs no model name", func(ctx contex
 	forward := httputil.NewSingleHostReverseProxy(address)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); r.URL.Path == "/v1/messages" && refuses(gjson.GetBytes(body, "model").Str) {
-			http.Error(w, `{"error":{"message":"body.model: Field required"}}`, http.StatusBadRequest)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); r.URL.Path == "/v1/messages" && refuses(gjson.ParseBytes(body)) {
+			http.Error(w, `{"error":{"message":"validation error"}}`, http.StatusBadRequest)
 			return
 		}
 		forward.ServeHTTP(w, r)
 	}))
 	DeferCleanup(proxy.Close)
-	options := optionsFor(mockserver.Start(mockserver.Script{}), "name: asked\nsteps: [{api: messages, task: fact, request: {temperature: 0, max_tokens: 40}}]\nchecks: [framing]")
+	options := optionsFor(mockserver.Start(mockserver.Script{}), "name: asked\nsteps: [{api: messages, task: fact, reasoning: false, request: {temperature: 0, max_tokens: 40}}]\nchecks: [framing]")
 	options.Targets[0].URL = proxy.URL
 	Expect(byCase(run(ctx, options))).To(HaveKeyWithValue("asked", HavePrefix(verdict)))
 },
-	Entry("is sent the name that it answered by, if Messages demands one", func(model string) bool { return model != "canary" }, "pass"),
-	Entry("does not pass if Messages refuses that too", func(string) bool { return true }, "inconclusive"),
+	Entry("is sent its model's name, if it demands one", func(r gjson.Result) bool { return r.Get("model").Str != "canary" }, "pass"),
+	Entry("is not sent the switch for reasoning that chat takes", func(r gjson.Result) bool { return r.Get("chat_template_kwargs").Exists() }, "pass"),
+	Entry("does not pass if it refuses every request", func(gjson.Result) bool { return true }, "inconclusive"),
 )

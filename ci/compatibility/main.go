@@ -68,10 +68,6 @@ func canary(lists string, dirs []string) (string, error) {
 }
 
 func table(runs []*runner.Outcome) string {
-	var names []string
-	for _, plan := range runs[0].Run.Plan {
-		names = append(names, plan.Scenario)
-	}
 	var text strings.Builder
 	row := func(first string, cell func(*runner.Outcome) string) {
 		text.WriteString("\n| " + first + " |")
@@ -79,10 +75,10 @@ func table(runs []*runner.Outcome) string {
 			text.WriteString(" " + cell(r) + " |")
 		}
 	}
-	row("Scenario", func(r *runner.Outcome) string { return r.Run.Targets[0].Name })
+	row("Cases", func(r *runner.Outcome) string { return r.Run.Targets[0].Name })
 	row("---", func(*runner.Outcome) string { return "---" })
-	for _, scenario := range slices.Compact(names) {
-		row("`"+scenario+"`", func(r *runner.Outcome) string { return tally(r.Results, scenario) })
+	for _, k := range kinds {
+		row(k.name, func(r *runner.Outcome) string { return k.cell(r.Results) })
 	}
 	return text.String() + "\n"
 }

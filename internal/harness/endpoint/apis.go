@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -22,6 +23,9 @@ func (e *Endpoint) Via(api wire.API) *Endpoint {
 	other := &Endpoint{Target: e.Target, Client: e.Client.Via(api), Form: e.Form, NoReasoning: e.NoReasoning}
 	other.API, other.Logprobs, other.MetaInfo, other.Neutral = api, false, false, nil
 	other.Model = cmp.Or(e.Model, e.models[api])
+	if slices.Contains(e.refuseNoReasoning, api) {
+		other.NoReasoning = [2]string{}
+	}
 	return other
 }
 
@@ -48,26 +52,38 @@ func (e *Endpoint) WhyAbsent(api wire.API) string { return e.absent[api] }
 
 var blamesRoute = regexp.MustCompile(`(?i)(unsupported|not support\w*|unknown|unexpected|invalid|no such).{0,40}(endpoint|route|url|path|\bapi\b)|(endpoint|route|\bapi\b).{0,60}(not (supported|implemented|available|enabled)|unsupported)`)
 
-func (e *Endpoint) findOtherAPIs(ctx context.Context) {
+// greetThrough sends a short Question through another API. more is as there.
+func (e *Endpoint) greetThrough(ctx context.Context, api wire.API, more string) history.Response {
 	// OpenAI's Responses takes no lower limit.
 	const limit = 16
+	other := e.Via(api)
+	response := other.Ask(ctx, Question("Hi", limit, more))
+	e.Probes = append(e.Probes, other.Probes...)
+	return response
+}
+
+// LearnWhoRefusesNoReasoning keeps that field, which is our own addition, from the other APIs that do not take it.
+func (e *Endpoint) LearnWhoRefusesNoReasoning(ctx context.Context) {
+	for _, api := range e.OtherAPIs {
+		if api != e.API && !e.Declared.Lacks(api.String()) && e.absent[api] == "" &&
+			e.greetThrough(ctx, api, fmt.Sprintf(",%q:%s", e.NoReasoning[0], e.NoReasoning[1])).Refused() {
+			e.refuseNoReasoning = append(e.refuseNoReasoning, api)
+		}
+	}
+}
+
+func (e *Endpoint) findOtherAPIs(ctx context.Context) {
 	e.absent, e.models = map[wire.API]string{}, map[wire.API]string{}
 	for _, api := range e.OtherAPIs {
 		if api == e.API || e.Declared.Lacks(api.String()) {
 			continue
 		}
-		ask := func() history.Response {
-			other := e.Via(api)
-			response := other.Ask(ctx, Question("Hi", limit, ""))
-			e.Probes = append(e.Probes, other.Probes...)
-			return response
-		}
-		response := ask()
+		response := e.greetThrough(ctx, api, "")
 		// A server may need no name on one API, and demand it on another. SGLang's chat answers by a name that its Responses refuses.
 		listed := gjson.GetBytes(e.Settings, "id").Str
 		if name := cmp.Or(listed, e.answeredAs()); e.Model == "" && name != "" && !response.LacksRoute() && response.Read().Error != nil {
 			e.models[api] = name
-			response = ask()
+			response = e.greetThrough(ctx, api, "")
 		}
 		switch reported, name := response.Read().Error, e.Via(api).Model; {
 		case response.Failure != nil || reported == nil:

@@ -41,6 +41,8 @@ type Endpoint struct {
 	absent    map[wire.API]string
 	// models has the name to send on each API that demands one, where Model is "".
 	models map[wire.API]string
+	// refuseNoReasoning are the other APIs that turn that field down.
+	refuseNoReasoning []wire.API
 	// returnsIDs and streamsIDs say that return_token_ids works, unstreamed and streamed.
 	returnsIDs, streamsIDs bool
 }

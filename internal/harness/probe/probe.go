@@ -85,6 +85,7 @@ func (p *prober) learnToSilence(ctx context.Context) {
 		hidden := reply.Usage != nil && reply.Usage.CompletionTokens > len(reply.Content)+markupTokens
 		if reply.Content != "" && !reply.Reasoned() && !hidden {
 			p.NoReasoning = field
+			p.LearnWhoRefusesNoReasoning(ctx)
 			return
 		}
 	}

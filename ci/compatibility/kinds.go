@@ -1,0 +1,55 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/gobwas/glob"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles"
+)
+
+// kind is a row of the canary's table.
+type kind struct {
+	name string
+	// cases is nil for the row of those that no other takes.
+	cases *glob.Pattern
+	// api is what a server lacks if it has no such route.
+	api history.Feature
+}
+
+var kinds = []kind{
+	{name: "Chat: the core suite", cases: glob.MustCompile("{corrupted-weights,degeneration,eos-overrun,fidelity,greedy-determinism,tool-leakage,tool-loss}*")},
+	{name: "Chat: tools, schemas", cases: glob.MustCompile("{tool-,schema,combined-}*")},
+	{name: "Chat: conversations", cases: glob.MustCompile("{conversation,prompt}*")},
+	{name: "Chat: sampling, logprobs", cases: glob.MustCompile("{sampler,logprobs}*")},
+	{name: "Chat: lengths, caches, batches", cases: glob.MustCompile("{input-loss,length,kv-quant,cache,batch,cross-talk,poison,spec}*")},
+	{name: "Chat: streams, stops, the rest"},
+	{name: "Responses", cases: glob.MustCompile("{responses,*/responses}*"), api: history.FeatureOf("responses")},
+	{name: "Messages", cases: glob.MustCompile("{messages,*/messages}*"), api: history.FeatureOf("messages")},
+	{name: "Completions", cases: glob.MustCompile("completions*")},
+	{name: "Embeddings", cases: glob.MustCompile("embeddings*")},
+}
+
+func (k kind) takes(name string) bool {
+	if k.cases == nil {
+		return !slices.ContainsFunc(kinds, func(other kind) bool { return other.cases != nil && other.takes(name) })
+	}
+	first := slices.IndexFunc(kinds, func(other kind) bool { return other.cases != nil && other.cases.Match(name) })
+	return first >= 0 && kinds[first].name == k.name
+}
+
+// cell counts a server's cases of this kind.
+func (k kind) cell(results []oracles.Result) string {
+	var taken []oracles.Result
+	for _, result := range results {
+		if k.takes(result.Case) {
+			result.Scenario = k.name
+			taken = append(taken, result)
+		}
+	}
+	if k.api != "" && slices.ContainsFunc(taken, func(result oracles.Result) bool { return result.Lacks == k.api }) {
+		return "no such API"
+	}
+	return tally(taken, k.name)
+}
