@@ -60,6 +60,8 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 		return found.Failure(whole)
 	case finished == 0 && begun > 0:
 		return Pass.Because("%s the form asked for, which the prompt does not describe, until max_tokens", words.Plural(begun, "reply keeps to", "replies keep to"))
+	case finished == 0 && onlyPad(whole):
+		return verdicts.Skip(history.FeatureSkill, "the model opens an object and pads it with white space until max_tokens, which a grammar allows")
 	case finished == 0:
 		v.AskForAnotherTry(whole)
 		return Inconclusive.Because("no reply with a response_format ended before max_tokens")
@@ -68,6 +70,12 @@ func (*fitsSchema) Judge(v *view.Case) Result {
 	}
 	return Pass.Because("%s valid JSON of the form asked for", words.Plural(finished-unchecked, "reply is", "replies are")).
 		Noting(unchecked > 0, "the schema of %s does not compile", words.Replies(unchecked))
+}
+
+// onlyPad reports whether enough cut replies are all a brace alone for more of them to be no use.
+func onlyPad(cut []*history.Sample) bool {
+	const enough = 4
+	return len(cut) >= enough && !slices.ContainsFunc(cut, func(s *history.Sample) bool { return replies.Trimmed(s.Reply.Content) != "{" })
 }
 
 // judgeCut goes by what was written before max_tokens, since a grammar may let a weak model pad with white space for ever.

@@ -55,6 +55,11 @@ var _ = Describe("fits-schema", func() {
 	}
 	twins("takes an object that nothing else asked for", check, padded("{\n\n", object{"type": "json_object"}), padded("[\n\n", object{"type": "json_object"}), "not a JSON object")
 	concludes("is no pass on a brace alone", check, oracles.Inconclusive, "", padded("{\n\n", bySchema))
+	braces := func(last string) func() story {
+		return told(slices.Concat(slices.Repeat(padded("{\n\n", bySchema)().turns, 3), padded(last, bySchema)().turns)...)
+	}
+	concludes("leaves a model that never gets past the brace", check, oracles.Skipped, "pads it with white space", braces("{ \t"))
+	concludes("does not take an empty reply for such a one", check, oracles.Inconclusive, "", braces("\n\n"))
 
 	concludes("is no pass on a schema that does not compile", "fits-schema", oracles.Inconclusive, "", streaming(asJSON.asking(object{"response_format": object{"type": "json_schema", "json_schema": object{"schema": object{"$ref": "#/nowhere"}}}})))
 
