@@ -94,6 +94,7 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 	counted := func(s *history.Sample) bool {
 		return replies.Answered(s) && replies.PromptCount(s) > 0 && !v.MayCompress(s)
 	}
+	refused := slices.ContainsFunc(v.Samples, func(s *history.Sample) bool { return refusals.Within(v, s) })
 	var found verdicts.Findings
 	var whole, alike int
 	var unrendered []string
@@ -127,7 +128,7 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 	switch {
 	case found.Any():
 		return found.Failure(samples.Filter(v.Samples, func(s *history.Sample) bool { return s != v.Samples[0] || found.Has(s) }))
-	case !o.MayRefuse && !v.HasEngine() && slices.ContainsFunc(v.Samples, refusals.Is):
+	case !o.MayRefuse && !v.HasEngine() && refused:
 		return verdicts.Skip(history.FeatureReference, "the server refuses a shape, which its chat template may not take; %s would tell", v.BetterReference())
 	case whole+alike > 0:
 		return Pass.Because("%s", whatHeld(whole, alike)).Noting(unrendered != nil, "%s", left.Summary)
@@ -139,7 +140,7 @@ func (o *reachesPrompt) Judge(v *view.Case) Result {
 		return v.SkipCompressed()
 	case !v.Target.Usage:
 		return verdicts.Skip(history.FeatureUsage, "the server gives no token counts")
-	case slices.ContainsFunc(v.Samples, refusals.Is):
+	case refused:
 		return verdicts.Skip(history.FeatureRequest, "the server refuses the requests that could be compared")
 	}
 	return Inconclusive.Because("no counted request is the first in another form, or with more text")
@@ -169,7 +170,7 @@ func leftToTemplate(v *view.Case, steps []string) Result {
 
 // refusesWrongly judges the refusals that well-formed excuses, as their steps are optional.
 func (o *reachesPrompt) refusesWrongly(v *view.Case, c comparison) bool {
-	if o.MayRefuse || !c.other.Optional || !refusals.Is(c.other) {
+	if o.MayRefuse || !c.other.Optional || !refusals.Within(v, c.other) {
 		return false
 	}
 	if excuse := refusals.Weigh(v, c.other); excuse.Verdict != Skipped || excuse.Lacks != history.FeatureRequest {

@@ -98,7 +98,7 @@ func whyUnusable(v *view.Case, s *history.Sample) Result {
 		return Error.Because("%s", failure.Message)
 	case s.Route != nil:
 		return whyRawUnusable(s)
-	case refusals.Is(s):
+	case refusals.Within(v, s):
 		return weighRefusal(v, s)
 	case reported != nil && (status == http.StatusOK || status == http.StatusInternalServerError):
 		return Fail.Because("an error in place of the reply, with HTTP %d: %s", status, words.Quote(reported.Message))

@@ -28,6 +28,14 @@ func Is(s *history.Sample) bool {
 		s.Optional && s.Response.Status == http.StatusInternalServerError && saysUnsupported.MatchString(s.Reply.Error.Message))
 }
 
+// Within is Is, and also takes a 404 for an optional request if the route went on answering. That is how mlx-lm refuses.
+func Within(v *view.Case, s *history.Sample) bool {
+	later := func(other *history.Sample) bool {
+		return other.Number > s.Number && other.Response.API == s.Response.API
+	}
+	return Is(s) || s.Optional && s.Route == nil && s.Response.Failure == nil && s.Response.Status == http.StatusNotFound && slices.ContainsFunc(v.Answered, later)
+}
+
 // isOptionalFromStart reports whether a refusal may be of an optional part that the server has never taken. Where it has taken
 // each part by itself, the refusal must say that this value or combination is what it lacks.
 func isOptionalFromStart(v *view.Case, s *history.Sample, parts []history.Part) bool {
