@@ -62,11 +62,26 @@ checks: [tool-choice]
 ---
 format: 1
 name: api-tool-choice
-description: Responses and Messages obey tool_choice against a prompt that pulls the other way, or openly refuse it
+description: Responses and Messages call no tool if tool_choice is none, or openly refuse that
+matrix:
+  api: {responses: responses, messages: messages}
+steps:
+  - name: free
+    api: $api
+    each: {stream: [false, true]}
+    task: tool-call
+    sentinel: true
+    reasoning: false
+    request: {temperature: 0, max_tokens: 160, stream: $stream}
+  - {name: restricted, again: free, sentinel: false, optional: true, cut: true, request: {tool_choice: none}}
+checks: [tool-choice]
+---
+format: 1
+name: api-tool-choice-forced
+description: Responses and Messages call a required or named tool though the prompt needs none, or another, or openly refuse that
 matrix:
   api: {responses: responses, messages: messages}
   choice:
-    none: {prompt: "What is the weather in Oslo?", value: none}
     required: {prompt: "What is 2+2?", value: required}
     named: {prompt: "What is the weather in Oslo?", value: {type: function, function: {name: get_time}}}
 steps:
