@@ -9,10 +9,10 @@ known_failing:
   - case: "tool-choice/single"
     oracle: tool-choice
     reason: With parallel_tool_calls false, a second call is still returned.
-  - case: "tool-choice-forced/named"
+  - case: "{tool-choice-forced,api-tool-choice-forced/responses}/named"
     oracle: tool-choice
     reason: A named tool_choice is ignored, with only a warning in the log.
-  - case: "channel-switch/effort"
+  - case: "{channel-switch/effort,api-switch/responses}"
     oracle: reasoning-switch
     reason: A reasoning_effort of none is ignored.
   - case: "combined-calls/schema"
@@ -39,7 +39,7 @@ known_failing:
   - case: "completions-echo"
     oracle: completions
     reason: echo is ignored.
-  - case: "{responses*,same-on-every-api/responses/*}"
+  - case: "{responses*,same-on-every-api/responses,api-*/responses}"
     oracle: framing
     reason: Streamed Responses have no output_index or content_index, on which OpenAI's Python SDK raises.
   - case: "responses-limit"
@@ -53,3 +53,18 @@ known_failing:
   - case: "same-on-every-api-history/messages"
     oracle: same-on-every-api
     reason: A user's text that follows tool results in one message is put before them.
+  - case: "api-switch/messages"
+    oracle: reasoning-switch
+    reason: Messages ignores a thinking of the type disabled.
+  - case: "api-schema"
+    oracle: fits-schema
+    reason: Responses ignores text.format, and Messages output_config.format.
+  - case: "api-tool-choice/messages"
+    oracle: tool-choice
+    reason: Messages ignores a tool_choice of none, and the name in one that names a tool.
+  - case: "api-tool-choice-forced/messages/named"
+    oracle: tool-choice
+    reason: Messages ignores a tool_choice of none, and the name in one that names a tool.
+  - case: "responses-forms/input"
+    oracle: expect
+    reason: Responses refuses an assistant's message that has no type.

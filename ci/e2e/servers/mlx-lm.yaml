@@ -1,15 +1,15 @@
 format: 1
 known_failing:
-  - case: "frame/*choices"
+  - case: "{frame/*choices,combined-*/choices,tool-choice-choices}"
     oracle: framing
     reason: n is ignored.
   - case: "logprobs"
     oracle: sound-logprobs
     reason: With top_logprobs above 1, an entry is often not the token that was generated.
-  - case: "schema"
+  - case: "{schema,combined-schema}"
     oracle: fits-schema
     reason: response_format is ignored.
-  - case: "stop/{inside,at-the-cap}"
+  - case: "{stop/{inside,at-the-cap},combined-stop}"
     oracle: stop-strings
     reason: A stop string that is not a run of whole tokens is deleted, and the reply goes on.
   - case: "tool-choice*"
@@ -21,3 +21,6 @@ known_failing:
   - case: "completions-echo"
     oracle: completions
     reason: echo is ignored.
+  - case: "channel-switch/effort"
+    oracle: reasoning-switch
+    reason: A reasoning_effort of none is ignored.

@@ -3,7 +3,7 @@ known_failing:
   - case: "budget/max_completion_tokens"
     oracle: token-cap
     reason: max_completion_tokens is ignored.
-  - case: "{frame/*choices,combined-*/choices}"
+  - case: "{frame/*choices,combined-*/choices,tool-choice-choices}"
     oracle: framing
     reason: n is ignored.
   - case: "input-loss-overflow"
@@ -23,7 +23,7 @@ known_failing:
   - case: "stop/at-the-cap"
     oracle: stop-strings
     reason: A stop string in the last token that max_tokens allows stays in the reply.
-  - case: "tool-choice*"
+  - case: "{tool-choice*,api-tool-choice*}"
     oracle: tool-choice
     reason: tool_choice and parallel_tool_calls are ignored.
   - case: "channel-switch/variable"
@@ -67,3 +67,15 @@ known_failing:
   - case: "messages-stop"
     oracle: finish-reason
     reason: A message that a stop sequence ended has the stop_reason end_turn.
+  - case: "tool-choice-reasoning"
+    oracle: well-formed
+    reason: After 31 equal tokens a reply ends, with no finish reason.
+  - case: "tool-choice-reasoning"
+    oracle: framing
+    reason: After 31 equal tokens a reply ends, with no finish reason.
+  - case: "api-schema/messages"
+    oracle: fits-schema
+    reason: Messages ignores output_config.format.
+  - case: "api-tool-choice-forced/messages/named"
+    oracle: framing
+    reason: An empty message has null as its content, and not a list.
