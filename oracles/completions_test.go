@@ -31,7 +31,7 @@ var _ = Describe("completions", func() {
 	}
 	// scored has " 3" ahead by 9 nats, and then " 4" by so many. Servers spell that in two ways.
 	scored := func(prompt any, lead float64, asChat bool) history.Exchange {
-		scores := object{"tokens": []string{" 3", " 4"}, "token_logprobs": []int{0, 0}, "top_logprobs": []object{{" 3": 0, "x": -9}, {" 4": 0, " 5": -lead}}}
+		scores := object{"tokens": []string{" 3", " 4"}, "token_logprobs": []int{0, 0}, "top_logprobs": []object{{" 3": 0, "x": -9}, {" 4": 0, " 5": -lead}}} //nolint:gocritic // The tokens begin with a space.
 		if asChat {
 			scores = object{"content": []object{entry(" 3", 0, " 3", 0, "x", -9), entry(" 4", 0, " 4", 0, " 5", -lead)}}
 		}

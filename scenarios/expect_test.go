@@ -100,7 +100,7 @@ var _ = Describe("a scenario of one's own", func() {
 		Entry(nil, "name: s\nsteps: [{task: sum}]\nchecks: [expect]", `3:9: the check "expect" needs a step`),
 		Entry(nil, expecting("{}"), "4:13: expect is empty"),
 		Entry(nil, expecting("[]"), "4:13: expect is empty"),
-		Entry(nil, expecting("{contians: a}"), `4:14: unknown key "contians" in expect; did you mean "contains"?`),
+		Entry(nil, expecting("{contain: a}"), `4:14: unknown key "contain" in expect; did you mean "contains"?`),
 		Entry(nil, expecting(`{contains: ""}`), "4:24: contains is empty"),
 		Entry(nil, expecting("{not_contains: []}"), "4:28: not_contains is empty"),
 		Entry(nil, expecting("{matches: '('}"), "4:23: matches is no regular expression of RE2: missing closing )"),

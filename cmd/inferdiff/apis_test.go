@@ -54,7 +54,7 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		server := onlyMessages(canaryWith(ctx, engine.Options{Fault: "end-turn-after-call"}))
 		ran := inferdiff(ctx, "run", server, "--api", "messages", "--scenarios", "calling.yaml", "--out", "run")
 		Expect(ran).To(exits(exitFail, "through /v1/messages", "--api messages"))
-		Expect(read("run/requests/1.json")).To(Equal(exchangesIn("run")[0].Get("response.sent").Str))
+		Expect(read("run/requests/1.json")).To(Equal(exchangesOfRun()[0].Get("response.sent").Str))
 		Expect(read("run/history.jsonl")).NotTo(ContainSubstring(key))
 		Expect(inferdiff(ctx, "judge", "run")).To(exits(exitFail, "stop_reason is end_turn"))
 
@@ -122,7 +122,7 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		Expect(inferdiff(ctx, "run", "engine", "--threads", "1", "--scenarios", "capital.yaml")).To(exits(exitPass))
 
 		Expect(inferdiff(ctx, "run", "engine", "--threads", "1", "--suite", "all", "--filter", "messages-round-trip/reasoning", "--out", "run")).To(exits(exitPass))
-		sent := exchangesIn("run")
+		sent := exchangesOfRun()
 		signature := regexp.MustCompile(`"signature":"[^"]+"`).FindString(sent[0].Get("response.body").Str)
 		Expect(signature).NotTo(BeEmpty())
 		Expect(sent[2].Get("response.sent").Str).To(ContainSubstring(signature))

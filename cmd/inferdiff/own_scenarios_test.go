@@ -23,9 +23,9 @@ func manualExample(name string) string {
 	return match[1]
 }
 
-// exchangesIn returns those of a run folder.
-func exchangesIn(dir string) []gjson.Result {
-	return gjson.Get(read(filepath.Join(dir, "history.jsonl")), "..#.exchange").Array()
+// exchangesOfRun returns those in the folder "run".
+func exchangesOfRun() []gjson.Result {
+	return gjson.Get(read("run/history.jsonl"), "..#.exchange").Array()
 }
 
 const toolLoop = `name: loop
@@ -64,7 +64,7 @@ var _ = Describe("a scenario of one's own", func() {
 	It("goes on from each real reply, with its reasoning, its ids and its values", func(ctx context.Context) {
 		writeFile("s.yaml", toolLoop)
 		Expect(run(ctx, canaryWith(ctx, engine.Options{}), "--out run")).To(exits(exitPass, "2 passed"))
-		exchanges := exchangesIn("run")
+		exchanges := exchangesOfRun()
 		Expect(exchanges).To(HaveLen(8))
 		for _, i := range []int{2, 3, 6, 7} {
 			earlier, sent := exchanges[i-2], gjson.Parse(exchanges[i].Get("request").Str)
@@ -82,7 +82,7 @@ var _ = Describe("a scenario of one's own", func() {
 		writeFile("s.yaml", strings.Replace(toolLoop, "{call: false}", `{call: false, body: {$.usage.completion_tokens: {at_least: 1}, "$.choices[0].message.role": assistant, $.id: {exists: true}}}`, 1))
 		Expect(run(ctx, canaryWith(ctx, engine.Options{}), "--out run --api "+api)).To(exits(exitPass, "2 passed"))
 		for _, i := range []int{3, 7} {
-			Expect(exchangesIn("run")[i].Get("response.sent").Str).To(And(ContainSubstring("Rain in"), ContainSubstring("I need a tool."), ContainSubstring(sentBack)))
+			Expect(exchangesOfRun()[i].Get("response.sent").Str).To(And(ContainSubstring("Rain in"), ContainSubstring("I need a tool."), ContainSubstring(sentBack)))
 		}
 	},
 		Entry(nil, "responses", `"function_call_output"`),
@@ -92,7 +92,7 @@ var _ = Describe("a scenario of one's own", func() {
 	It("fails on the reply that it cannot go on from", func(ctx context.Context) {
 		writeFile("s.yaml", strings.Replace(toolLoop, "get_weather", "set_timer", 1))
 		Expect(run(ctx, canaryWith(ctx, engine.Options{}), "--out run")).To(exits(exitFail, `expected a call of set_timer, and no other, but got get_weather`))
-		Expect(exchangesIn("run")).To(HaveLen(4))
+		Expect(exchangesOfRun()).To(HaveLen(4))
 	})
 
 	It("does not pass if a step's assertions were never tried", func(ctx context.Context) {

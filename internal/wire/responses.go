@@ -146,7 +146,7 @@ func (r *responsesReader) conclude(response gjson.Result, implied string) {
 		if r.reply.FinishReason = map[bool]string{true: reason, false: "length"}[reason == "content_filter"]; reason == "" {
 			r.framing.note("an incomplete response gives no reason")
 		}
-	case status == "cancelled": //nolint:misspell // The API's spelling.
+	case status == "cancelled":
 		r.reply.FinishReason = "abort"
 	case status == "completed":
 		r.reply.FinishReason = map[bool]string{true: "tool_calls", false: "stop"}[len(r.reply.ToolCalls) > 0]

@@ -251,7 +251,7 @@ var _ = Describe("A bug in an agent's traffic", Ordered, ContinueOnFailure, func
 		}), "schemas/ref", "string"),
 		Entry("a string is cut at a closing tag", misreadingStrings(func(text string) string { return regexp.MustCompile("</(parameter|tool_call)>").Split(text, 2)[0] }), "values/closing-tag", "a string is"),
 		Entry("a newline becomes a backslash and an n", misreadingStrings(strings.NewReplacer("\n", `\n`).Replace), "values/file", "a string is"),
-		Entry("the sentence before a call is lost", answering(func(p *piece, _ int, message object) {
+		Entry("the sentence before a call is lost", answering(func(_ *piece, _ int, message object) {
 			if message["tool_calls"] != nil {
 				message["content"] = nil
 			}

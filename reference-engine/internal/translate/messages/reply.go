@@ -131,7 +131,7 @@ func spellUsage(u translate.Usage) object {
 }
 
 // Error is the body of a failure, or its event.
-func Error(status int, message string) object {
+func Error(status int, message string) translate.Object {
 	kind := "invalid_request_error"
 	switch {
 	case status == http.StatusNotFound:
