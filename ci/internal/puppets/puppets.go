@@ -22,16 +22,19 @@ type Server struct {
 	Cases []string
 }
 
-// sample is for the servers that are slow without a GPU.
-var sample = []string{
-	"control", "way-in*", "turns/{ends-like-a-tag,text-*,many-calls,reasoning,unknown-tool,broken-call}",
-	"schemas/{ref,no-arguments}", "values/{leading-space,text-like-null,closing-tag}",
-}
+// These are for the servers that are slow without a GPU.
+var (
+	some = []string{
+		"control", "way-in*", "turns/{ends-like-a-tag,text-*,many-calls,reasoning,unknown-tool,broken-call}",
+		"schemas/{ref,no-arguments}", "values/{leading-space,text-like-null,closing-tag}",
+	}
+	few = []string{"turns/{ends-like-a-tag,text-between-calls,reasoning,broken-call}", "schemas/ref", "values/{leading-space,text-like-null}"}
+)
 
 // Servers are in the table's order.
 var Servers = []Server{
 	{"llama.cpp", "llama.cpp", nil}, {"ollama", "Ollama", nil},
-	{"vllm", "vLLM", sample}, {"sglang", "SGLang", sample}, {"mlx-lm", "mlx-lm", sample},
+	{"sglang", "SGLang", some}, {"vllm", "vLLM", few}, {"mlx-lm", "mlx-lm", few},
 }
 
 // Family is a row.

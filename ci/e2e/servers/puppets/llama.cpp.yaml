@@ -13,3 +13,6 @@ known_failing:
   - case: schemas/keys
     target: minimax
     reason: A stream takes the key `paths` for `path`, and ends in an error (`string_diff`).
+  - case: control
+    target: deepseek
+    reason: No call is parsed. The model's own template takes arguments as text, and is probed with an object (`analyze_tools`).

@@ -32,7 +32,10 @@ known_failing:
     reason: A value loses a newline at its ends (`parseValue`).
   - case: way-in/hard-arguments
     target: "{qwen,glm}"
-    reason: The JSON of a past call loses its spaces (`formatToolCallArgument`, `renderGLM47ToolArguments`).
+    reason: &compact The JSON of a past call loses its spaces (`json.Marshal` in each renderer).
+  - case: way-in/json-result
+    target: deepseek
+    reason: *compact
   - case: way-in-reasoning/earlier-turn
     target: glm
     reason: The prompt keeps earlier turns' reasoning (`GLM47Renderer.Render`).
