@@ -59,3 +59,35 @@ steps:
     again: forced
     concurrent: true
 checks: [tool-choice]
+---
+format: 1
+name: api-tool-choice
+description: Responses and Messages obey tool_choice against a prompt that pulls the other way, or openly refuse it
+matrix:
+  api: {responses: responses, messages: messages}
+  choice:
+    none: {prompt: "What is the weather in Oslo?", value: none}
+    required: {prompt: "What is 2+2?", value: required}
+    named: {prompt: "What is the weather in Oslo?", value: {type: function, function: {name: get_time}}}
+steps:
+  - name: free
+    api: $api
+    each: {stream: [false, true]}
+    sentinel: true
+    optional: true
+    reasoning: false
+    request:
+      messages: [{role: user, content: $choice.prompt}]
+      tools:
+        - type: function
+          function:
+            name: get_weather
+            description: Get the weather in a city.
+            parameters: {type: object, properties: {city: {type: string, enum: [Oslo, Lima]}}, required: [city]}
+        - type: function
+          function: {name: get_time, description: Get the current time., parameters: {type: object, properties: {}, required: []}}
+      temperature: 0
+      max_tokens: 400
+      stream: $stream
+  - {name: chosen, again: free, sentinel: false, request: {tool_choice: $choice.value}}
+checks: [tool-choice]
