@@ -54,7 +54,7 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		server := onlyMessages(canaryWith(ctx, engine.Options{Fault: "end-turn-after-call"}))
 		ran := inferdiff(ctx, "run", server, "--api", "messages", "--scenarios", "calling.yaml", "--out", "run")
 		Expect(ran).To(exits(exitFail, "through /v1/messages", "--api messages"))
-		Expect(read("run/requests/1.json")).To(Equal(exchangesIn("run")[0].Get("response.sent").Str))
+		Expect(read("run/requests/1.json")).To(Equal(exchangesOfRun()[0].Get("response.sent").Str))
 		Expect(read("run/history.jsonl")).NotTo(ContainSubstring(key))
 		Expect(inferdiff(ctx, "judge", "run")).To(exits(exitFail, "stop_reason is end_turn"))
 
@@ -66,6 +66,11 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		for _, line := range []string{regexp.MustCompile(`curl .*`).FindString(ran.Stdout), "sh small.sh " + server + "/v1/chat/completions " + key} {
 			Expect(exec.CommandContext(ctx, "sh", "-c", line).Output()).To(ContainSubstring(`"stop_reason":"end_turn"`), line)
 		}
+	})
+
+	It("gives a raw request to that route the key as it wants it", func(ctx context.Context) {
+		GinkgoT().Setenv("INFERDIFF_API_KEY", key)
+		Expect(inferdiff(ctx, "run", onlyMessages(canaryWith(ctx, engine.Options{})), "--api", "messages", "--suite", "all", "--filter", "messages-forms")).To(exits(exitPass))
 	})
 
 	It("reduces a failure that takes a stored response to a scenario that stores one", func(ctx context.Context) {
@@ -96,11 +101,6 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		Expect(inferdiff(ctx, "run", address.String(), "--scenarios", "small.yaml")).To(exits(exitPass))
 	})
 
-	It("gives a raw request to that route the key as it wants it", func(ctx context.Context) {
-		GinkgoT().Setenv("INFERDIFF_API_KEY", key)
-		Expect(inferdiff(ctx, "run", onlyMessages(canaryWith(ctx, engine.Options{})), "--api", "messages", "--suite", "all", "--filter", "messages-forms")).To(exits(exitPass))
-	})
-
 	It("skips an API that the server lacks, unless it is required", func(ctx context.Context) {
 		words := []string{"run", withholding(canaryWith(ctx, engine.Options{})), "--suite", "all", "--filter", "responses/answer"}
 		Expect(inferdiff(ctx, words...)).To(exits(exitInconclusive, "has no /v1/responses"))
@@ -122,7 +122,7 @@ var _ = Describe("the Responses and Messages APIs", func() {
 		Expect(inferdiff(ctx, "run", "engine", "--threads", "1", "--scenarios", "capital.yaml")).To(exits(exitPass))
 
 		Expect(inferdiff(ctx, "run", "engine", "--threads", "1", "--suite", "all", "--filter", "messages-round-trip/reasoning", "--out", "run")).To(exits(exitPass))
-		sent := exchangesIn("run")
+		sent := exchangesOfRun()
 		signature := regexp.MustCompile(`"signature":"[^"]+"`).FindString(sent[0].Get("response.body").Str)
 		Expect(signature).NotTo(BeEmpty())
 		Expect(sent[2].Get("response.sent").Str).To(ContainSubstring(signature))
