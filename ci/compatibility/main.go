@@ -121,6 +121,7 @@ func defects(runs []*runner.Outcome, lists string) (string, error) {
 			return "", err
 		}
 		var reasons []string
+		shownBy := map[string]string{}
 		for _, result := range r.Results {
 			if !result.Verdict.Outranks(oracles.Pass) {
 				continue
@@ -131,13 +132,21 @@ func defects(runs []*runner.Outcome, lists string) (string, error) {
 			if i < 0 {
 				return "", fmt.Errorf("%s has no reason for %s: %s: %s", name, result.Case, result.Oracle, result.Summary)
 			}
-			if !slices.Contains(reasons, list[i].Reason) {
-				if reasons == nil {
-					fmt.Fprintf(&text, "\n### %s\n\n", name)
-				}
-				reasons = append(reasons, list[i].Reason)
-				fmt.Fprintf(&text, "- %s (`%s`)\n", list[i].Reason, result.Scenario)
+			reason := list[i].Reason
+			if shownBy[reason] == "" {
+				reasons = append(reasons, reason)
 			}
+			// The scenario with the shortest name is the one that is most plainly about it.
+			if shownBy[reason] == "" || len(result.Scenario) < len(shownBy[reason]) {
+				shownBy[reason] = result.Scenario
+			}
+		}
+		if reasons != nil {
+			fmt.Fprintf(&text, "\n### %s\n\n", name)
+		}
+		slices.SortStableFunc(reasons, func(a, b string) int { return strings.Compare(shownBy[a], shownBy[b]) })
+		for _, reason := range reasons {
+			fmt.Fprintf(&text, "- %s (`%s`)\n", reason, shownBy[reason])
 		}
 	}
 	return text.String(), nil

@@ -1,10 +1,12 @@
 format: 1
 known_failing:
-  - case: "{frame/*choices,combined-*/choices}"
-    oracle: framing
+  # framing always fails, and ordinary-client only if the second choice is the first to arrive.
+  - case: "frame/*choices"
     reason: &ids With n above 1, each choice of a stream has an id of its own, so OpenAI's Go SDK keeps only one.
-  # This shows only if the second choice is the first to arrive.
-  - case: "{frame/*choices,combined-*/choices}"
+  - case: "{combined-*/choices,tool-choice-choices}"
+    oracle: framing
+    reason: *ids
+  - case: "{combined-*/choices,tool-choice-choices}"
     oracle: ordinary-client
     reason: *ids
   - case: "tool-choice/single"

@@ -35,7 +35,7 @@ known_failing:
     reason: The text beside an earlier call is dropped.
   - case: "conversation/reasoning"
     oracle: reaches-prompt
-    reason: Reasoning that is sent back to chat is dropped.
+    reason: Reasoning that is sent back to the chat route is dropped.
   - case: "{responses{/*call*,-answers/call,-round-trip/*call*,-previous-id/call},same-on-every-api/responses/calls,api-tool-choice/responses,api-tool-choice-forced/responses/named}"
     oracle: framing
     reason: In Responses, a streamed call skips an output_index, and shares its own with the message after it.
