@@ -103,6 +103,19 @@ var _ = Describe("tool-calls, on a weak model,", func() {
 		Expect(compared(saw.against(guessed, 8)).result(check).Verdict).To(Equal(oracles.Skipped))
 	})
 
+	// Ollama's first number for the seed 1 picks a token of under 1% each time.
+	It("takes the misses of one seed for one draw, and those of many seeds for many", func() {
+		missing := func(step int) oracles.Verdict {
+			seed := 1
+			return compared(fresh(8, func() turn {
+				seed += step
+				return wrongCall().against(rightCall(), 2).asking(object{"temperature": 0.6, "seed": seed})
+			})...).result(check).Verdict
+		}
+		Expect(missing(0)).To(Equal(oracles.Inconclusive))
+		Expect(missing(1)).To(Equal(oracles.Fail))
+	})
+
 	It("passes a server that misses no more often than the reference, on other prompts", func() {
 		ours := fresh(3, func() turn { return wrongCall().against(rightCall(), 0.4) })
 		others := func(theirs turn) []turn {

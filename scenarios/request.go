@@ -50,7 +50,7 @@ func decodeRequest(request *strictyaml.Node) ([]field, error) {
 		case pair.Key.Plain && (slices.Contains(stepKeys, key) || key == "expect" && isAssertions(pair.Value)):
 			return nil, pair.Key.Errorf("%q belongs to the step, so indent it like \"request\"; quote it if it is meant for the server", key)
 		}
-		if kind, known := requestKinds[key]; known && pair.Value.Kind != strictyaml.Null {
+		if kind, known := requestKinds[key]; known && pair.Value.Kind != strictyaml.Null && (key != "seed" || pair.Value.Value != drawnSeed) {
 			if err := pair.Value.Expect(kind, key); err != nil {
 				return nil, err
 			}

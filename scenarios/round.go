@@ -9,6 +9,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
 	"github.com/inferdiff/inferdiff/scenarios/internal/tasks"
 )
 
@@ -18,7 +21,7 @@ import (
 func (c Case) Round(seed uint64, round int, countTokens func(text string) int) []Request {
 	var requests []Request
 	for _, s := range c.stepsOf(seed, round) {
-		request := s.withOwnTest(c.asEarlier(s, round, c.request(s, seed, round, countTokens)))
+		request := s.withOwnTest(withDrawnSeed(c.asEarlier(s, round, c.request(s, seed, round, countTokens)), seed, round))
 		for range s.repeat {
 			requests = append(requests, request)
 		}
@@ -41,7 +44,18 @@ func (c Case) Resized(seed uint64, round, index, tokens int, countTokens func(te
 	}
 	s := steps[0]
 	s.pad.Tokens = max(tokens, 1) // A padded step keeps its values even if no filler fits.
-	return s.withOwnTest(c.request(s, seed, round, countTokens))
+	return s.withOwnTest(withDrawnSeed(c.request(s, seed, round, countTokens), seed, round))
+}
+
+// drawnSeed, as a request's seed, stands for a number of its own for each prompt and round.
+const drawnSeed = "drawn"
+
+func withDrawnSeed(request Request, seed uint64, round int) Request {
+	if gjson.GetBytes(request.Body, "seed").Str == drawnSeed {
+		prompt := gjson.GetBytes(request.Body, "{messages,tools}").Raw
+		request.Body, _ = sjson.SetBytes(request.Body, "seed", random(seed, round, prompt).Int32()) // The path is there.
+	}
+	return request
 }
 
 func (c Case) request(s step, seed uint64, round int, countTokens func(string) int) Request {

@@ -32,6 +32,16 @@ var _ = Describe("Round", func() {
 		Expect(casesOf(smallest)).To(ConsistOf(And(HaveField("Name", "two-plus-two"), HaveField("Rounds", 1), HaveField("Checks", HaveLen(3)))))
 	})
 
+	It("draws a seed for each prompt, which a stream of it shares", func() {
+		var seeds []string
+		for _, request := range requestsOf(withSteps("{name: a, each: {q: 1..2}, task: echo, request: {seed: drawn}}", "{again: a, request: {stream: true}}")) {
+			seeds = append(seeds, get(request, "seed"))
+		}
+		Expect(seeds).To(HaveEach(MatchRegexp(`^\d+$`)))
+		Expect(seeds[:2]).To(Equal(seeds[2:]))
+		Expect(seeds[0]).NotTo(Equal(seeds[1]))
+	})
+
 	It("keeps key order, unknown fields, spelling and dollar signs", func() {
 		text := withSteps(`request: {z: 1.0, logit_bias: {7: -100}, messages: [{content: "$n", role: user}], ` +
 			`schema: {$schema: a, $defs: {}, $ref: b, $5: $5, $n: echo $n}, n: $n}`)

@@ -14,7 +14,7 @@ steps:
     request: {temperature: 0, max_tokens: 100}
   - name: short sampled
     again: short
-    request: &sampled {temperature: 0.6, seed: 1}
+    request: &sampled {temperature: 0.6, seed: drawn}
   # The padding lies between the definitions and the question.
   - name: greedy
     each: {question: 1..2}

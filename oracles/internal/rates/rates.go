@@ -18,15 +18,15 @@ type Groups struct{ Control, Hard, Later stats.Tally }
 
 // BySentinels counts each distinct prompt once in each group, since a deterministic server repeats
 // its slips. A prompt is bad if any of its replies is.
-func BySentinels(samples []*history.Sample, bad func(*history.Sample) bool) *Groups {
+func BySentinels(list []*history.Sample, bad func(*history.Sample) bool) *Groups {
 	g := new(Groups)
 	type counted struct {
 		group  *stats.Tally
 		prompt string
 	}
 	anyBad := map[counted]bool{}
-	opening, round := true, 0
-	for _, s := range samples {
+	opening, round, trial := true, 0, samples.Trial(list)
+	for _, s := range list {
 		if s.Round != round {
 			opening, round = true, s.Round
 		}
@@ -36,7 +36,7 @@ func BySentinels(samples []*history.Sample, bad func(*history.Sample) bool) *Gro
 		} else if s.Sentinel {
 			group = &g.Later
 		}
-		key := counted{group, s.Asked.Text()}
+		key := counted{group, trial(s)}
 		anyBad[key] = anyBad[key] || bad(s)
 	}
 	for key, isBad := range anyBad {
@@ -82,7 +82,7 @@ func StepGaps(list []*history.Sample, bad func(*history.Sample) bool, control st
 // TallyPrompts counts each distinct prompt once, as bad if any reply to it is: a server repeats its slips.
 func TallyPrompts(list []*history.Sample, bad func(*history.Sample) bool) stats.Tally {
 	var tally stats.Tally
-	for _, group := range samples.ByPrompt(list) {
+	for _, group := range samples.GroupBy(list, samples.Trial(list)) {
 		// Every sample is looked at, so that all the evidence that bad needs is asked for at once.
 		tally.Add(len(samples.Filter(group, bad)) > 0)
 	}

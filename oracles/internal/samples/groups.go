@@ -1,6 +1,7 @@
 package samples
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -46,6 +47,18 @@ func SplitNames(samples []*history.Sample, key func(*history.Sample) string, has
 // ByPrompt groups the samples that have the same messages.
 func ByPrompt(samples []*history.Sample) [][]*history.Sample {
 	return GroupBy(samples, func(s *history.Sample) string { return s.Asked.Text() })
+}
+
+// Trial names, for each prompt, what its replies are one chance for. Prompts that are sampled with one seed share its
+// random numbers, so an unlucky seed makes them all slip together.
+func Trial(samples []*history.Sample) func(*history.Sample) string {
+	seeds := map[string]string{}
+	for _, s := range samples {
+		if seed := Field(s, "seed"); !s.Asked.Greedy() && seed.Type == gjson.Number && seed.Num >= 0 {
+			seeds[s.Asked.Text()] = seed.Raw
+		}
+	}
+	return func(s *history.Sample) string { return cmp.Or(seeds[s.Asked.Text()], s.Asked.Text()) }
 }
 
 // Repeats returns the greedy requests that were sent more than once, in either streaming mode.
