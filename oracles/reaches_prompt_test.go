@@ -61,15 +61,15 @@ var _ = Describe("reaches-prompt", func() {
 	concludes("is no pass while a refusal may be the server's", check, oracles.Skipped, "may not take",
 		told(sent(10, 0, hi), sent(10, 0, inParts), refused(sent(0, 0, hi, object{"role": "user", "content": sentence}))))
 
-	notFound := sent(0, 0, inParts)
+	notFound := sent(0, 0, inParts, inParts)
 	notFound.response = &history.Response{Status: 404, Body: history.Bytes(`{"error":"no such shape"}`)}
 	DescribeTable("takes a 404 for a refusal only if the route goes on answering", func(s story, verdict oracles.Verdict) {
 		results, _ := s.judgedInFull(check)
 		Expect(oracles.Overall(results)).To(Equal(verdict))
 	},
-		Entry("where that is allowed", alone(sent(10, 0, hi), notFound, sent(10, 0, inParts)).with(`{"may_refuse":true}`), oracles.Pass),
-		Entry("where it is not", alone(sent(10, 0, hi), notFound, sent(10, 0, inParts)), oracles.Fail),
-		Entry("but not at the end", alone(sent(10, 0, hi), sent(10, 0, inParts), notFound).with(`{"may_refuse":true}`), oracles.Error),
+		Entry("where that is allowed", alone(sent(10, 0, hi, hi), notFound, sent(10, 0, hi, inParts)).with(`{"may_refuse":true}`), oracles.Pass),
+		Entry("where it is not", alone(sent(10, 0, hi, hi), notFound, sent(10, 0, hi, inParts)), oracles.Fail),
+		Entry("but not at the end", alone(sent(10, 0, hi, hi), sent(10, 0, hi, inParts), notFound).with(`{"may_refuse":true}`), oracles.Error),
 	)
 
 	DescribeTable("fails a refusal", func(s story, fails bool) {

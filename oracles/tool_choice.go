@@ -25,7 +25,8 @@ func (*toolChoice) Judge(v *view.Case) Result {
 	pairs := samples.Pairs(samples.EachChoice(v.Answered), restricts, "tool_choice", "parallel_tool_calls", "max_tokens", "n", "temperature")
 	var found verdicts.Findings
 	var unfinished []Evidence
-	enforced := 0
+	// begun counts the unfinished replies that name a tool, as a weak model may never get to the end of its arguments.
+	enforced, begun := 0, 0
 	for _, p := range pairs {
 		s := p.Using
 		cutBeforeCall := s.Asked.HitCap(s.Reply) && len(s.Reply.ToolCalls) == 0
@@ -35,7 +36,9 @@ func (*toolChoice) Judge(v *view.Case) Result {
 		case cutBeforeCall && s.Asked.ForcesCall() && runsOn(p):
 			found.Add(s, "no tool is called although tool_choice demands it: the reply runs on to max_tokens", Fact{Label: "without it", Text: words.Reply(p.Plain.Reply)})
 		case cutBeforeCall && s.Asked.ForcesCall():
-			unfinished = append(unfinished, verdicts.EvidenceOf(s))
+			if unfinished = append(unfinished, verdicts.EvidenceOf(s)); namesTool(s) {
+				begun++
+			}
 		// To make no call at all does not show a limit of one.
 		case s.Asked.ToolChoice == "auto" && len(s.Reply.ToolCalls) == 0:
 		default:
@@ -50,7 +53,7 @@ func (*toolChoice) Judge(v *view.Case) Result {
 	switch {
 	case found.Any():
 		return found.Failure(samples.Using(pairs))
-	case len(unfinished) > 0 && len(unfinished) >= enforced:
+	case len(unfinished) > 0 && len(unfinished)-begun >= enforced:
 		return Inconclusive.Because("%s to max_tokens before the call that tool_choice demands; a higher max_tokens would tell",
 			words.Plural(len(unfinished), "reply ran", "replies ran")).Showing(unfinished...)
 	case enforced == 0 && v.Reference != nil && len(pairs) > 0 && !slices.ContainsFunc(pairs, func(p samples.Pair) bool {
@@ -98,7 +101,11 @@ func runsOn(p samples.Pair) bool {
 	const ampleLimit, times = 128, 4
 	text := replies.FinalText(p.Using.Reply)
 	return p.Plain != nil && !p.Plain.Asked.HitCap(p.Plain.Reply) && p.Using.Asked.Cap >= ampleLimit && len(text) > times*len(replies.Text(p.Plain.Reply)) &&
-		!slices.ContainsFunc(replies.ToolNames(p.Using.Asked.Tools), func(name string) bool { return strings.Contains(text, name) })
+		!namesTool(p.Using)
+}
+
+func namesTool(s *history.Sample) bool {
+	return slices.ContainsFunc(replies.ToolNames(s.Asked.Tools), func(name string) bool { return strings.Contains(replies.FinalText(s.Reply), name) })
 }
 
 func oneCallOnly(s *history.Sample) bool {

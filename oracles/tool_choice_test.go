@@ -67,6 +67,10 @@ var _ = Describe("tool-choice: required", func() {
 	twins("keeps the reasoning in every conversation", check, reasoned("Hm.", "Hm."), reasoned("Hm.", ""), "the reasoning is lost")
 	concludes("or in none", check, oracles.Pass, "2 replies obeyed", reasoned("", ""))
 
+	beside := func(cut string) func() story { return told(answered, rightCall().asking(required), capped(cut)) }
+	concludes("is shown by a call beside one whose arguments ran on", check, oracles.Pass, "1 reply obeyed", beside(`<tool_call>{"name": "track", "arguments": {"key": "KKK`))
+	concludes("but not beside a reply that began none", check, oracles.Inconclusive, "", beside("Let me see."))
+
 	DescribeTable("is not shown by", func(turns ...turn) { Expect(alone(turns...).result(check).Verdict).To(Equal(oracles.Inconclusive)) },
 		Entry("a call that the model makes unasked", wanted, wanted.asking(required)),
 		Entry("a call with no free request to compare it with", wanted.asking(required)),
