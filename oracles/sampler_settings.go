@@ -124,7 +124,8 @@ func (t setting) weigh(v *view.Case, pairs []samples.Pair, drift stats.Tally) []
 		}
 		open++
 	}
-	bad := rates.TallyPrompts(samples.Using(pairs), found.Has)
+	// No luck of a seed makes a setting vanish from several prompts, so each counts.
+	bad := rates.TallyGroups(samples.ByPrompt(samples.Using(pairs)), found.Has)
 	switch {
 	case open == 0:
 		return []Result{verdicts.Skip(history.FeatureSkill, "the model has no choice to make in these replies")}

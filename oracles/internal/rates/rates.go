@@ -81,8 +81,12 @@ func StepGaps(list []*history.Sample, bad func(*history.Sample) bool, control st
 
 // TallyPrompts counts each distinct prompt once, as bad if any reply to it is: a server repeats its slips.
 func TallyPrompts(list []*history.Sample, bad func(*history.Sample) bool) stats.Tally {
-	var tally stats.Tally
-	for _, group := range samples.GroupBy(list, samples.Trial(list)) {
+	return TallyGroups(samples.GroupBy(list, samples.Trial(list)), bad)
+}
+
+// TallyGroups counts each group once, as bad if any of its samples is.
+func TallyGroups(groups [][]*history.Sample, bad func(*history.Sample) bool) (tally stats.Tally) {
+	for _, group := range groups {
 		// Every sample is looked at, so that all the evidence that bad needs is asked for at once.
 		tally.Add(len(samples.Filter(group, bad)) > 0)
 	}
