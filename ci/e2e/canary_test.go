@@ -59,7 +59,7 @@ var _ = Describe("the canary", func() {
 	})
 
 	// The nightly run has these with the long cases too.
-	DescribeTableSubtree("on", slow, notAtNight, func(server string, start func(context.Context) string) {
+	DescribeTableSubtree("on", slow, notAtNight, func(server string, start func(context.Context) string, skips []string) {
 		flags := []string{"--weights", "canary", "--timeout", "1m"}
 		It("passes the core suite", func(ctx context.Context) {
 			o := run(ctx, start(ctx), flags...)
@@ -68,14 +68,15 @@ var _ = Describe("the canary", func() {
 		})
 
 		It("passes the contract suite but for its known failures", func(ctx context.Context) {
-			o := run(ctx, start(ctx), slices.Concat(flags, knownTo(server), []string{"--suite", "contract"})...)
+			o := run(ctx, start(ctx), slices.Concat(flags, knownTo(server), skips, []string{"--suite", "contract"})...)
 			o.expectPass()
 			Expect(o.cases("fail")).To(ContainElement("tool-choice-forced/named"))
 		})
 	},
 		EntryDescription("%[1]s"),
-		Entry(nil, "llama.cpp", func(ctx context.Context) string { return onLlama(ctx) }),
-		Entry(nil, "ollama", func(ctx context.Context) string { return onOllama(ctx, nil) }),
+		// The first two take half of its time. In the third, a hot sample may be invalid UTF-8, which it answers with a 500.
+		Entry(nil, "llama.cpp", func(ctx context.Context) string { return onLlama(ctx) }, []string{"--skip", "{cross-talk,batch,sampler}"}),
+		Entry(nil, "ollama", func(ctx context.Context) string { return onOllama(ctx, nil) }, nil),
 	)
 
 	It("finds Ollama's deadlock after a hang-up", Label("nightly"), slow, func(ctx context.Context) {
