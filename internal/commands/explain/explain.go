@@ -77,8 +77,9 @@ func Run(ctx context.Context, o Options) (causes []Cause, err error) {
 		f.tryOtherChecks()
 	}
 	failures = slices.DeleteFunc(failures, func(f *failure) bool { return f.Stages == nil })
+	lenders := lendersAmong(failures)
 	for _, f := range failures {
-		causes = append(causes, f.cause(failures))
+		causes = append(causes, f.cause(lenders))
 	}
 	return causes, err
 }
@@ -149,9 +150,9 @@ func diagnosis(stage oracles.Stage, format string, args ...any) oracles.Diagnosi
 	return oracles.Diagnosis{Stages: []oracles.Stage{stage}}.Because(format, args...)
 }
 
-func (f *failure) cause(all []*failure) Cause {
+func (f *failure) cause(lenders []*failure) Cause {
 	const mostCandidates = 5
-	d := f.Refine(f.borrow(all)).Refine(f.otherWeights()).Refine(f.otherFile()).Refine(f.otherTemplate())
+	d := f.Refine(f.borrow(lenders)).Refine(f.otherWeights()).Refine(f.otherFile()).Refine(f.otherTemplate())
 	c := Cause{
 		Target: f.Target.Name, Case: f.Plan.Name, Failure: f.result.Oracle + ": " + f.result.Summary,
 		Stage: d.Stages[0], Confirmed: d.Confirmed, Reason: d.Reason, Match: f.match, Tried: f.tried,
@@ -171,13 +172,24 @@ func (f *failure) cause(all []*failure) Cause {
 	return c
 }
 
+// lendersAmong returns, for each target and stage, the first failure whose fault changes tokens or prompts.
+func lendersAmong(all []*failure) (lenders []*failure) {
+	for _, f := range all {
+		changesTokens := f.isAboutTokens() && !f.Allows(oracles.Parser) && !f.Allows(oracles.StopLogic) || f.result.Oracle == "no-cross-talk"
+		alike := func(other *failure) bool { return other.Target.Name == f.Target.Name && other.Stages[0] == f.Stages[0] }
+		if f.Settled() && (changesTokens || f.result.Oracle == "same-prompt") && !slices.ContainsFunc(lenders, alike) {
+			lenders = append(lenders, f)
+		}
+	}
+	return lenders
+}
+
 // borrow returns the one fault, if there is just one, that changes the target's tokens in its other cases and could do so here.
-func (f *failure) borrow(all []*failure) (found oracles.Diagnosis) {
-	for _, other := range all {
-		changesTokens := other.isAboutTokens() && !other.Allows(oracles.Parser) && !other.Allows(oracles.StopLogic) || other.result.Oracle == "no-cross-talk"
+func (f *failure) borrow(lenders []*failure) (found oracles.Diagnosis) {
+	for _, other := range lenders {
 		switch {
 		case !f.isAboutTokens() && f.result.Oracle != "same-prompt":
-		case other.Target.Name != f.Target.Name || !other.Settled() || !f.Allows(other.Stages[0]) || !changesTokens && other.result.Oracle != "same-prompt":
+		case other.Target.Name != f.Target.Name || !f.Allows(other.Stages[0]):
 		case found.Stages == nil:
 			found = diagnosis(other.Stages[0], "it may well be the fault of %s, where %s", other.Plan.Name, other.Reason)
 		case found.Stages[0] != other.Stages[0]:
