@@ -44,6 +44,7 @@ func readFailures(o Options) (failures []*failure, _ error) {
 	// mostKept keeps a soak's memory constant.
 	const mostKept = 4096
 	wholes := map[string]*history.Case{}
+	seen := map[[2]string]bool{}
 	_, err := judge.Review(o.Dir, func(c *history.Case, results []oracles.Result) {
 		if wholes[c.Target.Name] == nil {
 			wholes[c.Target.Name] = &history.Case{Target: c.Target, Reference: c.Reference, Served: c.Served, End: &history.End{}}
@@ -53,8 +54,8 @@ func readFailures(o Options) (failures []*failure, _ error) {
 			whole.Samples = append(whole.Samples, c.Samples...)
 		}
 		results = slices.DeleteFunc(slices.Clone(results), func(r oracles.Result) bool { return !o.Wanted(r) })
-		seen := slices.ContainsFunc(failures, func(f *failure) bool { return f.Plan.Name == c.Plan.Name && f.Target.Name == c.Target.Name })
-		if len(results) > 0 && !seen {
+		if key := [2]string{c.Target.Name, c.Plan.Name}; len(results) > 0 && !seen[key] {
+			seen[key] = true
 			slices.SortStableFunc(results, func(a, b oracles.Result) int { return rank(a) - rank(b) })
 			failures = append(failures, &failure{Case: c, result: results[0], others: results[1:], whole: whole})
 		}
@@ -63,8 +64,11 @@ func readFailures(o Options) (failures []*failure, _ error) {
 		return nil, err
 	}
 	return failures, store.ReadEvents(o.Dir, func(event history.Event) error {
+		if event.Probe == nil || event.Case != "" {
+			return nil
+		}
 		for _, f := range failures {
-			if event.Probe != nil && event.Case == "" && event.Target == f.Target.Name {
+			if event.Target == f.Target.Name {
 				f.probes = append(f.probes, event.Probe)
 			}
 		}
