@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
 )
 
 // BatchRows is the most tokens in one pass that every back end takes.
@@ -39,7 +40,7 @@ type Input struct {
 	// Shortcut may be used in place of Visit, where that saves fetching the logits from a device. It may be nil.
 	Shortcut *Shortcut
 	// LastState is given what the output layer reads for the last token, whose logits must be wanted. It may be nil.
-	LastState func(state []float32)
+	LastState func(hidden []float32)
 }
 
 // Shortcut is for a caller that needs only a summary of each position's logits.
@@ -70,14 +71,19 @@ func (m *Model) Forward(ctx context.Context, feeds ...Feed) error {
 	}()
 	for _, feed := range feeds {
 		starts = append(starts, feed.Sequence.Len())
-		if err := feed.Sequence.cache.Extend(len(feed.Tokens)); err != nil {
+		growth := state.Growth{Count: len(feed.Tokens), Split: feed.LogitsFrom, Parents: feed.Parents}
+		if err := feed.Sequence.cache.Grow(growth); err != nil {
 			return fmt.Errorf("growing the key-value cache: %w", err)
 		}
 	}
+	m.pages.FreeSpare()
 	if err := m.run(ctx, feeds, starts); err != nil {
 		return err
 	}
 	starts = nil
+	for _, feed := range feeds {
+		feed.Sequence.cache.Settle()
+	}
 	return nil
 }
 

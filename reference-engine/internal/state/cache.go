@@ -1,5 +1,5 @@
-// Package state keeps track of what a model remembers of a sequence: the pages that hold its keys and values.
-// What is in a page, and where, is the back end's business.
+// Package state keeps track of what a model remembers of a sequence: the pages that hold its keys and values, and
+// snapshots of its recurrent state. What is in those, and where, is the back end's business.
 package state
 
 import (
@@ -14,6 +14,14 @@ type Cache struct {
 	pool   *Pool
 	pages  []*page
 	length int
+
+	snapshots []snapshot // in order; the last is at the cache's end, or at that of its tree's trunk
+	wanted    []int      // see KeepSnapshots
+	treeStart int        // where the last growth's tree began, or 0
+
+	// These are for the pass that fills the last growth.
+	steps    []Step
+	borrowed []*recurrent
 }
 
 // Len returns the number of positions held.
@@ -21,29 +29,54 @@ func (c *Cache) Len() int { return c.length }
 
 // Fork returns a cache that holds at most the first length positions. The two share pages until one writes to them.
 func (c *Cache) Fork(length int) *Cache {
-	length = max(0, min(length, c.length))
-	fork := &Cache{pool: c.pool, pages: slices.Clone(c.pages[:pagesFor(length)]), length: length}
+	length = c.Reach(length)
+	fork := &Cache{pool: c.pool, pages: slices.Clone(c.pages[:pagesFor(length)]), length: length, snapshots: c.shareSnapshots(length)}
 	for _, shared := range fork.pages {
 		shared.holders++
 	}
 	return fork
 }
 
-// Extend adds count positions. The caller must store them in every layer, or else truncate them away. On an error the
-// cache is unchanged.
-func (c *Cache) Extend(count int) error {
+// Extend is Grow for one chunk without a tree.
+func (c *Cache) Extend(count int) error { return c.Grow(Growth{Count: count}) }
+
+// Grow adds slots. The caller must take them through every layer, or else truncate them away, which restores the
+// cache exactly until Settle is called or it grows again. On an error the cache is unchanged.
+func (c *Cache) Grow(g Growth) error {
+	c.treeStart = 0
+	c.Settle()
+	if len(g.Parents) > 0 {
+		c.treeStart = c.length + g.Count - len(g.Parents)
+	}
+	err := c.addPages(g.Count)
+	if err == nil && c.pool.isRecurrent() {
+		err = c.plan(g)
+	}
+	if err != nil {
+		c.Truncate(c.length)
+		return err
+	}
+	c.length += g.Count
+	return nil
+}
+
+// Settle lets go of what only the pass that filled the last growth needed, and of the state before it.
+func (c *Cache) Settle() {
+	c.forgetSteps()
+	c.dropUnwantedSnapshots()
+}
+
+func (c *Cache) addPages(count int) error {
 	if err := c.ownUnfilledPage(); err != nil {
 		return err
 	}
 	for len(c.pages) < pagesFor(c.length+count) {
 		added, err := c.pool.newPage()
 		if err != nil {
-			c.Truncate(c.length)
 			return err
 		}
 		c.pages = append(c.pages, added)
 	}
-	c.length += count
 	return nil
 }
 
@@ -56,10 +89,18 @@ func (c *Cache) Pages(group int) []kernels.Page {
 	return pages
 }
 
-// KeepPath reduces the tree that the last Extend added, from slot start on, to one path. It moves each of those nodes
-// to the slot of its position.
+// KeepPath reduces the tree that the last Grow added, from slot start on, to one path. It moves each of those nodes
+// to the slot of its position. With recurrent layers it keeps none of them, unless the path begins with the whole trunk.
 func (c *Cache) KeepPath(start int, nodes []int) {
-	for group := range c.pool.layout {
+	if c.pool.isRecurrent() {
+		inPlace := 0
+		for inPlace < len(nodes) && nodes[inPlace] == inPlace {
+			inPlace++
+		}
+		c.Truncate(start + inPlace)
+		return
+	}
+	for group := range c.pool.layout.Pages {
 		pages := c.Pages(group)
 		for depth, node := range nodes {
 			if node != depth {
@@ -88,9 +129,11 @@ func (c *Cache) ownUnfilledPage() error {
 	return nil
 }
 
-// Truncate keeps at most the first length positions, and lets go of the pages that are no longer needed.
+// Truncate keeps at most the first length positions, and lets go of the memory that is no longer needed.
 func (c *Cache) Truncate(length int) {
-	c.length = max(0, min(length, c.length))
+	c.length, c.treeStart = c.Reach(length), 0
+	c.forgetSteps()
+	c.rollBack(c.length)
 	keep := pagesFor(c.length)
 	for _, held := range c.pages[keep:] {
 		c.pool.release(held)

@@ -19,7 +19,10 @@ func TestCache(t *testing.T) {
 var errFull = errors.New("full")
 
 // shelf lends up to three pages.
-type shelf struct{ lent int }
+type shelf struct {
+	kernels.StateAllocator
+	lent int
+}
 
 type page struct {
 	from   *shelf
@@ -48,7 +51,7 @@ var _ = Describe("A cache", func() {
 	)
 	BeforeEach(func() {
 		pages = &shelf{}
-		pool = state.NewPool(pages, state.Layout{{Layers: 2, Heads: 3, HeadSize: 4}})
+		pool = state.NewPool(pages, state.Layout{Pages: []kernels.PageShape{{Layers: 2, Heads: 3, HeadSize: 4}}})
 		cache = pool.NewCache()
 		Expect(pages.lent).To(BeZero())
 	})
@@ -79,13 +82,13 @@ var _ = Describe("A cache", func() {
 		const pageBytes = 8 * 2 * 3 * 4 * kernels.PageLen
 		Expect(cache.Extend(kernels.PageLen + 9)).To(Succeed())
 		fork := cache.Fork(kernels.PageLen + 5)
-		Expect(pool.BytesWith(0)).To(BeEquivalentTo(2 * pageBytes))
+		Expect(pool.BytesWith(0, 0)).To(BeEquivalentTo(2 * pageBytes))
 
 		Expect(fork.Extend(1)).To(Succeed())
 		Expect(fork.Len()).To(Equal(kernels.PageLen + 6))
 		Expect(fork.Pages(0)[0]).To(BeIdenticalTo(cache.Pages(0)[0]))
 		Expect(fork.Pages(0)[1].(*page).copyOf).To(BeIdenticalTo(cache.Pages(0)[1]))
-		Expect(pool.BytesWith(1)).To(BeEquivalentTo(4 * pageBytes))
+		Expect(pool.BytesWith(1, 0)).To(BeEquivalentTo(4 * pageBytes))
 
 		cache.Truncate(0)
 		Expect(pages.lent).To(Equal(2))
@@ -100,7 +103,7 @@ var _ = Describe("A cache", func() {
 		cache = pool.NewCache()
 		Expect(cache.Extend(5)).To(Succeed())
 		Expect(cache.Pages(1)[0]).NotTo(BeIdenticalTo(cache.Pages(0)[0]))
-		Expect(pool.BytesWith(0)).To(BeEquivalentTo(8 * (2*3*4 + 8) * kernels.PageLen))
+		Expect(pool.BytesWith(0, 0)).To(BeEquivalentTo(8 * (2*3*4 + 8) * kernels.PageLen))
 
 		Expect(cache.Extend(kernels.PageLen)).To(MatchError(errFull))
 		Expect(pages.lent).To(Equal(2))

@@ -1,63 +1,70 @@
 package state
 
 import (
-	"slices"
 	"sync/atomic"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 )
 
-// Layout lists a model's attention layers. Those with heads of the same number and size are a group, and share pages.
-type Layout []kernels.PageShape
-
-// Place says where a layer's keys and values are.
-type Place struct{ Group, Layer int }
-
-// Add makes room for one more layer.
-func (l *Layout) Add(heads, headSize int) Place {
-	group := slices.IndexFunc(*l, func(shape kernels.PageShape) bool { return shape.Heads == heads && shape.HeadSize == headSize })
-	if group < 0 {
-		group, *l = len(*l), append(*l, kernels.PageShape{Heads: heads, HeadSize: headSize})
-	}
-	(*l)[group].Layers++
-	return Place{group, (*l)[group].Layers - 1}
-}
-
-// Bytes returns the size of the keys and values of so many positions.
-func (l Layout) Bytes(positions int) (total int64) {
-	const keyAndValueBytes = 2 * 4
-	for _, shape := range l {
-		total += int64(shape.Layers) * int64(shape.Heads*shape.HeadSize) * keyAndValueBytes
-	}
-	return total * int64(positions)
-}
-
 // Allocator is the part of a back end that a Pool needs.
 type Allocator interface {
+	kernels.StateAllocator
 	NewPage(shape kernels.PageShape) (kernels.Page, error)
 	CopyPage(dst, src kernels.Page)
 	CopySlot(pages []kernels.Page, to, from int)
 }
 
-// Pool makes the caches of one model, and counts their pages.
+// Pool makes the caches of one model, and counts their pages and snapshots.
 type Pool struct {
 	allocator Allocator
 	layout    Layout
 	pages     atomic.Int64
+
+	snapshots, scratch stock
+	zeros              *recurrent // nil until it is needed
 }
 
 // NewPool returns a pool that holds no memory yet.
 func NewPool(allocator Allocator, layout Layout) *Pool {
-	return &Pool{allocator: allocator, layout: layout}
+	return &Pool{
+		allocator: allocator, layout: layout,
+		snapshots: stock{allocator: allocator, shapes: layout.States},
+		scratch:   stock{allocator: allocator, shapes: layout.States, oneLayer: true},
+	}
 }
 
 // NewCache returns an empty cache.
 func (p *Pool) NewCache() *Cache { return &Cache{pool: p} }
 
-// BytesWith returns the size of the keys and values in all caches, if so many more positions were added. A page that
-// caches share counts once.
-func (p *Pool) BytesWith(positions int) int64 {
-	return (p.pages.Load() + int64(pagesFor(positions))) * p.layout.Bytes(kernels.PageLen)
+// BytesWith returns the size of all caches, if so many more positions and snapshots were added. What caches share
+// counts once.
+func (p *Pool) BytesWith(positions, snapshots int) int64 {
+	pages := p.pages.Load() + int64(pagesFor(positions))
+	return pages*kernels.PageLen*p.layout.positionBytes() + int64(p.snapshots.countLent()+snapshots)*p.layout.snapshotBytes()
+}
+
+// FreeSpare frees the snapshots that caches have let go of, which are otherwise kept for the next growth. It counts as
+// an operation of the back end.
+func (p *Pool) FreeSpare() { p.snapshots.freeSpare() }
+
+// Close frees the rest of the pool's own memory, once its caches are empty. It counts as an operation of the back end.
+func (p *Pool) Close() {
+	p.snapshots.freeSpare()
+	p.scratch.freeSpare()
+	if p.zeros != nil {
+		p.zeros.free()
+		p.zeros = nil
+	}
+}
+
+func (p *Pool) isRecurrent() bool { return len(p.layout.States) > 0 }
+
+// initial returns the state before a sequence's first token.
+func (p *Pool) initial() (_ *recurrent, err error) {
+	if p.zeros == nil {
+		p.zeros, err = p.scratch.allocate()
+	}
+	return p.zeros, err
 }
 
 // page is freed when the last cache that holds it lets go.
@@ -74,7 +81,7 @@ func (p *page) free() {
 
 func (p *Pool) newPage() (*page, error) {
 	added := &page{holders: 1}
-	for _, shape := range p.layout {
+	for _, shape := range p.layout.Pages {
 		memory, err := p.allocator.NewPage(shape)
 		if err != nil {
 			added.free()

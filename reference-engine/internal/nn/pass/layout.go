@@ -26,10 +26,11 @@ const Stream Buffer = 0
 type bufferPlan struct {
 	width  int
 	shared bool
+	kept   bool
 }
 
 // NewLayout starts a layout whose residual stream has the given width.
-func NewLayout(width int) *Layout { return &Layout{buffers: []bufferPlan{{width: width}}} }
+func NewLayout(width int) *Layout { return &Layout{buffers: []bufferPlan{{width: width, kept: true}}} }
 
 // Buffer returns scratch memory that may be shared with any other but live, whose values must outlast its writing.
 func (l *Layout) Buffer(width int, live ...Buffer) Buffer {
@@ -40,6 +41,22 @@ func (l *Layout) Buffer(width int, live ...Buffer) Buffer {
 	}
 	return l.add(bufferPlan{width: width, shared: true})
 }
+
+// Kept returns memory of its own, whose values last from one layer to the next.
+func (l *Layout) Kept(width int) Buffer { return l.add(bufferPlan{width: width, kept: true}) }
+
+// Carried lists all that passes from one layer to the next: the Stream, and then the Kept buffers.
+func (l *Layout) Carried() (carried []Buffer) {
+	for index, plan := range l.buffers {
+		if plan.kept {
+			carried = append(carried, Buffer(index))
+		}
+	}
+	return carried
+}
+
+// Width returns the number of values that a buffer has for each token.
+func (l *Layout) Width(b Buffer) int { return l.buffers[b].width }
 
 func (l *Layout) add(plan bufferPlan) Buffer {
 	l.buffers = append(l.buffers, plan)

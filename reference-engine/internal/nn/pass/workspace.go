@@ -76,6 +76,7 @@ func (w *Workspace) Begin(variant Variant, chunks []Chunk, unwanted int) *Pass {
 		if p.tokens = append(p.tokens, chunk.Tokens...); index < unwanted {
 			p.unwantedRows = len(p.tokens)
 		}
+		p.steps = append(p.steps, chunk.Cache.Steps(chunk.Position, len(chunk.Tokens))...)
 		for i, mask := range w.layout.masks {
 			span := chunk.span()
 			span.Pages, span.Window = chunk.Cache.Pages(mask.group), mask.window
