@@ -5,7 +5,6 @@ package device_test
 import (
 	"context"
 	"math"
-	"path/filepath"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -17,11 +16,12 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/gpu"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/gpu/probe"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model/tinymodels"
 )
 
 func tryLoad(weights string, open func() (kernels.Backend, error)) (*model.Model, error) {
 	GinkgoHelper()
-	source, err := checkpoint.Open(filepath.Join("..", "model", "testdata", "tiny", weights))
+	source, err := checkpoint.Open(tinymodels.Path(weights))
 	Expect(err).NotTo(HaveOccurred())
 	defer func() { Expect(source.Close()).To(Succeed()) }()
 	m, err := model.Load(context.Background(), source, model.Options{Open: open})
@@ -85,14 +85,18 @@ var _ = DescribeTableSubtree("The GPU back end gives the CPU's bits", func(find 
 		Expect(device.Compare(find(), probe.Large())).To(Succeed())
 	})
 
-	DescribeTable("in the logits of", func(weights string, promptLength int, modes ...model.Mode) {
+	compareLogits := func(weights string, promptLength int, modes ...model.Mode) {
 		tested, trusted := load(weights, find()), load(weights)
 		for _, mode := range append(modes, model.Mode{}) {
 			got, want := session(tested, mode, promptLength), session(trusted, mode, promptLength)
 			Expect(len(want)).To(BeNumerically(">", 67*promptLength))
 			Expect(slices.Equal(got, want)).To(BeTrue(), "in mode %+v", mode)
 		}
-	},
+	}
+	for _, weights := range tinymodels.Unusual() {
+		It("in the logits of "+weights, func() { compareLogits(weights, 140, model.Mode{Rounding: model.BF16}) })
+	}
+	DescribeTable("in the logits of", compareLogits,
 		Entry("Llama", "llama/model.gguf", 126, model.Mode{Rounding: model.BF16}, model.Mode{Window: 3}),
 		Entry("Llama 3", "llama3/safetensors", 500, model.Mode{Window: 130, Cache: model.CacheF16}),
 		Entry("Qwen2", "qwen2/safetensors", 254, model.Mode{Rounding: model.Int8, Cache: model.CacheQ4}),

@@ -13,6 +13,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model/tinymodels"
 )
 
 var controls = map[string]model.Rounding{"int8": model.Int8, "bf16": model.BF16}
@@ -91,17 +92,22 @@ func expectClose(got, want [][]float32, tolerance float64) {
 	Expect(largest).To(BeNumerically("<", tolerance))
 }
 
-var _ = DescribeTableSubtree("A tiny random model", func(name, weights string) {
+var _ = Describe("A tiny random model has the logprobs that transformers computes", func() {
+	for _, weights := range tinymodels.All() {
+		It("for "+weights, func() {
+			e := readExpected(tinymodels.Expected(weights))
+			expectClose(e.compute(load(tiny(weights), model.Options{}), model.Exact), e["exact"], 1e-4)
+		})
+	}
+})
+
+var _ = DescribeTableSubtree("A tiny dense model", func(name, weights string) {
 	var (
 		m *model.Model
 		e expected
 	)
 	BeforeEach(func() {
 		m, e = load(tiny(name+"/"+weights), model.Options{}), readExpected(tiny(name+"/expected.safetensors"))
-	})
-
-	It("has the logprobs that transformers computes", func() {
-		expectClose(e.compute(m, model.Exact), e["exact"], 1e-4)
 	})
 
 	for control, rounding := range controls {
