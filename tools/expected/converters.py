@@ -30,7 +30,7 @@ def to_gguf(folder: Path, path: Path, **options: Any) -> None:
     conversion, gguf = importlib.import_module("conversion"), importlib.import_module("gguf")
     settings = conversion.ModelBase.load_hparams(folder, False)
     kind = conversion.get_model_class(conversion.get_model_architecture(settings, conversion.ModelType.TEXT))
-    converter = kind(folder, gguf.LlamaFileType.MOSTLY_BF16, path, model_name=path.parent.name, **options)
+    converter = kind(folder, gguf.LlamaFileType.MOSTLY_BF16, path, model_name=path.stem, **options)
     if not (folder / "tokenizer.json").exists():
         converter.set_vocab = converter._set_vocab_none
     converter.write()
