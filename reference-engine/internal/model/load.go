@@ -33,27 +33,33 @@ func weightBytes(slots []nn.Slot) (total int64) {
 }
 
 func loadSlot(ctx context.Context, source *checkpoint.Checkpoint, backend kernels.Backend, s nn.Slot) (err error) {
-	reader := tensorReader{source, s.Tensor, s.PermutedHead}
+	reader := tensorReader{source, s}
 	if s.Matrix != nil {
+		readRows := reader.readRows
+		if s.Transposed {
+			if readRows, err = reader.transpose(); err != nil {
+				return err
+			}
+		}
 		*s.Matrix, err = backend.NewMatrix(kernels.MatrixSource{
-			Type: s.Tensor.Type, Rows: s.Rows, Columns: s.Tensor.Shape[1],
+			Type: s.Type(), Rows: s.Rows, Columns: s.Columns,
 			ReadRows: func(dst []byte, first int) error {
 				if err := ctx.Err(); err != nil {
 					return err
 				}
-				return reader.readRows(dst, s.FirstRow+first)
+				return readRows(dst, first)
 			},
 		})
 		return err
 	}
-	values, err := reader.readVector()
+	values, err := reader.readValues()
 	if err != nil {
 		return err
 	}
-	if values = values[s.FirstRow:][:s.Rows]; s.Values != nil {
+	if s.Values != nil {
 		return s.Values(values)
 	}
-	if *s.Vector, err = backend.NewBuffer(1, len(values)); err != nil {
+	if *s.Vector, err = backend.NewBuffer(s.Rows, s.Columns); err != nil {
 		return err
 	}
 	backend.Upload(*s.Vector, values)
