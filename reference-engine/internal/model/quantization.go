@@ -65,11 +65,11 @@ func (m *Model) quantizedTo(ctx context.Context, to Quantization) (map[kernels.M
 	q := quantizers[to]
 	// Servers keep the embedding and the output layer at a higher precision, and llama.cpp any row of broken blocks.
 	slots := slices.DeleteFunc(slices.Clone(m.network.Slots), func(s nn.Slot) bool {
-		return s.Matrix == nil || !s.InLayer || s.Tensor.Shape[1]%blockLen != 0
+		return s.Matrix == nil || s.Layer == nn.NoLayer || s.Columns%blockLen != 0
 	})
 	var size int64
 	for _, s := range slots {
-		size += int64(s.Rows * s.Tensor.Shape[1] / blockLen * q.stored.BlockBytes())
+		size += int64(s.Rows * s.Columns / blockLen * q.stored.BlockBytes())
 	}
 	if err := m.backend.CheckRoom(fmt.Sprintf("a copy of the weights in %s", to), size); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (m *Model) quantizedTo(ctx context.Context, to Quantization) (map[kernels.M
 
 // quantize reads a matrix back from the back end as it would an embedding, so that the files need not stay open.
 func (m *Model) quantize(ctx context.Context, s nn.Slot, q quantizer) (kernels.Matrix, error) {
-	rows, columns := s.Rows, s.Tensor.Shape[1]
+	rows, columns := s.Rows, s.Columns
 	room, rowBytes := m.workspace.Scratch(columns), columns/blockLen*q.stored.BlockBytes()
 	encoded, values := make([]byte, 0, rows*rowBytes), make([]float32, min(rows, room.Len())*columns)
 	for first := 0; first < rows; first += room.Len() {

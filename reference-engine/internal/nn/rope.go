@@ -156,14 +156,14 @@ func (b *Builder) rotation(r Rope) *pass.Rotation {
 	if err := checkFrequencies(frequencies); err != nil {
 		b.Failf("%w", err)
 	}
-	if b.IsGGUF() && b.hasTensor(ropeDivisors) {
+	if b.IsGGUF() && b.outsideLayers().hasTensor(ropeDivisors) {
 		divide := func(divisors []float32) error {
 			for pair, divisor := range divisors {
 				frequencies[pair] /= divisor
 			}
 			return checkFrequencies(frequencies)
 		}
-		b.network.Slots = append(b.network.Slots, Slot{Name: ropeDivisors, Rows: len(frequencies), shape: []int{len(frequencies)}, Values: divide})
+		b.outsideLayers().values(ropeDivisors, len(frequencies), small{}, divide)
 	}
 	rotation := &pass.Rotation{Base: r.base, Frequencies: frequencies, Amplitude: r.amplitudeAt}
 	b.network.Layout.AddRotation(rotation)
