@@ -4,21 +4,22 @@ import (
 	"math"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
 )
 
 // attentionRows is how many queries share one pass over the keys and values. It is a multiple of every row tile.
 const attentionRows = 48
 
-// attentionScratch holds up to attentionRows queries of one key-value head, and their sums so far.
+// attentionScratch holds a batch of queries of one key-value head, and their sums so far.
 type attentionScratch struct {
-	queries [attentionRows * kernels.MaxHeadSize]float32
-	weights [attentionRows * kernels.PageLen]float32     // scores, then weights, for one page
-	parts   [attentionRows * kernels.MaxHeadSize]float32 // weighted sums of one page's values
-	totals  [attentionRows * kernels.MaxHeadSize]float32 // the same over all pages so far
-	part    [attentionRows]softmaxSum
-	total   [attentionRows]softmaxSum
-	visible [attentionRows]stretch
-	path    [2 * kernels.PageLen * kernels.MaxHeadSize]float32 // a head's page as one node of a tree sees it
+	queries [gatheredRows * kernels.MaxHeadSize]float32
+	weights [gatheredRows * kernels.PageLen]float32     // scores, then weights, for one page
+	parts   [gatheredRows * kernels.MaxHeadSize]float32 // weighted sums of one page's values
+	totals  [gatheredRows * kernels.MaxHeadSize]float32 // the same over all pages so far
+	part    [gatheredRows]softmaxSum
+	total   [gatheredRows]softmaxSum
+	visible [gatheredRows]stretch
+	path    [2 * kernels.PageLen * kernels.MaxHeadSize]float32 // a head's page, gathered or as one node of a tree sees it
 }
 
 // stretch is the range [from, to).
@@ -37,35 +38,66 @@ type attention struct {
 	scale        float32 // takes a score to a power of two
 	span         kernels.Span
 	headSize     int
-	paddedSize   int
-	group        int // query heads per key-value head
+	valueSize    int
+	paddedSize   int       // of a value
+	group        int       // query heads per key-value head
+	gathers      bool      // the pages are KeysOnly
+	sinks        []float32 // may be nil
 }
 
-func (b *backend) Attend(out, queries kernels.Buffer, layer int, scale float64, spans []kernels.Span) {
+func (b *backend) Attend(out, queries kernels.Buffer, layer int, softmax kernels.Softmax, spans []kernels.Span) {
 	first := 0
 	for _, span := range spans {
 		shape := span.Pages[0].(*page)
+		heads := queries.Width() / shape.HeadSize
 		a := attention{
-			routines: b.routines, layer: layer, scale: float32(math.Log2E * scale), span: span,
+			routines: b.routines, layer: layer, scale: float32(math.Log2E * softmax.Scale), span: span,
 			out:      own(out.Rows(first, first+span.Rows)),
 			queries:  own(queries.Rows(first, first+span.Rows)),
-			headSize: shape.HeadSize, paddedSize: shape.paddedHeadSize(),
-			group: queries.Width() / shape.HeadSize / shape.Heads,
+			headSize: shape.HeadSize, valueSize: out.Width() / heads, paddedSize: roundUp(out.Width()/heads, panelWidth),
+			group: heads / shape.Heads, gathers: shape.KeysOnly,
 		}
-		count := span.Rows * a.group
-		batches := divideUp(count, attentionRows)
-		b.run(2*span.Rows*queries.Width()*(span.Position+span.Rows), shape.Heads*batches, func(task, thread int) {
+		if softmax.Sinks != nil {
+			a.sinks = own(softmax.Sinks).row(0)
+		}
+		batches := a.batches()
+		b.run(2*span.Rows*queries.Width()*(span.Position+span.Rows), shape.Heads*len(batches), func(task, thread int) {
 			// Later queries see more keys, so they go first and the short tasks fill in at the end.
-			from := (batches - 1 - task%batches) * attentionRows
-			a.attend(&b.scratch[thread], task/batches, from, min(attentionRows, count-from))
+			batch := batches[len(batches)-1-task%len(batches)]
+			a.attend(&b.scratch[thread], task/len(batches), batch.from, batch.to-batch.from)
 		})
 		first += span.Rows
 	}
 }
 
-// locate returns the part of a buffer that belongs to a query.
-func (a *attention) locate(in *buffer, head, query int) []float32 {
-	return in.row(query / a.group)[(head*a.group+query%a.group)*a.headSize:][:a.headSize]
+// batches divides the queries of a key-value head among tasks.
+func (a *attention) batches() []stretch {
+	if a.gathers {
+		return a.gatheredBatches()
+	}
+	return appendBatches(nil, stretch{0, a.span.Rows * a.group}, attentionRows)
+}
+
+func appendBatches(batches []stretch, queries stretch, size int) []stretch {
+	for from := queries.from; from < queries.to; from += size {
+		batches = append(batches, stretch{from, min(from+size, queries.to)})
+	}
+	return batches
+}
+
+// locate returns the part of a buffer, with heads of the given size, that belongs to a query.
+func (a *attention) locate(in *buffer, size, head, query int) []float32 {
+	return in.row(query / a.group)[(head*a.group+query%a.group)*size:][:size]
+}
+
+// sink returns a query's sum before its first page.
+func (a *attention) sink(head, query int) softmaxSum {
+	if a.sinks == nil {
+		return softmaxSum{exponent: float32(math.Inf(-1))}
+	}
+	logit := a.sinks[head*a.group+query%a.group]
+	exponent := float32(math.RoundToEven(float64(logit * math.Log2E)))
+	return softmaxSum{exponent, exp2(stablemath.FMA(logit, math.Log2E, -exponent))}
 }
 
 // attend computes queries [from, from+rows) of one key-value head.
@@ -73,17 +105,22 @@ func (a *attention) attend(thread *scratch, head, from, rows int) {
 	s := &thread.attention
 	all := stretch{from: math.MaxInt}
 	for row := range rows {
-		copy(s.queries[row*a.headSize:], a.locate(a.queries, head, from+row))
+		copy(s.queries[row*a.headSize:], a.locate(a.queries, a.headSize, head, from+row))
 		s.visible[row].from, s.visible[row].to = a.span.Visible((from + row) / a.group)
+		s.visible[row].to -= a.span.Skipped((from + row) / a.group)
 		all = stretch{min(all.from, s.visible[row].from), max(all.to, s.visible[row].to)}
-		s.total[row] = softmaxSum{exponent: float32(math.Inf(-1))}
+		s.total[row] = a.sink(head, from+row)
 	}
 	clear(s.totals[:rows*a.paddedSize])
 
 	for start := all.from - all.from%kernels.PageLen; start < all.to; start += kernels.PageLen {
-		if end := min(start+kernels.PageLen, all.to); end <= a.span.TreeStart() {
+		switch end := min(start+kernels.PageLen, all.to); {
+		case a.gathers:
+			gathered := a.gather(s, (from+rows-1)/a.group, stretch{start, end})
+			a.sumPage(thread, gathered, gathered, stretch{start, end}, stretch{0, rows})
+		case end <= a.span.TreeStart():
 			a.sumPage(thread, a.page(head, start), a.page(head, min(end, all.to-1)), stretch{start, end}, stretch{0, rows})
-		} else {
+		default:
 			a.sumTreePage(thread, head, start, from, rows)
 		}
 		for row := range rows {
@@ -94,8 +131,8 @@ func (a *attention) attend(thread *scratch, head, from, rows int) {
 	}
 
 	for row := range rows {
-		out := a.locate(a.out, head, from+row)
-		for i, total := range s.totals[row*a.paddedSize:][:a.headSize] {
+		out := a.locate(a.out, a.valueSize, head, from+row)
+		for i, total := range s.totals[row*a.paddedSize:][:a.valueSize] {
 			out[i] = total / s.total[row].sum
 		}
 	}
@@ -154,7 +191,7 @@ func (a *attention) sumPage(thread *scratch, p, next headPage, positions, querie
 		s.part[row].exponent, s.part[row].sum = a.routines.weigh(scores, a.scale)
 	}
 
-	for element := 0; element < a.headSize; element += panelWidth {
+	for element := 0; element < a.valueSize; element += panelWidth {
 		a.routines.multiply(product{
 			rows: rows, depth: slots,
 			left: weights, panel: p.values(element), upcoming: next.values(element).values,

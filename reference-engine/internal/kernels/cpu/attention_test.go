@@ -15,12 +15,21 @@ type text struct {
 	length, heads, keyHeads, size int
 	queries, keys, values         []float32
 	window                        int
+	sinks                         []float32
+}
+
+func (t text) softmax(r *rig) kernels.Softmax {
+	softmax := kernels.Softmax{Scale: 1 / math.Sqrt(float64(t.size))}
+	if t.sinks != nil {
+		softmax.Sinks = r.holding(t.sinks, t.heads)
+	}
+	return softmax
 }
 
 func (r *rig) text(length, heads, keyHeads, size int, deviation float64) text {
 	return text{
 		length, heads, keyHeads, size,
-		r.normal(length*heads*size, deviation), r.normal(length*keyHeads*size, 1), r.normal(length*keyHeads*size, 1), 0,
+		r.normal(length*heads*size, deviation), r.normal(length*keyHeads*size, 1), r.normal(length*keyHeads*size, 1), 0, nil,
 	}
 }
 
@@ -38,6 +47,9 @@ func (t text) textbook() []float64 {
 			scores[key] = math.Inf(-1)
 		}
 		largest, sum := slices.Max(scores), 0.0
+		if t.sinks != nil {
+			sum = math.Exp(float64(t.sinks[query%t.heads]) - largest/math.Sqrt(float64(t.size)))
+		}
 		for key, score := range scores {
 			scores[key] = math.Exp((score - largest) / math.Sqrt(float64(t.size)))
 			sum += scores[key]
@@ -73,7 +85,7 @@ func (r *rig) attend(t text, step int) []float32 {
 		to := min(from+step, t.length)
 		spans := []kernels.Span{{Pages: pages, Position: from, Rows: to - from, Window: t.window}}
 		r.Store(keys.Rows(from, to), values.Rows(from, to), 1, spans)
-		r.Attend(out.Rows(from, to), queries.Rows(from, to), 1, 1/math.Sqrt(float64(t.size)), spans)
+		r.Attend(out.Rows(from, to), queries.Rows(from, to), 1, t.softmax(r), spans)
 	}
 	return r.read(out)
 }
@@ -103,12 +115,20 @@ var _ = describeEachSet("Attention", func(r *rig) {
 		expectEach(r.attend(t, 1), whole, sameBits)
 	}, EntryDescription("of %d"), Entry(nil, 1), Entry(nil, 20), Entry(nil, 128), Entry(nil, 150))
 
+	It("gives each head's sink its share of the weights", func() {
+		t := r.text(140, 6, 2, 8, 1)
+		t.sinks, t.window = []float32{-80, -2, 0, 1.5, 6, 80}, 130
+		whole := newRig("portable", 1).attend(t, t.length)
+		expectEach(whole, t.textbook(), within(0, 3e-6))
+		expectEach(r.attend(t, 9), whole, sameBits)
+	})
+
 	It("keeps the sequences of one batch apart", func() {
 		a, b := r.text(20, 4, 2, 8, 1), r.text(33, 4, 2, 8, 1)
 		spans := []kernels.Span{{Pages: r.pages(a), Rows: a.length}, {Pages: r.pages(b), Rows: b.length}}
 		out := r.empty(a.length+b.length, 32)
 		r.Store(r.holding(slices.Concat(a.keys, b.keys), 16), r.holding(slices.Concat(a.values, b.values), 16), 0, spans)
-		r.Attend(out, r.holding(slices.Concat(a.queries, b.queries), 32), 0, 1/math.Sqrt(8), spans)
+		r.Attend(out, r.holding(slices.Concat(a.queries, b.queries), 32), 0, a.softmax(r), spans)
 		expectEach(r.read(out), slices.Concat(r.attend(a, 99), r.attend(b, 99)), sameBits)
 	})
 

@@ -3,7 +3,8 @@ package cpu
 import "github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 
 // page stores keys and values as the strips that multiply reads. For each layer and head it holds the keys,
-// [PageLen/16][HeadSize][16], and then the values, [paddedHeadSize/16][PageLen][16].
+// [PageLen/16][HeadSize][16], and then the values, [paddedHeadSize/16][PageLen][16]. A layer that is
+// KeysOnly is [PageLen][HeadSize], from which attention gathers the keys that it sees.
 type page struct {
 	*region
 	kernels.PageShape
@@ -28,7 +29,15 @@ func (*backend) CopyPage(dst, src kernels.Page) { copy(dst.(*page).floats, src.(
 
 func (p *page) paddedHeadSize() int { return roundUp(p.HeadSize, panelWidth) }
 
+// key is for a page that is KeysOnly.
+func (p *page) key(layer, slot int) []float32 {
+	return p.floats[p.headOffset(layer, 0)+slot*p.HeadSize:][:p.HeadSize]
+}
+
 func (p *page) headOffset(layer, head int) int {
+	if p.KeysOnly {
+		return layer * p.HeadSize * kernels.PageLen
+	}
 	return (layer*p.Heads + head) * (p.HeadSize + p.paddedHeadSize()) * kernels.PageLen
 }
 
@@ -68,6 +77,10 @@ func (h headPage) copySlot(to int, src headPage, from int) {
 func (*backend) CopySlot(pages []kernels.Page, to, from int) {
 	dst, src := pages[to/kernels.PageLen].(*page), pages[from/kernels.PageLen].(*page)
 	for layer := range dst.Layers {
+		if dst.KeysOnly {
+			copy(dst.key(layer, to%kernels.PageLen), src.key(layer, from%kernels.PageLen))
+			continue
+		}
 		for head := range dst.Heads {
 			dst.head(layer, head).copySlot(to%kernels.PageLen, src.head(layer, head), from%kernels.PageLen)
 		}
@@ -88,15 +101,25 @@ func (b *backend) Store(keys, values kernels.Buffer, layer int, spans []kernels.
 }
 
 func (p *page) store(layer, slot int, keys, values []float32) {
+	if p.KeysOnly {
+		copy(p.key(layer, slot), keys)
+		return
+	}
 	for head := range p.Heads {
-		h := p.head(layer, head)
-		column := h.keys(slot).values[slot%stripWidth:]
-		for element, key := range keys[head*p.HeadSize:][:p.HeadSize] {
-			column[element*stripWidth] = key
-		}
-		value := values[head*p.HeadSize:][:p.HeadSize]
-		for element := 0; element < p.HeadSize; element += stripWidth {
-			copy(h.values(element).values[slot*stripWidth:][:stripWidth], value[element:])
-		}
+		p.head(layer, head).store(slot, keys[head*p.HeadSize:][:p.HeadSize], values[head*p.HeadSize:][:p.HeadSize])
+	}
+}
+
+func (h headPage) store(slot int, key, value []float32) {
+	h.storeKey(slot, key)
+	for element := 0; element < len(value); element += stripWidth {
+		copy(h.values(element).values[slot*stripWidth:][:stripWidth], value[element:])
+	}
+}
+
+func (h headPage) storeKey(slot int, key []float32) {
+	strip := h.keys(slot).values[slot%stripWidth:]
+	for element, x := range key {
+		strip[element*stripWidth] = x
 	}
 }

@@ -12,7 +12,9 @@ import (
 const tiledQueriesFrom = 8
 
 // job is Job in source/attention.cl.
-type job struct{ row, rows, position, window, pages, treeStart, path int }
+type job struct{ row, rows, position, window, pages, treeStart, path, skipped, chosen int }
+
+const jobWords = 9
 
 // attentionPlan divides a batch into jobs.
 type attentionPlan struct {
@@ -20,24 +22,35 @@ type attentionPlan struct {
 	tiles, singles []job
 }
 
-func (p *attentionPlan) add(span kernels.Span, firstRow int) {
+func planAttention(spans []kernels.Span, tiled bool) (plan attentionPlan) {
+	row := 0
+	for _, span := range spans {
+		plan.add(span, row, tiled)
+		row += span.Rows
+	}
+	return plan
+}
+
+func (p *attentionPlan) add(span kernels.Span, firstRow int, tiled bool) {
 	base := job{window: cmp.Or(span.Window, math.MaxInt32), pages: len(p.words), treeStart: span.TreeStart()}
 	for _, held := range span.Pages {
 		p.words = appendWords(p.words, held.(*page).number)
 	}
 	chain := span.Rows - len(span.Parents)
+	for chain > 0 && span.Skipped(chain-1) > 0 {
+		chain--
+	}
 	for row := 0; row < span.Rows; {
 		j := base
 		j.row, j.rows, j.position = firstRow+row, 1, span.PositionOf(row)
-		if chain-row >= tiledQueriesFrom {
+		if tiled && chain-row >= tiledQueriesFrom {
 			j.rows = min(queryTile, chain-row)
 			p.tiles = append(p.tiles, j)
 		} else {
-			j.path = len(p.words)
-			for node := row - chain; node >= 0; node = span.Parents[node] {
-				p.words = appendWords(p.words, j.treeStart+node)
+			j.path, p.words = len(p.words), appendWords(p.words, span.Path(row)...)
+			if j.skipped = span.Skipped(row); j.skipped > 0 {
+				j.chosen = span.Selection.Pools.Rows(row, row+1).(*buffer).start
 			}
-			slices.Reverse(p.words[j.path:])
 			p.singles = append(p.singles, j)
 		}
 		row += j.rows
@@ -49,21 +62,31 @@ func (p *attentionPlan) write(jobs []job) int {
 	offset := len(p.words)
 	slices.SortStableFunc(jobs, func(a, b job) int { return b.position - a.position })
 	for _, j := range jobs {
-		p.words = appendWords(p.words, j.row, j.rows, j.position, j.window, j.pages, j.treeStart, j.path)
+		p.words = appendWords(p.words, j.row, j.rows, j.position, j.window, j.pages, j.treeStart, j.path, j.skipped, j.chosen)
 	}
 	return offset
 }
 
-func (b *backend) Attend(out, queries kernels.Buffer, layer int, scale float64, spans []kernels.Span) {
-	var plan attentionPlan
-	row := 0
-	for _, span := range spans {
-		plan.add(span, row)
-		row += span.Rows
-	}
+func (b *backend) Attend(out, queries kernels.Buffer, layer int, softmax kernels.Softmax, spans []kernels.Span) {
+	plan := planAttention(spans, true)
 	tiles, singles := plan.write(plan.tiles), plan.write(plan.singles)
 	jobs, cache := b.send(&b.jobs, plan.words), spans[0].Pages[0].(*page).layer(layer)
-	heads, factor := queries.Width()/cache.HeadSize, float32(math.Log2E*scale)
-	b.launch("attend_tile", Grid{heads, len(plan.tiles), kernels.PageLen}, out, queries, cache, jobs, tiles, heads/cache.Heads, factor)
-	b.launch("attend_row", Grid{heads, len(plan.singles), kernels.PageLen}, out, queries, cache, jobs, singles, heads/cache.Heads, factor)
+	heads := queries.Width() / cache.HeadSize
+
+	// The kernels need some buffer in the place of one that is missing.
+	sinks, hasSinks := queries, 0
+	if softmax.Sinks != nil {
+		sinks, hasSinks = softmax.Sinks, 1
+	}
+	selection := cmp.Or(spans[0].Selection, &kernels.Selection{PoolLen: 1, Pools: queries})
+	common := []any{
+		out, queries, cache, selection.Pools.(*buffer).memory, selection.Pools.Width(), selection.PoolLen,
+		sinks, hasSinks, heads / cache.Heads, out.Width() / heads, float32(math.Log2E * softmax.Scale), jobs,
+	}
+	b.launch("attend_tile", Grid{heads, len(plan.tiles), kernels.PageLen}, append(common, tiles, 0)...)
+	if cache.KeysOnly && min(heads, len(plan.singles)) >= tiledQueriesFrom {
+		b.launch("attend_tile", Grid{divideUp(heads, queryTile), len(plan.singles), kernels.PageLen}, append(common, singles, 1)...)
+	} else {
+		b.launch("attend_row", Grid{heads, len(plan.singles), kernels.PageLen}, append(common, singles)...)
+	}
 }

@@ -28,7 +28,7 @@ type page struct {
 	number int
 }
 
-func (c *cache) slotBytes() int { return 2 * c.Heads * roundUp(c.HeadSize, 4) * 4 }
+func (c *cache) slotBytes() int { return c.SlotValues() / c.HeadSize * roundUp(c.HeadSize, 4) * 4 }
 
 func (c *cache) pageBytes() int { return kernels.PageLen * c.slotBytes() }
 

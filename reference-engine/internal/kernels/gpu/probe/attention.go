@@ -11,6 +11,7 @@ import (
 type attentionCase struct {
 	heads, group, headSize int
 	spans                  []kernels.Span // without their pages
+	sinks                  bool
 }
 
 // tree returns a chain of rows, followed by nodes that branch.
@@ -28,18 +29,19 @@ func windowed(window int, span kernels.Span) kernels.Span {
 }
 
 func attentionProbes() (probes []Probe) {
-	for _, headSize := range []int{2, 20, 64, 130, kernels.MaxHeadSize} {
-		probes = append(probes, attention(attentionCase{2, 3, headSize, []kernels.Span{{Position: 200, Rows: 67}, {Rows: 1}}}))
+	for _, headSize := range []int{2, 20, 64, 130, 256} {
+		probes = append(probes, attention(attentionCase{2, 3, headSize, []kernels.Span{{Position: 200, Rows: 67}, {Rows: 1}}, headSize == 64}))
 	}
+	probes = append(probes, attention(attentionCase{1, 2, 512, []kernels.Span{{Position: 125, Rows: 9}, {Position: 130, Rows: 1}}, false}))
 	for _, spans := range [][]kernels.Span{
 		{{Rows: 300}},
 		{{Position: 127, Rows: 1}, {Position: 128, Rows: 1}, {Position: 64, Rows: 64}, {Position: 700, Rows: 20}},
 		{{Position: 250, Rows: 150, Window: 1}, {Position: 300, Rows: 100, Window: 48}, {Position: 500, Rows: 3, Window: 200}},
 		{tree(0, 0, 9), tree(110, 10, 64), windowed(4, tree(250, 1, 30))},
 	} {
-		probes = append(probes, attention(attentionCase{1, 2, 32, spans}))
+		probes = append(probes, attention(attentionCase{1, 2, 32, spans, false}), attention(attentionCase{1, 2, 6, spans, true}))
 	}
-	return probes
+	return append(probes, latentProbes()...)
 }
 
 func attention(c attentionCase) Probe {
@@ -54,14 +56,22 @@ func attention(c attentionCase) Probe {
 		}
 		b.Store(b.noisy(rows, width, 4), b.noisy(rows, width, 1), layer, spans)
 		out := b.spoiled(rows, width*c.group)
-		b.Attend(out, b.noisy(rows, width*c.group, 4), layer, 0.9/math.Sqrt(float64(c.headSize)), spans)
-		b.record(out)
-		for _, span := range spans {
-			for _, page := range span.Pages {
-				page.Free()
-			}
+		softmax := kernels.Softmax{Scale: 0.9 / math.Sqrt(float64(c.headSize))}
+		if c.sinks {
+			softmax.Sinks = b.noisy(1, c.heads*c.group, 20)
 		}
+		b.Attend(out, b.noisy(rows, width*c.group, 4), layer, softmax, spans)
+		b.record(out)
+		freePages(spans)
 	}}
+}
+
+func freePages(spans []kernels.Span) {
+	for _, span := range spans {
+		for _, page := range span.Pages {
+			page.Free()
+		}
+	}
 }
 
 // sequence returns pages with so many slots of noise, and NaN after them. Some have been copied.
@@ -72,7 +82,12 @@ func (b *bench) sequence(shape kernels.PageShape, layer, length int) (pages []ke
 	width := shape.Heads * shape.HeadSize
 	stale := b.spoiled(len(pages)*kernels.PageLen-length+1, width)
 	b.Store(stale, stale, layer, []kernels.Span{{Pages: pages, Position: length - 1, Rows: stale.Len()}})
-	b.Store(b.noisy(length, width, 4), b.noisy(length, width, 1), layer, []kernels.Span{{Pages: pages, Rows: length}})
+	keys := b.noisy(length, width, 4)
+	values := keys
+	if !shape.KeysOnly {
+		values = b.noisy(length, width, 1)
+	}
+	b.Store(keys, values, layer, []kernels.Span{{Pages: pages, Rows: length}})
 
 	copied := must(b.NewPage(shape))
 	b.CopyPage(copied, pages[0])
