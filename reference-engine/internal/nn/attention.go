@@ -48,7 +48,7 @@ func (b *Builder) Attention(options Attention) Residual {
 
 		rotated := storage{bias: options.InputBias}
 		if options.Permuted && b.IsGGUF() {
-			rotated.permutedHead = b.HeadSize
+			rotated.row = pairedNeighbours(b.HeadSize, 0, b.HeadSize)
 		}
 		a.query = b.projection(Name{"self_attn.q_proj", "attn_q"}, querySize, b.HiddenSize, rotated, in)
 		a.key = b.projection(Name{"self_attn.k_proj", "attn_k"}, keySize, b.HiddenSize, rotated, in)
