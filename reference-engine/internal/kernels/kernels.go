@@ -22,8 +22,8 @@ const (
 	Lanes = 16
 )
 
-// MaxHeadSize keeps the product of a query and a key within one chain.
-const MaxHeadSize = SumBlock
+// MaxHeadSize bounds the working memory of Attend. It is the size of DeepSeek's latent key.
+const MaxHeadSize = 576
 
 // ErrBackend marks failures of the machine, such as a missing instruction set or too little memory.
 var ErrBackend = errors.New("the back end cannot run")
@@ -75,8 +75,8 @@ type Backend interface {
 	// Attend lets each row of queries attend to the positions that its span lets it see. Each PageLen positions are
 	// summed by themselves, relative to a power of two near their largest weight, and those sums are merged in order.
 	// The order is that of positions, not of slots, so a node of a tree gets the bits that it would get in a chain.
-	// Each product of a query and a key is multiplied by scale.
-	Attend(out, queries Buffer, layer int, scale float64, spans []Span)
+	Attend(out, queries Buffer, layer int, softmax Softmax, spans []Span)
+	Indexer
 	// Gate sets gate to SiLU(gate) × up.
 	Gate(gate, up Buffer)
 	// Add adds src to dst.
@@ -122,6 +122,9 @@ type Page interface {
 // PageShape describes what a Page holds per position.
 type PageShape struct {
 	Layers, Heads, HeadSize int
+	// KeysOnly pages have one head, and Store is given their keys twice. Attend takes as a value the start of the key, as
+	// much of it as its output has room for. Only they can have a Selection.
+	KeysOnly bool
 }
 
 // Format is a precision that Round can imitate.

@@ -23,6 +23,9 @@ type backend struct {
 	widened, answers Memory
 
 	tokens, places, jobs, questions table
+
+	indexerJobs table
+	indexScores Memory
 }
 
 // New starts a back end on a device, without checking its results.
@@ -126,7 +129,7 @@ func pack(arguments []Argument, values ...any) []Argument {
 		case *matrix:
 			arguments = pack(arguments, v.memory, typeNumber(v.stored), v.rowWords, v.outputs, v.inputs)
 		case layerCache:
-			arguments = pack(arguments, v.memory, v.Heads, v.HeadSize)
+			arguments = pack(arguments, v.memory, v.Heads, v.SlotValues()/v.HeadSize-v.Heads, v.HeadSize)
 		default:
 			panic(fmt.Sprintf("a kernel cannot take a %T", value))
 		}

@@ -124,7 +124,7 @@ func (p *Pass) Attend(out, query Buffer, c Cache, scale float64) {
 	p.hadamard(p.buffers[query], keySize)
 	p.round(p.buffers[query], p.variant.Precision.Query)
 	scale *= float64(cmp.Or(p.variant.Settings.AttentionScale, 1))
-	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, scale, p.spans[c.mask])
+	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, kernels.Softmax{Scale: scale}, p.spans[c.mask])
 	p.hadamard(p.buffers[out], valueSize)
 }
 

@@ -24,9 +24,9 @@ func (p Precision) inputFor(weights kernels.Matrix) kernels.Format {
 
 // hadamardSizes returns the runs of keys and of values that are transformed, or 0 for none.
 func (p Precision) hadamardSizes(headSize int) (key, value int) {
-	const unit = 64
+	const unit, longest = 64, 256
 	if !p.Hadamard || headSize%unit != 0 {
 		return 0, 0
 	}
-	return headSize & -headSize, unit // the largest power of two that divides it
+	return min(headSize&-headSize, longest), unit // the largest power of two that divides it
 }

@@ -42,7 +42,7 @@ func attending(backend kernels.Backend, tokens int) (workload, error) {
 	})
 	return func() float64 {
 		eachBatch(func(rows, layer int, spans []kernels.Span) {
-			backend.Attend(out.Rows(0, rows), queries.Rows(0, rows), layer, 1/math.Sqrt(headSize), spans)
+			backend.Attend(out.Rows(0, rows), queries.Rows(0, rows), layer, kernels.Softmax{Scale: 1 / math.Sqrt(headSize)}, spans)
 		})
 		// Each element of a query meets each visible key and value, in a multiplication and an addition.
 		pairs := float64(tokens) * float64(tokens+1) / 2

@@ -22,7 +22,8 @@ type Probe struct {
 func Quick() []Probe {
 	return slices.Concat(rowProbes(3, 300), weightProbes(), []Probe{
 		linear(quant.BF16, 35, 37, 267),
-		attention(attentionCase{heads: 1, group: 1, headSize: 6, spans: []kernels.Span{{Position: 123, Rows: 9}, tree(126, 1, 5)}}),
+		attention(attentionCase{heads: 1, group: 1, headSize: 6, spans: []kernels.Span{{Position: 123, Rows: 9}, tree(126, 1, 5)}, sinks: true}),
+		quickLatent(),
 		summary(3, 300, 5),
 	})
 }
