@@ -26,10 +26,24 @@ func (b *backend) Normalize(out, in, weight kernels.Buffer, epsilon float32) {
 	b.eachRow(from, func(row int) {
 		for start := 0; start < from.width; start += len(weights) {
 			run := from.row(row)[start:][:len(weights)]
-			meanSquare := b.routines.sumSquares(run) / float32(len(run))
-			b.routines.rescale(to.row(row)[start:], run, weights, 1/float32(math.Sqrt(float64(meanSquare+epsilon))))
+			b.routines.rescale(to.row(row)[start:], run, weights, b.inverseRMS(run, epsilon))
 		}
 	})
+}
+
+func (b *backend) NormalizeBare(out, in kernels.Buffer, size int, epsilon float32) {
+	to, from := own(out), own(in)
+	b.eachRow(from, func(row int) {
+		for start := 0; start < from.width; start += size {
+			run := from.row(row)[start:][:size]
+			scaleRun(to.row(row)[start:], run, b.inverseRMS(run, epsilon))
+		}
+	})
+}
+
+func (b *backend) inverseRMS(run []float32, epsilon float32) float32 {
+	meanSquare := b.routines.sumSquares(run) / float32(len(run))
+	return 1 / float32(math.Sqrt(float64(meanSquare+epsilon)))
 }
 
 // laneSum holds the running sums of a lane sum (see kernels.Lanes).
@@ -44,13 +58,13 @@ func (s *laneSum) total() float32 {
 	return s[0]
 }
 
-func (b *backend) Rotate(x, angles kernels.Buffer) {
+func (b *backend) Rotate(x, angles kernels.Buffer, headSize, offset int) {
 	heads, table := own(x), own(angles)
 	half := table.width / 2
 	b.eachRow(heads, func(row int) {
 		cosines, sines := table.row(row)[:half], table.row(row)[half:][:half]
-		for head := heads.row(row); len(head) > 0; head = head[table.width:] {
-			b.routines.rotate(head[:half], head[half:][:half], cosines, sines)
+		for head := heads.row(row); len(head) > 0; head = head[headSize:] {
+			b.routines.rotate(head[offset:][:half], head[offset+half:][:half], cosines, sines)
 		}
 	})
 }
@@ -73,12 +87,6 @@ func (b *backend) Hadamard(x kernels.Buffer, size int) {
 	})
 }
 
-func (b *backend) Gate(gate, up kernels.Buffer) {
-	gates, ups := own(gate), own(up)
-	padded := roundUp(gates.width, stripWidth)
-	b.eachRow(gates, func(row int) { b.routines.gate(gates.row(row)[:padded], ups.row(row)[:padded]) })
-}
-
 func (b *backend) Add(dst, src kernels.Buffer) {
 	to, from := own(dst), own(src)
 	padded := roundUp(to.width, stripWidth)
@@ -87,10 +95,5 @@ func (b *backend) Add(dst, src kernels.Buffer) {
 
 func (b *backend) Scale(x kernels.Buffer, factor float32) {
 	rows := own(x)
-	b.eachRow(rows, func(row int) {
-		values := rows.row(row)
-		for i := range values {
-			values[i] *= factor
-		}
-	})
+	b.eachRow(rows, func(row int) { scaleRun(rows.row(row), rows.row(row), factor) })
 }

@@ -17,7 +17,7 @@ var _ = describeEachSet("An operation on rows", func(r *rig) {
 		ups := r.normal(len(gates), 1)
 		run := func(r *rig) []float32 {
 			out := r.holding(gates, 1001)
-			r.Gate(out, r.holding(ups, 1001))
+			r.Gate(out, r.holding(ups, 1001), kernels.Activation{})
 			return r.read(out)
 		}
 		want := make([]float64, len(gates))
@@ -26,6 +26,54 @@ var _ = describeEachSet("An operation on rows", func(r *rig) {
 		}
 		expectEach(run(r), want, within(3e-6, 1e-16))
 		expectEach(run(r), run(newRig("portable", 1)), sameBits)
+	})
+
+	DescribeTable("gates", func(activation kernels.Activation, exact func(x, up float64) float64) {
+		gates, ups := r.normal(3*1001, 4), r.normal(3*1001, 4)
+		out, want := r.holding(gates, 1001), make([]float64, len(gates))
+		r.Gate(out, r.holding(ups, 1001), activation)
+		for i, x := range gates {
+			want[i] = exact(float64(x), float64(ups[i]))
+		}
+		expectEach(r.read(out), want, within(3e-6, 1e-7))
+	},
+		Entry("by GELU", kernels.Activation{Curve: kernels.GELU}, func(x, up float64) float64 {
+			return x / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) * up
+		}),
+		Entry("by the sigmoid", kernels.Activation{Curve: kernels.Sigmoid}, func(x, up float64) float64 { return up / (1 + math.Exp(-x)) }),
+		Entry("as gpt-oss does", kernels.Activation{Limit: 7, Slope: 1.702, UpOffset: 1}, func(x, up float64) float64 {
+			return min(x, 7) / (1 + math.Exp(-1.702*min(x, 7))) * (max(-7, min(up, 7)) + 1)
+		}),
+	)
+
+	It("caps softly", func() {
+		values := append(r.normal(2*1200-3, 40), 0, 1e30, -1e30)
+		out, want := r.holding(values, 1200), make([]float64, len(values))
+		r.SoftCap(out, 30)
+		for i, x := range values {
+			want[i] = 30 * math.Tanh(float64(x)/30)
+		}
+		expectEach(r.read(out), want, within(3e-7, 6e-6))
+	})
+
+	It("copies, repeats and clears runs of columns", func() {
+		out := r.holding(slices.Repeat([]float32{9}, 12), 12)
+		r.Copy(out, r.holding([]float32{1, 2, 3, 4, 5, 6}, 6), kernels.Runs{Count: 4, Len: 2, From: 1, FromStep: 3, To: 1, ToStep: 3, Repeat: 2})
+		r.Copy(out, nil, kernels.Runs{Len: 1, To: 3})
+		Expect(r.read(out)).To(Equal([]float32{9, 2, 3, 0, 2, 3, 9, 5, 6, 9, 5, 6}))
+	})
+
+	It("multiplies by a vector, and by each row's own factors", func() {
+		values := r.holding(slices.Repeat([]float32{1}, 8), 4)
+		r.MultiplyColumns(values, r.holding([]float32{1, 10}, 2))
+		r.MultiplyRows(values, r.holding([]float32{2, 3, 4, 5}, 2))
+		Expect(r.read(values)).To(Equal([]float32{2, 20, 3, 30, 4, 40, 5, 50}))
+	})
+
+	It("rotates part of each head", func() {
+		heads := r.holding([]float32{1, 2, 3, 4, 5, 6}, 6)
+		r.Rotate(heads, r.holding([]float32{0, 1}, 2), 3, 1)
+		Expect(r.read(heads)).To(Equal([]float32{1, -3, 2, 4, -6, 5}))
 	})
 
 	It("adds", func() {
@@ -48,11 +96,13 @@ var _ = describeEachSet("An operation on rows", func(r *rig) {
 		values := r.holding([]float32{1, -5, 0, 0}, 4)
 		r.Normalize(values, values, r.holding([]float32{2, 4}, 2), 3) // sqrt((1+25)/2 + 3) = 4
 		Expect(r.read(values)).To(Equal([]float32{0.5, -5, 0, 0}))
+		r.NormalizeBare(values, r.holding([]float32{1, -5, 0, 0}, 4), 2, 3)
+		Expect(r.read(values)).To(Equal([]float32{0.25, -1.25, 0, 0}))
 	})
 
 	It("rotates element i of each head with element i + size/2", func() {
 		heads := r.holding([]float32{1, 2, 3, 4, 5, 6, 7, 8}, 8)
-		r.Rotate(heads, r.holding([]float32{0, -1, 1, 0}, 4)) // a quarter turn and a half turn
+		r.Rotate(heads, r.holding([]float32{0, -1, 1, 0}, 4), 4, 0) // a quarter turn and a half turn
 		Expect(r.read(heads)).To(Equal([]float32{-3, -2, 1, -4, -7, -6, 5, -8}))
 	})
 
@@ -61,7 +111,7 @@ var _ = describeEachSet("An operation on rows", func(r *rig) {
 		run := func(r *rig) []float32 {
 			heads := r.holding(values, 3*head)
 			r.Normalize(heads, heads, r.holding(weights, head), 1e-5)
-			r.Rotate(heads, r.holding(angles, head))
+			r.Rotate(heads, r.holding(angles, head), head, 0)
 			return r.read(heads)
 		}
 		expectEach(run(r), run(newRig("portable", 1)), sameBits)

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
@@ -11,22 +12,68 @@ func across(threads, rows int) Grid { return Grid{divideUp(threads, rowThreads),
 
 func eachValue(of kernels.Buffer) Grid { return across(of.Width(), of.Len()) }
 
-func (b *backend) Normalize(out, in, weight kernels.Buffer, epsilon float32) {
-	runsPerRow := in.Width() / weight.Width()
-	runs := in.Len() * runsPerRow
-	b.launch("normalize_runs", across(runs*kernels.Lanes, 1), out, in, weight, weight.Width(), runsPerRow, runs, epsilon)
+// orStandIn returns a buffer that may be nil as a kernel takes it: with a flag, and else with another that is not read.
+func orStandIn(optional, standIn kernels.Buffer) (buffer kernels.Buffer, present int) {
+	if optional == nil {
+		return standIn, 0
+	}
+	return optional, 1
 }
 
-func (b *backend) Rotate(x, angles kernels.Buffer) {
-	b.launch("rotate_heads", across(x.Width()/2, x.Len()), x, angles, x.Width()/2, angles.Width()/2)
+func (b *backend) Normalize(out, in, weight kernels.Buffer, epsilon float32) {
+	b.normalize(out, in, weight, weight.Width(), epsilon)
+}
+
+func (b *backend) NormalizeBare(out, in kernels.Buffer, size int, epsilon float32) {
+	b.normalize(out, in, nil, size, epsilon)
+}
+
+func (b *backend) normalize(out, in, weight kernels.Buffer, size int, epsilon float32) {
+	weight, weighted := orStandIn(weight, in)
+	runsPerRow := in.Width() / size
+	runs := in.Len() * runsPerRow
+	b.launch("normalize_runs", across(runs*kernels.Lanes, 1), out, in, weight, weighted, size, runsPerRow, runs, epsilon)
+}
+
+func (b *backend) Rotate(x, angles kernels.Buffer, headSize, offset int) {
+	pairs := x.Width() / headSize * angles.Width() / 2
+	b.launch("rotate_heads", across(pairs, x.Len()), x, angles, pairs, angles.Width()/2, headSize, offset)
+}
+
+func (b *backend) Copy(dst, src kernels.Buffer, runs kernels.Runs) {
+	src, present := orStandIn(src, dst)
+	r := runs.Explicit()
+	b.launch("copy_runs", across(r.Count*r.Len, dst.Len()), dst, src, present, r.Count, r.Len, r.From, r.FromStep, r.To, r.ToStep, r.Repeat)
+}
+
+func (b *backend) MultiplyColumns(x, vector kernels.Buffer) {
+	b.launch("multiply_values", eachValue(x), x, vector, x.Width(), 0, 1, vector.Width())
+}
+
+func (b *backend) MultiplyRows(x, factors kernels.Buffer) {
+	b.launch("multiply_values", eachValue(x), x, factors, x.Width(), 1, x.Width()/factors.Width(), factors.Width())
+}
+
+func (b *backend) SoftCap(x kernels.Buffer, limit float32) {
+	b.launch("soft_cap", eachValue(x), x, x.Width(), kernels.SoftCapRate(limit), limit)
 }
 
 func (b *backend) Hadamard(x kernels.Buffer, size int) {
 	b.launch("hadamard", eachValue(x), x, x.Width(), size, 1/float32(math.Sqrt(float64(size))))
 }
 
-func (b *backend) Gate(gate, up kernels.Buffer) {
-	b.launch("gate", eachValue(gate), gate, up, gate.Width())
+func (b *backend) Gate(gate, up kernels.Buffer, activation kernels.Activation) {
+	switch {
+	case activation == kernels.Activation{}:
+		b.launch("gate", eachValue(gate), gate, up, gate.Width())
+	case activation.Curve == kernels.Sigmoid:
+		up, present := orStandIn(up, gate)
+		b.launch("sigmoid_gate", eachValue(gate), gate, up, present, gate.Width())
+	default:
+		constant, quadratic := activation.Coefficients()
+		limit := cmp.Or(activation.Limit, float32(math.Inf(1)))
+		b.launch("shaped_gate", eachValue(gate), gate, up, gate.Width(), limit, constant, quadratic, activation.UpOffset)
+	}
 }
 
 func (b *backend) Add(dst, src kernels.Buffer) {

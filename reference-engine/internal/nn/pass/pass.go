@@ -97,14 +97,6 @@ func (p *Pass) linear(out kernels.Buffer, in *linearInput, layer *Linear) {
 	p.round(out, p.variant.Precision.LinearOutput)
 }
 
-// Gate sets gate to SiLU(gate) × up.
-func (p *Pass) Gate(gate, up Buffer) { p.variant.Backend.Gate(p.buffers[gate], p.buffers[up]) }
-
-// Rotate applies a rotary embedding to each head.
-func (p *Pass) Rotate(heads Buffer, r *Rotation) {
-	p.variant.Backend.Rotate(p.buffers[heads], p.buffers[r.angles])
-}
-
 // Store puts the rows' keys and values in a cache. It overwrites both buffers.
 func (p *Pass) Store(c Cache, key, value Buffer) {
 	keys, values := p.buffers[key], p.buffers[value]

@@ -30,11 +30,15 @@ func rowProbes(rows, width int) []Probe {
 			b.Normalize(out, b.noisy(rows, width, 9), b.noisy(1, width, 2), 1e-5)
 			b.Normalize(heads, heads, b.noisy(1, 6, 2), 1e-6)
 			b.record(out)
+			b.NormalizeBare(out, b.noisy(rows, width, 9), width, 1e-5)
+			b.NormalizeBare(heads, heads, 20, 1e-6)
+			b.record(out)
 			b.record(heads)
 		}),
 		named("RoPE", func(b *bench) {
 			heads := b.noisy(rows, width/6*6, 4)
-			b.Rotate(heads, b.noisy(rows, 6, 1))
+			b.Rotate(heads, b.noisy(rows, 6, 1), 6, 0)
+			b.Rotate(heads, b.noisy(rows, 4, 1), 6, 2)
 			b.record(heads)
 		}),
 		named("the Hadamard transform", func(b *bench) {
@@ -44,10 +48,38 @@ func rowProbes(rows, width int) []Probe {
 				b.record(values)
 			}
 		}),
-		named("the SiLU gate", func(b *bench) {
-			gates := b.noisy(rows, width, 50)
-			b.Gate(gates, b.noisy(rows, width, 2))
-			b.record(gates)
+		named("gates", func(b *bench) {
+			for _, activation := range []kernels.Activation{
+				{}, {Curve: kernels.GELU}, {Curve: kernels.Sigmoid}, {Limit: 1.5}, {Limit: 1.5, Slope: 1.702, UpOffset: 1},
+			} {
+				for _, limit := range []float32{3, 50} {
+					gates := b.noisy(rows, width, limit)
+					b.Gate(gates, b.noisy(rows, width, 2), activation)
+					b.record(gates)
+				}
+			}
+			alone := b.noisy(rows, 1, 9)
+			b.Gate(alone, nil, kernels.Activation{Curve: kernels.Sigmoid})
+			b.record(alone)
+		}),
+		named("the soft cap", func(b *bench) {
+			logits := b.noisy(rows, width, 200)
+			b.SoftCap(logits, 30)
+			b.record(logits)
+		}),
+		named("copying columns", func(b *bench) {
+			out := b.noisy(rows, width, 1)
+			b.Copy(out, b.noisy(rows, width, 9), kernels.Runs{Count: width / 8, Len: 7, From: 3, FromStep: 9, To: 1, ToStep: 8, Repeat: 2})
+			b.Copy(out, nil, kernels.Runs{Len: 5, To: 20})
+			b.record(out)
+		}),
+		named("products", func(b *bench) {
+			values := b.noisy(rows, width/6*6, 9)
+			for _, count := range []int{1, 6, values.Width()} {
+				b.MultiplyColumns(values, b.noisy(1, count, 2))
+				b.MultiplyRows(values, b.noisy(rows, count, 2))
+			}
+			b.record(values)
 		}),
 		named("rounding", func(b *bench) {
 			values := b.noise(rows*width, 1)

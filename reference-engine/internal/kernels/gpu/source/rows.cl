@@ -3,7 +3,7 @@
 #define COLUMN (GROUP_X * ROW_THREADS + THREAD)
 
 // LANES threads take one run of size values. Runs are numbered through all the rows.
-KERNEL(ROW_THREADS, 1) normalize_runs(ROWS(out), ROWS(in), ROWS(weight), u32 size, u32 runs_per_row, u32 runs, float epsilon) {
+KERNEL(ROW_THREADS, 1) normalize_runs(ROWS(out), ROWS(in), ROWS(weight), u32 weighted, u32 size, u32 runs_per_row, u32 runs, float epsilon) {
 	SHARED float4 lanes[ROW_THREADS / 4];
 	u32 run = COLUMN / LANES, end = run < runs ? size : 0;
 	u32 row = min(run, runs - 1) / runs_per_row, start = run % runs_per_row * size;
@@ -16,16 +16,16 @@ KERNEL(ROW_THREADS, 1) normalize_runs(ROWS(out), ROWS(in), ROWS(weight), u32 siz
 	// As out may be in, a read cannot overtake a write, so the reads are made eight at a time.
 	for (u32 first = THREAD % LANES; first < end; first += 8 * LANES) {
 		float results[8];
-		EACH(i, 8) results[i] = first + i * LANES < end ? x[first + i * LANES] * scale * ROW(weight, 0)[first + i * LANES] : 0.0f;
+		EACH(i, 8) results[i] = first + i * LANES < end ? x[first + i * LANES] * scale * (weighted ? ROW(weight, 0)[first + i * LANES] : 1.0f) : 0.0f;
 		EACH(i, 8) if (first + i * LANES < end) ROW(out, row)[start + first + i * LANES] = results[i];
 	}
 }
 
 // A thread takes one pair.
-KERNEL(ROW_THREADS, 1) rotate_heads(ROWS(heads), ROWS(angles), u32 pairs, u32 pairs_per_head) {
+KERNEL(ROW_THREADS, 1) rotate_heads(ROWS(heads), ROWS(angles), u32 pairs, u32 pairs_per_head, u32 head_size, u32 offset) {
 	if (COLUMN >= pairs) return;
 	u32 pair = COLUMN % pairs_per_head;
-	GLOBAL float *first = ROW(heads, GROUP_Y) + 2 * (COLUMN - pair) + pair;
+	GLOBAL float *first = ROW(heads, GROUP_Y) + COLUMN / pairs_per_head * head_size + offset + pair;
 	float x = first[0], y = first[pairs_per_head];
 	float cosine = ROW(angles, GROUP_Y)[pair], sine = ROW(angles, GROUP_Y)[pairs_per_head + pair];
 	first[0] = x * cosine - y * sine;
@@ -44,11 +44,48 @@ KERNEL(ROW_THREADS, 1) hadamard(ROWS(values), u32 width, u32 size, float scale) 
 	if (COLUMN < width) ROW(values, GROUP_Y)[COLUMN] = x * scale;
 }
 
+// falling_power is exp2(-|x| * rate), which cannot overflow.
+FUNCTION float falling_power(float x, float rate) { return power_of_two(from_bits(bits_of(x) | SIGN_BIT) * rate); }
+
+FUNCTION float silu_times(float x, float up) {
+	float e = falling_power(x, 0x1.715476p0f);
+	return (x > x * e ? x : x * e) / (1.0f + e) * up;
+}
+
 KERNEL(ROW_THREADS, 1) gate(ROWS(gates), ROWS(up), u32 width) {
+	if (COLUMN < width) ROW(gates, GROUP_Y)[COLUMN] = silu_times(ROW(gates, GROUP_Y)[COLUMN], ROW(up, GROUP_Y)[COLUMN]);
+}
+
+KERNEL(ROW_THREADS, 1) shaped_gate(ROWS(gates), ROWS(ups), u32 width, float limit, float k0, float k2, float up_offset) {
 	if (COLUMN >= width) return;
-	float x = ROW(gates, GROUP_Y)[COLUMN];
-	float e = power_of_two(from_bits(bits_of(x) | SIGN_BIT) * 0x1.715476p0f);
-	ROW(gates, GROUP_Y)[COLUMN] = (x > x * e ? x : x * e) / (1.0f + e) * ROW(up, GROUP_Y)[COLUMN];
+	float x = ROW(gates, GROUP_Y)[COLUMN], up = ROW(ups, GROUP_Y)[COLUMN];
+	x = x > limit ? limit : x;
+	up = up > limit ? limit : up < -limit ? -limit : up;
+	float k = k0 + k2 * x * x;
+	ROW(gates, GROUP_Y)[COLUMN] = silu_times(k * x, (up + up_offset) / k);
+}
+
+KERNEL(ROW_THREADS, 1) sigmoid_gate(ROWS(gates), ROWS(up), u32 has_up, u32 width) {
+	if (COLUMN >= width) return;
+	float x = ROW(gates, GROUP_Y)[COLUMN], e = falling_power(x, 0x1.715476p0f);
+	ROW(gates, GROUP_Y)[COLUMN] = ((bits_of(x) & SIGN_BIT) ? e : 1.0f) / (1.0f + e) * (has_up ? ROW(up, GROUP_Y)[COLUMN] : 1.0f);
+}
+
+KERNEL(ROW_THREADS, 1) soft_cap(ROWS(values), u32 width, float rate, float limit) {
+	if (COLUMN >= width) return;
+	float x = ROW(values, GROUP_Y)[COLUMN], e = falling_power(x, rate);
+	ROW(values, GROUP_Y)[COLUMN] = from_bits(bits_of((1.0f - e) / (1.0f + e) * limit) | (bits_of(x) & SIGN_BIT));
+}
+
+// A thread takes one value of one run.
+KERNEL(ROW_THREADS, 1) copy_runs(ROWS(dst), ROWS(src), u32 has_src, u32 count, u32 len, u32 from, u32 from_step, u32 to, u32 to_step, u32 repeat) {
+	u32 run = COLUMN / len, i = COLUMN % len;
+	if (run < count) ROW(dst, GROUP_Y)[to + run * to_step + i] = has_src ? ROW(src, GROUP_Y)[from + run / repeat * from_step + i] : 0.0f;
+}
+
+// Each factor serves run_len values in turn, and after period factors they start again.
+KERNEL(ROW_THREADS, 1) multiply_values(ROWS(values), ROWS(factors), u32 width, u32 row_step, u32 run_len, u32 period) {
+	if (COLUMN < width) ROW(values, GROUP_Y)[COLUMN] *= ROW(factors, GROUP_Y * row_step)[COLUMN / run_len % period];
 }
 
 KERNEL(ROW_THREADS, 1) add(ROWS(to), ROWS(from), u32 width) {
