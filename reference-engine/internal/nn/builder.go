@@ -18,10 +18,9 @@ type Network struct {
 	Layout *pass.Layout
 
 	decoder      Decoder
-	blocks       []Residual
-	lastStateful int // an index of blocks
+	lastStateful *Residual // among the decoder's; may be nil
 	embedding    *pass.Linear
-	rotations    map[rotationKey]*pass.Rotation
+	rotations    map[Rope]*pass.Rotation
 
 	names          tensorNames
 	ignoredTensors []string
@@ -37,16 +36,20 @@ type Builder struct {
 	network *Network
 	names   tensorNames
 	layer   Name // the prefix of a layer's tensors, and otherwise empty
+
+	centeredNorms                   bool
+	feedForwardSizes, keyValueHeads []int // of each layer, if GGUF lists them
 }
 
 // Build reads the shape of a model, and lets declare add the rest. It reads no weights.
 func Build(source *checkpoint.Checkpoint, settings Settings, architecture string, declare func(*Builder) Decoder) (*Network, error) {
 	b := &Builder{Settings: settings, Config: Config{Architecture: architecture}, source: source, names: findNames(source)}
+	n := &Network{rotations: map[Rope]*pass.Rotation{}, names: b.names}
+	b.network = n
 	if b.readConfig(); b.err != nil {
 		return nil, b.err
 	}
-	n := &Network{Layout: pass.NewLayout(b.HiddenSize), rotations: map[rotationKey]*pass.Rotation{}, names: b.names}
-	b.network = n
+	n.Layout = pass.NewLayout(b.HiddenSize)
 	n.setDecoder(declare(b))
 	n.Config = b.Config
 	b.RefuseUnread()
@@ -59,6 +62,12 @@ func (b *Builder) Layers(declare func(l *Builder) Layer) []Layer {
 	for index := range layers {
 		l := *b
 		l.Index, l.layer = index, b.names.layer(index)
+		if b.feedForwardSizes != nil {
+			l.FeedForwardSize = b.feedForwardSizes[index]
+		}
+		if b.keyValueHeads != nil {
+			l.KeyValueHeads = b.keyValueHeads[index]
+		}
 		layers[index] = declare(&l)
 	}
 	return layers

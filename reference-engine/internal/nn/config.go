@@ -1,6 +1,9 @@
 package nn
 
-import "github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+import (
+	"fmt"
+	"slices"
+)
 
 const maxLayers = 1 << 10
 
@@ -11,7 +14,7 @@ type Config struct {
 	ContextLength   int
 	LayerCount      int
 	HiddenSize      int
-	FeedForwardSize int
+	FeedForwardSize int // 0 if the model has none
 	Heads           int
 	KeyValueHeads   int
 	HeadSize        int
@@ -42,20 +45,48 @@ func (b *Builder) readConfig() {
 	}
 	b.VocabSize = b.Size("vocab_size", "vocab_size", vocabSize)
 	b.ContextLength = b.Size("max_position_embeddings", "context_length", Required)
-	b.LayerCount = b.Size("num_hidden_layers", "block_count", Required)
 	b.HiddenSize = b.Size("hidden_size", "embedding_length", Required)
-	b.FeedForwardSize = b.Size("intermediate_size", "feed_forward_length", Required)
+	b.readLayerCount()
 	b.Heads = b.Size("num_attention_heads", "attention.head_count", Required)
-	b.KeyValueHeads = b.Size("num_key_value_heads", "attention.head_count_kv", b.Heads)
-	b.HeadSize = b.Size("head_dim", "attention.key_length", b.HiddenSize/b.Heads)
+	b.FeedForwardSize, b.feedForwardSizes = b.layerSizes("intermediate_size", "feed_forward_length", 0)
+	b.KeyValueHeads, b.keyValueHeads = b.layerSizes("num_key_value_heads", "attention.head_count_kv", b.Heads)
+	b.HeadSize = b.Count("head_dim", "attention.key_length", b.HiddenSize/b.Heads)
 	b.NormEpsilon = float32(b.Positive("rms_norm_eps", "attention.layer_norm_rms_epsilon", epsilon))
+}
 
-	switch {
-	case b.LayerCount > maxLayers:
-		b.Failf("%d layers exceed the limit of %d", b.LayerCount, maxLayers)
-	case b.Heads%b.KeyValueHeads != 0:
-		b.Failf("%d heads cannot share %d key-value heads equally", b.Heads, b.KeyValueHeads)
-	case b.HeadSize < 2 || b.HeadSize%2 != 0 || b.HeadSize > kernels.MaxHeadSize:
-		b.Failf("head size %d is not an even number from 2 to %d", b.HeadSize, kernels.MaxHeadSize)
+// readLayerCount leaves out the layers that only draft later tokens (MTP). They follow the others, and GGUF counts them.
+func (b *Builder) readLayerCount() {
+	b.LayerCount = b.Size("num_hidden_layers", "block_count", Required)
+	drafting := b.Count("num_nextn_predict_layers", "nextn_predict_layers", 0)
+	if b.IsGGUF() {
+		b.LayerCount -= drafting
 	}
+	switch {
+	case b.LayerCount+drafting > maxLayers:
+		b.Failf("%d layers exceed the limit of %d", b.LayerCount+drafting, maxLayers)
+	case b.LayerCount < 1:
+		b.Failf("all of the layers only draft tokens for another model (MTP)")
+	default:
+		for index := range drafting {
+			b.IgnoreTensors(b.pick(b.names.layer(b.LayerCount+index)) + "*")
+		}
+	}
+	b.Ignore("mtp_*")
+	b.IgnoreTensors("mtp.*", "model.mtp.*", "language_model.mtp.*")
+}
+
+// layerSizes reads a size that may be 0, and that GGUF may give for each layer. It then returns the largest too.
+func (b *Builder) layerSizes(hf, gguf string, fallback int) (largest int, each []int) {
+	if _, isList := b.values.Ints(b.key(hf, gguf)); !isList {
+		return b.Count(hf, gguf, fallback), nil
+	}
+	sizes := b.Numbers(hf, gguf)
+	if len(sizes) == 0 || len(sizes) < b.LayerCount || slices.Min(sizes) < 0 || slices.Max(sizes) > maxSize {
+		b.reject(hf, gguf, fmt.Sprintf("a size for each of %d layers", b.LayerCount))
+		return fallback, nil
+	}
+	for _, size := range sizes {
+		each = append(each, int(size))
+	}
+	return slices.Max(each), each
 }

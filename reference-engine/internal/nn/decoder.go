@@ -2,7 +2,6 @@ package nn
 
 import (
 	"context"
-	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
@@ -36,6 +35,7 @@ type Residual struct {
 	norm       *pass.Norm
 	normalized pass.Buffer
 	block      Block
+	after      *pass.Norm // of what the block returns; may be nil
 	scale      float32
 }
 
@@ -43,6 +43,12 @@ type Residual struct {
 func (b *Builder) residual(norm Name, declare func(in pass.Buffer) Block) Residual {
 	r := Residual{norm: b.norm(norm, b.HiddenSize), normalized: b.network.Layout.Buffer(b.HiddenSize), scale: 1}
 	r.block = declare(r.normalized)
+	return r
+}
+
+// ThenNorm normalizes what a block adds to the stream.
+func (b *Builder) ThenNorm(r Residual, norm Name) Residual {
+	r.after = b.norm(norm, b.HiddenSize)
 	return r
 }
 
@@ -76,11 +82,12 @@ type Output struct {
 	normalized pass.Buffer
 	linear     *pass.Linear
 	scale      float32
+	limit      float32
 }
 
 // Output declares the last norm and the output layer. It must follow Embedding.
 func (b *Builder) Output() Output {
-	o := Output{b.norm(b.names.outputNorm(), b.HiddenSize), b.network.Layout.Buffer(b.HiddenSize), b.network.embedding, 1}
+	o := Output{b.norm(b.names.outputNorm(), b.HiddenSize), b.network.Layout.Buffer(b.HiddenSize), b.network.embedding, 1, 0}
 	if !b.TiedOutput {
 		o.linear = b.linear(b.names.output(), b.VocabSize, b.HiddenSize, storage{})
 	}
@@ -93,20 +100,42 @@ func (o Output) Over(divisor float64) Output {
 	return o
 }
 
+// Capped bends the logits to stay within ±limit, unless that is 0.
+func (o Output) Capped(limit float64) Output {
+	o.limit = float32(limit)
+	return o
+}
+
 func (n *Network) setDecoder(d Decoder) {
-	n.decoder, n.blocks = d, slices.Concat(d.Layers...)
-	for index, r := range n.blocks {
-		if _, is := r.block.(statefulBlock); is {
-			n.lastStateful = index
+	n.decoder = d
+	for _, layer := range d.Layers {
+		for index, r := range layer {
+			if _, is := r.block.(statefulBlock); is {
+				n.lastStateful = &layer[index]
+			}
 		}
 	}
 }
 
 // Forward adds the pass's tokens to their caches, and leaves in the pass the rows whose logits are wanted.
 func (n *Network) Forward(ctx context.Context, p *pass.Pass) error {
-	p.Embed(n.decoder.Embedding.table, n.decoder.Embedding.scale)
-	for index, r := range n.blocks {
-		if err := ctx.Err(); err != nil {
+	n.Embed(p)
+	for index := range n.decoder.Layers {
+		if err := n.ForwardLayer(ctx, p, index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Embed is the part of Forward that comes before the layers.
+func (n *Network) Embed(p *pass.Pass) { p.Embed(n.decoder.Embedding.table, n.decoder.Embedding.scale) }
+
+// ForwardLayer is one layer's part of Forward. It uses that layer's weights alone.
+func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) error {
+	for i := range n.decoder.Layers[index] {
+		r := &n.decoder.Layers[index][i]
+		if err := ctx.Err(); err != nil || p.Len() == 0 {
 			return err
 		}
 		p.Normalize(r.normalized, pass.Stream, r.norm)
@@ -114,12 +143,16 @@ func (n *Network) Forward(ctx context.Context, p *pass.Pass) error {
 			block.remember(p, r.normalized)
 		}
 		// Past the last state, a token affects nothing but its own logits.
-		if index == n.lastStateful {
+		if r == n.lastStateful {
 			if p.DropUnwanted(); p.Len() == 0 {
 				break
 			}
 		}
-		p.AddResidual(r.block.forward(p, r.normalized), r.scale)
+		update := r.block.forward(p, r.normalized)
+		if r.after != nil {
+			p.Normalize(update, update, r.after)
+		}
+		p.AddResidual(update, r.scale)
 	}
 	return nil
 }
@@ -129,6 +162,9 @@ func (n *Network) Predict(p *pass.Pass, logits kernels.Buffer, first int) {
 	rows, o := p.Rows(first, first+logits.Len()), n.decoder.Output
 	rows.Normalize(o.normalized, pass.Stream, o.norm)
 	rows.Logits(logits, o.normalized, o.linear, o.scale)
+	if o.limit > 0 {
+		rows.SoftCap(logits, o.limit)
+	}
 }
 
 // FinalState returns what the output layer has read for a row that Predict has been given.

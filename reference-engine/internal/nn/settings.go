@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -165,6 +166,39 @@ func (s Settings) Size(hf, gguf string, fallback int) int {
 		return 1
 	}
 	return int(value)
+}
+
+// Count returns a whole number that may be 0.
+func (s Settings) Count(hf, gguf string, fallback int) int {
+	if s.Number(hf, gguf, float64(fallback)) == 0 {
+		return 0
+	}
+	return s.Size(hf, gguf, fallback)
+}
+
+// Numbers returns a list of numbers, or of flags as 0 and 1, or nil if it is missing.
+func (s Settings) Numbers(hf, gguf string) []float64 {
+	if !s.Has(hf, gguf) {
+		return nil
+	}
+	list := reflect.ValueOf(s.values[s.key(hf, gguf)])
+	if list.Kind() != reflect.Slice {
+		s.reject(hf, gguf, "a list")
+		return nil
+	}
+	numbers := make([]float64, list.Len())
+	for index := range numbers {
+		element := checkpoint.Metadata{"": list.Index(index).Interface()}
+		if flag, isFlag := element.Bool(""); flag {
+			numbers[index] = 1
+		} else if number, isNumber := element.Float(""); isNumber || isFlag {
+			numbers[index] = number
+		} else {
+			s.reject(hf, gguf, "a list of numbers")
+			return nil
+		}
+	}
+	return numbers
 }
 
 // Flag returns true or false.

@@ -14,7 +14,9 @@ func (p *Pass) Copy(dst, src Buffer, runs kernels.Runs) {
 }
 
 // Clear sets runs of columns to zero.
-func (p *Pass) Clear(dst Buffer, runs kernels.Runs) { p.variant.Backend.Copy(p.buffers[dst], nil, runs) }
+func (p *Pass) Clear(dst Buffer, runs kernels.Runs) {
+	p.variant.Backend.Copy(p.buffers[dst], nil, runs)
+}
 
 // Gate sets gate to activation(gate) × up. It may overwrite up.
 func (p *Pass) Gate(gate, up Buffer, activation kernels.Activation) {
@@ -56,4 +58,6 @@ func (p *Pass) RotatePart(heads Buffer, r *Rotation, headSize, offset int) {
 }
 
 // SoftCap sets logits to limit × tanh(logits / limit).
-func (p *Pass) SoftCap(logits kernels.Buffer, limit float32) { p.variant.Backend.SoftCap(logits, limit) }
+func (p *Pass) SoftCap(logits kernels.Buffer, limit float32) {
+	p.variant.Backend.SoftCap(logits, limit)
+}
