@@ -31,15 +31,18 @@ var harmlessGGUFSettings = []string{"attention.layer_norm_epsilon", "use_paralle
 // harmlessTensors has the table that old checkpoints saved, and that transformers computes again.
 var harmlessTensors = []string{"*.rotary_emb.inv_freq"}
 
-// Text never passes through a vision tower. Only Ollama's converter keeps one in the language model's GGUF file.
+// Text never passes through a vision or audio tower. Only Ollama's converter keeps one in the language model's GGUF file.
 var (
 	visionSettings = []string{
-		"vision_*", "image_*", "spatial_merge_size", "multimodal_projector_bias", "projector_hidden_act",
+		"vision_*", "image_*", "video_*", "audio_*", "mm_tokens_per_image", "language_model_only",
+		"spatial_merge_size", "multimodal_projector_bias", "projector_hidden_act",
 		"vocab_size", "hidden_size", // copies of the language model's
 	}
-	ggufVisionSettings = []string{"vision.*", "mm.*", "image_token_index", "spatial_merge_size"}
+	ggufVisionSettings = []string{"vision.*", "audio.*", "mm.*", "image_token_index", "spatial_merge_size"}
 	visionTensors      = []string{
-		"vision_tower.*", "multi_modal_projector.*", "model.vision_tower.*", "model.multi_modal_projector.*", "v.*", "mm.*",
+		"vision_tower.*", "visual.*", "audio_tower.*", "multi_modal_projector.*", "embed_vision.*", "embed_audio.*",
+		"model.vision_tower.*", "model.visual.*", "model.audio_tower.*", "model.multi_modal_projector.*", "model.embed_vision.*", "model.embed_audio.*",
+		"v.*", "a.*", "mm.*",
 	}
 )
 
@@ -84,8 +87,10 @@ func refuseUnsupported(b *nn.Builder) {
 			b.Refuse(s.hf, s.gguf, s.off, s.feature)
 		}
 	}
-	if activation := b.Text("hidden_act", "", "silu"); activation != "silu" && activation != "swish" {
-		b.Failf("activation %.60q is not supported (supported: silu)", activation)
+	if b.Unread("hidden_act", "") {
+		if activation := b.Text("hidden_act", "", "silu"); activation != "silu" && activation != "swish" {
+			b.Failf("activation %.60q is not supported (supported: silu)", activation)
+		}
 	}
 	if b.Unread("layer_types", "") {
 		b.PerLayer("layer_types", "full_attention")

@@ -77,7 +77,7 @@ func (b *Builder) readLayerCount() {
 
 // layerSizes reads a size that may be 0, and that GGUF may give for each layer. It then returns the largest too.
 func (b *Builder) layerSizes(hf, gguf string, fallback int) (largest int, each []int) {
-	if _, isList := b.values.Ints(b.key(hf, gguf)); !isList {
+	if _, isList := b.document.values.Ints(b.key(hf, gguf)); !isList {
 		return b.Count(hf, gguf, fallback), nil
 	}
 	sizes := b.Numbers(hf, gguf)

@@ -17,12 +17,14 @@ const maxFrequency = 4
 // Rope describes a rotary position embedding.
 type Rope struct {
 	kind   string // "default", "linear", "llama3" or "yarn"
+	size   int    // how many of a head's values turn
 	base   float64
 	factor float64 // how much slower the scaled frequencies turn
 	// Llama 3 and YaRN scale only the frequencies that turn fewer than lowTurns times in the original context, keep those
 	// above highTurns, and blend between.
 	originalContext     int
 	lowTurns, highTurns float64
+	fractionalBounds    bool    // YaRN's blend need not start and end at a pair
 	amplitude           float64 // multiplies queries and keys
 	queryGrowth         float64 // see WithQueryGrowth
 }
@@ -35,10 +37,53 @@ func (b *Builder) RopeSettings() Settings {
 	return b.Object("rope_parameters", "rope")
 }
 
-// Rope reads the model's rotary embedding.
+// Rope reads the model's rotary embedding, which turns whole heads.
 func (b *Builder) Rope() Rope {
+	b.Refuse("partial_rotary_factor", "rope.dimension_count", b.wholeHead(), "RoPE on part of a head")
+	b.RopeSettings().Refuse("partial_rotary_factor", "", 1, "RoPE on part of a head")
+	return b.ropeOn(b.HeadSize)
+}
+
+// PartialRope reads a rotary embedding that turns only the start of each head: the given fraction, unless it says.
+func (b *Builder) PartialRope(fraction float64) Rope {
+	fraction = b.RopeSettings().Positive("partial_rotary_factor", "", b.Positive("partial_rotary_factor", "", fraction))
+	size := b.Size("", "rope.dimension_count", max(1, int(float64(b.HeadSize)*min(fraction, 2))))
+	if size%2 != 0 || size > b.HeadSize {
+		b.Failf("RoPE cannot turn %d of a head's %d values", size, b.HeadSize)
+	}
+	return b.ropeOn(size)
+}
+
+// LatentRope reads a rotary embedding of so many values as DeepSeek has it, where YaRN also multiplies the scores.
+func (b *Builder) LatentRope(size int) (r Rope, scoreFactor float64) {
+	b.Refuse("", "rope.dimension_count", size, "RoPE on another part of a head")
+	b.Refuse("partial_rotary_factor", "", 1, "RoPE on another part of a head")
 	s := b.RopeSettings()
-	r := Rope{base: s.Positive("rope_theta", "freq_base", b.Positive("rope_theta", "", 10000)), factor: 1, amplitude: 1}
+	s.Refuse("partial_rotary_factor", "", 1, "RoPE on another part of a head")
+	if r = b.ropeOn(size); r.kind != "yarn" {
+		return r, 1
+	}
+	weight := s.Number("mscale_all_dim", "scaling.yarn_log_multiplier", 0)
+	if b.IsGGUF() && weight != 0 {
+		// The file has a tenth of mscale_all_dim, and llama.cpp takes mscale to be the same.
+		weight, r.amplitude = weight/float64(float32(0.1)), 1
+	}
+	return r, r.growth(weight) * r.growth(weight)
+}
+
+// IgnoreMultimodalRope is for models that give a token a position in time, height and width. In text all three are equal.
+func (b *Builder) IgnoreMultimodalRope() {
+	b.RopeSettings().Ignore("mrope_section", "mrope_interleaved", "dimension_sections")
+}
+
+func (b *Builder) ropeOn(size int) Rope {
+	s := b.RopeSettings()
+	return b.readRope(s, size, s.Positive("rope_theta", "freq_base", b.Positive("rope_theta", "", 10000)))
+}
+
+// readRope reads how the frequencies are scaled.
+func (b *Builder) readRope(s Settings, size int, base float64) Rope {
+	r := Rope{size: size, base: base, factor: 1, amplitude: 1}
 	const original = "original_max_position_embeddings"
 	r.originalContext = b.Size(original, "", s.Size(original, "scaling.original_context_length", b.ContextLength))
 	s.Ignore("max_position_embeddings", "scaling.finetuned", "scaling.beta_*") // Ollama writes the betas even without YaRN.
@@ -64,8 +109,6 @@ func (b *Builder) Rope() Rope {
 	default:
 		b.Failf("RoPE scaling of type %.60q is not supported (supported: none, linear, llama3, yarn)", r.kind)
 	}
-	b.Refuse("partial_rotary_factor", "rope.dimension_count", b.wholeHead(), "RoPE on part of a head")
-	s.Refuse("partial_rotary_factor", "", 1, "RoPE on part of a head")
 	s.Refuse("", "scaling.attn_factor", 1, "scaling the rotated values")
 	b.RopeBase, b.RopeScaled = r.base, r.kind != "default"
 	return r
@@ -84,9 +127,8 @@ func (r *Rope) readYaRN(s Settings) {
 	r.factor = s.Positive("factor", "scaling.factor", Required)
 	r.highTurns = s.Positive("beta_fast", "scaling.yarn_beta_fast", s.Positive("", "scaling.beta_fast", 32))
 	r.lowTurns = s.Positive("beta_slow", "scaling.yarn_beta_slow", s.Positive("", "scaling.beta_slow", 1))
-	s.Refuse("truncate", "", true, "YaRN with fractional bounds")
+	r.fractionalBounds = !s.Flag("truncate", "scaling.yarn_truncate", true)
 
-	growth := func(weight float64) float64 { return 1 + float64(0.1*weight*stablemath.Log(max(1, r.factor))) }
 	numerator := s.Number("mscale", "scaling.mscale", 0)
 	if s.Has("", "scaling.yarn_log_multiplier") {
 		numerator = 1
@@ -95,7 +137,12 @@ func (r *Rope) readYaRN(s Settings) {
 	if numerator == 0 || denominator == 0 {
 		numerator, denominator = 1, 0
 	}
-	r.amplitude = s.Positive("attention_factor", "", growth(numerator)/growth(denominator))
+	r.amplitude = s.Positive("attention_factor", "", r.growth(numerator)/r.growth(denominator))
+}
+
+// growth is YaRN's mscale.
+func (r Rope) growth(weight float64) float64 {
+	return 1 + float64(0.1*weight*stablemath.Log(max(1, r.factor)))
 }
 
 // WithQueryGrowth multiplies each query by 1 + beta × ln(1 + the number of whole original contexts before it).
@@ -115,8 +162,8 @@ func (r Rope) amplitudeAt(position int) float32 {
 
 // frequency rounds to float32 where transformers does. Models were trained with those frequencies, and at late
 // positions one bit of a frequency is a visible part of an angle.
-func (r Rope) frequency(pair, headSize int) float32 {
-	exponent := float32(2*pair) / float32(headSize)
+func (r Rope) frequency(pair int) float32 {
+	exponent := float32(2*pair) / float32(r.size)
 	power := float32(stablemath.Exp(float64(float64(exponent) * stablemath.Log(r.base))))
 	plain, factor := 1/power, float32(r.factor)
 	switch r.kind {
@@ -126,9 +173,12 @@ func (r Rope) frequency(pair, headSize int) float32 {
 		return float32((1-kept)*plain)/factor + float32(kept*plain)
 	case "yarn":
 		pairThatTurns := func(times float64) float64 {
-			return float64(headSize) * stablemath.Log(float64(r.originalContext)/(times*2*math.Pi)) / (2 * stablemath.Log(r.base))
+			return float64(r.size) * stablemath.Log(float64(r.originalContext)/(times*2*math.Pi)) / (2 * stablemath.Log(r.base))
 		}
-		first, last := max(0, math.Floor(pairThatTurns(r.highTurns))), min(float64(headSize-1), math.Ceil(pairThatTurns(r.lowTurns)))
+		first, last := max(0, pairThatTurns(r.highTurns)), min(float64(r.size-1), pairThatTurns(r.lowTurns))
+		if !r.fractionalBounds {
+			first, last = math.Floor(first), math.Ceil(last)
+		}
 		if first == last {
 			last += 0.001
 		}
@@ -138,20 +188,14 @@ func (r Rope) frequency(pair, headSize int) float32 {
 	return plain / factor
 }
 
-type rotationKey struct {
-	rope     Rope
-	headSize int
-}
-
 // rotation returns nil for the zero Rope. Layers that rotate alike share one.
 func (b *Builder) rotation(r Rope) *pass.Rotation {
-	key := rotationKey{r, b.HeadSize}
-	if known := b.network.rotations[key]; known != nil || r.kind == "" {
+	if known := b.network.rotations[r]; known != nil || r.kind == "" {
 		return known
 	}
-	frequencies := make([]float32, b.HeadSize/2)
+	frequencies := make([]float32, r.size/2)
 	for pair := range frequencies {
-		frequencies[pair] = r.frequency(pair, b.HeadSize)
+		frequencies[pair] = r.frequency(pair)
 	}
 	if err := checkFrequencies(frequencies); err != nil {
 		b.Failf("%w", err)
@@ -167,7 +211,7 @@ func (b *Builder) rotation(r Rope) *pass.Rotation {
 	}
 	rotation := &pass.Rotation{Base: r.base, Frequencies: frequencies, Amplitude: r.amplitudeAt}
 	b.network.Layout.AddRotation(rotation)
-	b.network.rotations[key] = rotation
+	b.network.rotations[r] = rotation
 	return rotation
 }
 
