@@ -64,9 +64,6 @@ type Backend interface {
 	// Linear sets out to in × weightsᵀ + bias. Each output starts from its bias, or +0 if bias is nil. For each block
 	// of SumBlock inputs in turn, it adds a chain of fused multiply-adds that runs from +0 through the block in order.
 	Linear(out, in Buffer, weights Matrix, bias Buffer)
-	// Rotate applies RoPE to each head of x. A row of angles holds the cosines and then the sines for that row of x,
-	// and is as wide as a head. Element i pairs with element i + width/2, and each product is rounded.
-	Rotate(x, angles Buffer)
 	// Hadamard multiplies each run of size values, a power of two, by the orthonormal Hadamard matrix, which is its own
 	// inverse. Pairs 1, 2, 4... apart become their sum and difference, and last each value is multiplied by 1/sqrt(size).
 	Hadamard(x Buffer, size int)
@@ -77,8 +74,7 @@ type Backend interface {
 	// The order is that of positions, not of slots, so a node of a tree gets the bits that it would get in a chain.
 	Attend(out, queries Buffer, layer int, softmax Softmax, spans []Span)
 	Indexer
-	// Gate sets gate to SiLU(gate) × up.
-	Gate(gate, up Buffer)
+	Rowwise
 	// Add adds src to dst.
 	Add(dst, src Buffer)
 	// Scale multiplies each value of x by factor.
