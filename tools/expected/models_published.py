@@ -68,6 +68,7 @@ def main() -> None:
     granite = models / "granite-4.0-350m"
     record(granite, "granite/4.0-350m", None, ["bf16"])
     record(granite, "granite/4.0-350m-Q8_0", models / "granite-4.0-350m-Q8_0.gguf", ["int8"])
+    record(models / "granite-3.1-1b-a400m-instruct", "granite/3.1-1b-a400m", None, [])
     record(models / "SmolLM3-3B", "smollm3/3B", None, [])
 
 
