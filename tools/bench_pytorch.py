@@ -1,6 +1,6 @@
 """Serve prefill by transformers in float32, as a peer for ci/bench.
 
-The model has the shape and the tokenizer of a GGUF file, but random weights, which take the same
+For a GGUF file, the model has its shape and its tokenizer, but random weights, which take the same
 time. Requests and replies are the part of Ollama's /api/generate that the benchmark uses.
 """
 
@@ -16,11 +16,12 @@ import transformers
 
 class Prefill:
     def __init__(self, weights: Path) -> None:
-        config = transformers.AutoConfig.from_pretrained(weights.parent, gguf_file=weights.name)
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(weights.parent, gguf_file=weights.name)
-        self.model = transformers.AutoModelForCausalLM.from_config(
-            config, dtype=torch.float32, attn_implementation="sdpa"
-        ).eval()
+        folder, file = (weights, None) if weights.is_dir() else (weights.parent, weights.name)
+        config = transformers.AutoConfig.from_pretrained(folder, gguf_file=file)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, gguf_file=file)
+        # A folder's own weights are loaded, since random ones would share the tokens among experts differently.
+        kind, options = transformers.AutoModelForCausalLM, {"dtype": torch.float32, "attn_implementation": "sdpa"}
+        self.model = (kind.from_config(config, **options) if file else kind.from_pretrained(folder, **options)).eval()
 
     def run(self, prompt: str) -> dict[str, int]:
         tokens = self.tokenizer(prompt, return_tensors="pt").input_ids
@@ -49,7 +50,7 @@ def serve(prefill: Prefill, port: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("weights", type=Path, help="the GGUF file")
+    parser.add_argument("weights", type=Path, help="a GGUF file or a safetensors folder")
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--threads", type=int, required=True)
     arguments = parser.parse_args()

@@ -60,7 +60,8 @@ func parseOptions(arguments []string) (options, error) {
 	flags.StringVar(&o.python, "python", "python3", "a Python that has PyTorch, transformers and gguf")
 	prefix := flags.String("model", "", "measure the files `PREFIX`-TYPE.gguf")
 	types := flags.StringSlice("types", []string{"BF16", "Q8_0", "Q4_K_M"}, "the types for --model")
-	flags.StringArrayVar(&o.weights, "weights", nil, "measure this GGUF `file` instead; may be repeated")
+	flags.StringArrayVar(&o.weights, "weights", nil, "measure this GGUF `file` or safetensors folder instead; may be repeated")
+	folders := flags.StringArray("folder", nil, "beside --model, also measure the prefill of this safetensors `folder`; may be repeated")
 	flags.IntVar(&o.threads, "threads", runtime.GOMAXPROCS(0), "threads for each side")
 	flags.IntVar(&o.trials, "trials", 7, "timed trials of each measurement")
 	flags.IntSliceVar(&o.lengths, "lengths", []int{512, 4096}, "prompt lengths for prefill, in tokens")
@@ -74,6 +75,7 @@ func parseOptions(arguments []string) (options, error) {
 		for _, name := range *types {
 			o.weights = append(o.weights, *prefix+"-"+name+".gguf")
 		}
+		o.weights = append(o.weights, *folders...)
 	}
 	switch {
 	case flags.NArg() > 0:

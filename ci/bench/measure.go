@@ -107,6 +107,9 @@ func measure(ctx context.Context, o options, sides []side, status func(string)) 
 			comparison{wholeRequest, length, rates(replies, requestRate)})
 	}
 
+	if o.decodeTokens == 0 {
+		return comparisons, nil
+	}
 	replies, err := trials(comparison{kind: decode, tokens: o.decodeTokens}, sides[:pytorch], source.counting, o.decodeTokens,
 		func(r reply) error { return checkDecode(r, o.decodeTokens) })
 	if err != nil {

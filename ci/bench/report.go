@@ -26,6 +26,9 @@ func (r results) print(w io.Writer, limits machine) error {
 	for _, c := range r.comparisons {
 		spreads, target, ours := [...]string{engine: "-", ollama: "-", pytorch: "-"}, "-", median(c.rates[engine])
 		for side, rates := range c.rates {
+			if r.model.folder && side != engine {
+				side = pytorch
+			}
 			spreads[side] = fmt.Sprintf("%.1f (%.1f-%.1f)", median(rates), slices.Min(rates), slices.Max(rates))
 		}
 		if rate := c.target(r.model, limits); rate > 0 {
@@ -34,7 +37,7 @@ func (r results) print(w io.Writer, limits machine) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.0f%%\t%s\n", c, spreads[engine], spreads[ollama], spreads[pytorch],
 			ours/c.fastestPeer(), 100*ours/c.ceiling(r.model, limits), target)
 	}
-	if err := table.Flush(); err != nil {
+	if err := table.Flush(); err != nil || r.model.folder {
 		return err
 	}
 	_, err := fmt.Fprintln(w, r.memory)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
 )
@@ -18,7 +19,7 @@ type results struct {
 
 func measureModel(ctx context.Context, o options, m model, status func(string)) (results, error) {
 	r := results{model: m}
-	if err := r.measureSpeeds(ctx, o, status); err != nil {
+	if err := r.measureSpeeds(ctx, o, status); err != nil || m.folder {
 		return r, err
 	}
 	status(fmt.Sprintf("scoring %d tokens", o.memoryTokens))
@@ -38,7 +39,9 @@ func (r *results) measureSpeeds(ctx context.Context, o options, status func(stri
 			err = errors.Join(err, server.Stop())
 		}
 	}()
-	for _, start := range []func(context.Context) (*servers.Server, error){
+	var sides []side
+	var versions []string
+	for index, start := range []func(context.Context) (*servers.Server, error){
 		engine: servers.Engine{Program: o.inferdiff, Weights: r.model.path, Threads: o.threads}.Start,
 		ollama: servers.Ollama{
 			Program: o.ollama, Weights: r.model.path, Threads: o.threads,
@@ -46,21 +49,26 @@ func (r *results) measureSpeeds(ctx context.Context, o options, status func(stri
 		}.Start,
 		pytorch: servers.PyTorch{Python: o.python, Script: "tools/bench_pytorch.py", Weights: r.model.path, Threads: o.threads}.Start,
 	} {
+		if index == ollama && r.model.folder {
+			continue
+		}
 		server, err := start(ctx)
 		if err != nil {
 			return err
 		}
 		running = append(running, server)
+		switch url := server.URL(); index {
+		case engine:
+			sides, versions = append(sides, engineSide(url)), append(versions, "inferdiff on "+field(ctx, url+"/inferdiff/model", "backend"))
+		case ollama:
+			sides, versions = append(sides, ollamaSide(url, server.Model())), append(versions, "Ollama "+field(ctx, url+"/api/version", "version"))
+		case pytorch:
+			sides, versions = append(sides, pytorchSide(url)), append(versions, "PyTorch "+field(ctx, url, "version"))
+		}
 	}
-
-	r.versions = fmt.Sprintf("inferdiff on %s; Ollama %s; PyTorch %s",
-		field(ctx, running[engine].URL()+"/inferdiff/model", "backend"),
-		field(ctx, running[ollama].URL()+"/api/version", "version"),
-		field(ctx, running[pytorch].URL(), "version"))
-	r.comparisons, err = measure(ctx, o, []side{
-		engine:  engineSide(running[engine].URL()),
-		ollama:  ollamaSide(running[ollama].URL(), running[ollama].Model()),
-		pytorch: pytorchSide(running[pytorch].URL()),
-	}, status)
+	if r.versions = strings.Join(versions, "; "); r.model.folder {
+		o.decodeTokens = 0
+	}
+	r.comparisons, err = measure(ctx, o, sides, status)
 	return err
 }

@@ -11,7 +11,9 @@ var errMissed = errors.New("the engine missed its target")
 const (
 	prefillOverPeers = 1.5
 	prefillOfPeak    = 0.75
-	attentionOfPeak  = 0.6
+	// The folders are models with experts or recurrent layers, which do more besides their large matrix products.
+	folderPrefillOfPeak = 0.6
+	attentionOfPeak     = 0.6
 	// Ollama rounds activations to 8 bits for quantized weights, and the engine may not.
 	quantizedDecodeOfOllama = 0.7
 	// weightsAllowance is how many times the weights' size the engine may use, besides its KV cache.
@@ -30,6 +32,8 @@ func (c comparison) ceiling(m model, limits machine) float64 {
 // target returns the tokens a second that the engine must reach, or 0 if there is no target.
 func (c comparison) target(m model, limits machine) float64 {
 	switch weights := m.quantization; {
+	case c.kind == prefill && m.folder:
+		return max(c.fastestPeer(), folderPrefillOfPeak*c.ceiling(m, limits))
 	case c.kind == prefill && (weights == "BF16" || weights == "Q4_K_M"):
 		return min(prefillOverPeers*c.fastestPeer(), prefillOfPeak*c.ceiling(m, limits))
 	case c.kind == decode && weights == "BF16":

@@ -12,7 +12,7 @@ var _ = Describe("The targets", func() {
 	limits := machine{Peak: []float64{900, 2000}, Bandwidth: []float64{10 * giga}}
 	outcome := func(quantization string, measured kind, rates [][]float64) results {
 		return results{
-			model:       model{path: "m.gguf", quantization: quantization, weightBytes: 100 * megabyte, layers: 1, layerWeights: 1, keyValueWeights: 1},
+			model:       model{path: "m.gguf", quantization: quantization, weightBytes: 100 * megabyte, attentionLayers: 1, layerWeights: 1},
 			comparisons: []comparison{{measured, 512, rates}},
 			memory:      memory{tokens: 16, peak: 150 * megabyte, weights: 100 * megabyte, cache: 20 * megabyte},
 		}
@@ -44,6 +44,16 @@ var _ = Describe("The targets", func() {
 		},
 		Entry(nil, "Q8_0", prefill), Entry(nil, "BF16", wholeRequest), Entry(nil, "Q5_0", decode),
 	)
+
+	DescribeTable("hold a folder's prefill to PyTorch and to 60% of the peak", func(peer, target float64) {
+		judge := func(ours float64) error {
+			r := outcome("BF16", prefill, [][]float64{{ours}, {peer}})
+			r.model.folder = true
+			return r.judge(limits)
+		}
+		Expect(judge(target)).To(Succeed())
+		Expect(judge(target - 1)).To(MatchError(errMissed))
+	}, Entry(nil, 100.0, 600.0), Entry(nil, 900.0, 900.0))
 
 	It("reject too much memory", func() {
 		r := outcome("BF16", decode, [][]float64{{1}, {1}})
