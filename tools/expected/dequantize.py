@@ -1,12 +1,15 @@
 """Write the fixtures of the packages quant and checkpoint with the gguf and safetensors packages.
 
-dequantize.gguf   random blocks of each type that the gguf package decodes, and a hash of its decoding
+dequantize.gguf   random blocks of each type that the gguf package decodes, and a hash of its decoding;
+                  for Q1_0 that of ggml's own library, whose path is the argument
 scales.gguf       blocks of each quantized type, and which of them the gguf package decodes to NaN or infinity
 formats.gguf      one tensor of every type, one key of every value type, and an unusual alignment
 formats.safetensors   a few tensors, among them a scalar and an empty one
 """
 
+import ctypes
 import hashlib
+import sys
 from pathlib import Path
 
 import gguf
@@ -18,13 +21,15 @@ from safetensors.numpy import save_file
 ENGINE = Path(__file__).resolve().parents[2] / "reference-engine"
 TESTDATA = ENGINE / "checkpoint" / "testdata"
 
-# The gguf package cannot decode these.
-UNDECODED = (Type.Q8_1, Type.Q8_K, Type.Q1_0)
+# These are for activations.
+UNDECODED = (Type.Q8_1, Type.Q8_K)
 QUANTIZED = [kind for kind, (length, _) in gguf.GGML_QUANT_SIZES.items() if length > 1 and kind not in UNDECODED]
 
 # Both signs of zero, the least and greatest subnormal, the greatest finite value; infinity; NaN.
 EDGE_HALVES = [0x0000, 0x8000, 0x0001, 0x8001, 0x03FF, 0x83FF, 0x7BFF, 0xFBFF, 0x7C00, 0x7E00]
 RANDOM_BLOCKS = 6
+# The offsets of the scales that are one byte, whose NaN the gguf package decodes to numbers.
+BYTE_SCALES = {Type.MXFP4: [0], Type.NVFP4: [0, 1, 2, 3]}
 
 
 def nan_in_each_pair(kind: Type) -> NDArray[np.uint8]:
@@ -42,6 +47,8 @@ def spoiled(blocks: NDArray[np.uint8], kind: Type) -> list[int]:
 
 def random_blocks(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
     """Return random blocks, with each edge value in each half-precision scale beside an ordinary other scale."""
+    if kind in BYTE_SCALES:
+        return blocks_with_byte_scales(kind, rng)
     scales = spoiled(nan_in_each_pair(kind), kind)
     edges = [(pair, half) for pair in scales for half in EDGE_HALVES]
     blocks = rng.integers(0, 256, (len(edges) + RANDOM_BLOCKS, gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
@@ -50,7 +57,24 @@ def random_blocks(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
         halves[:, pair] = rng.normal(0, 0.02, len(blocks)).astype("<f2").view("<u2")
     for row, (pair, half) in enumerate(edges):
         halves[row, pair] = half
+    if kind == Type.IQ1_M:  # Its scale is spread over the top nibbles of four pairs.
+        blocks[:2, -4:] = 0xFF
     return blocks
+
+
+def blocks_with_byte_scales(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Return random blocks that have every scale."""
+    scales = BYTE_SCALES[kind]
+    blocks = rng.integers(0, 256, (256 // len(scales), gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
+    blocks[:, scales] = np.arange(256).reshape(len(blocks), -1)
+    return blocks
+
+
+def repeatable_blocks(kind: Type) -> NDArray[np.uint8]:
+    """Return blocks that a spec can make for itself, and so enough of them to use every entry of a codebook."""
+    size = gguf.GGML_QUANT_SIZES[kind][1]
+    stream = hashlib.shake_128(kind.name.encode()).digest(2048 * size)
+    return np.frombuffer(stream, dtype=np.uint8).reshape(-1, size)
 
 
 def digest(values: NDArray[np.float32]) -> str:
@@ -59,6 +83,10 @@ def digest(values: NDArray[np.float32]) -> str:
 
 
 def decode(blocks: NDArray[np.uint8], kind: Type) -> NDArray[np.float32]:
+    if kind == Type.Q1_0:
+        values = np.empty((len(blocks), gguf.GGML_QUANT_SIZES[kind][0]), dtype=np.float32)
+        ctypes.CDLL(sys.argv[1]).dequantize_row_q1_0(blocks.ctypes, values.ctypes, ctypes.c_int64(values.size))
+        return values
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(gguf.dequantize(blocks, kind), dtype=np.float32)
 
@@ -79,6 +107,7 @@ def write_dequantize(rng: np.random.Generator) -> None:
     for kind, blocks in samples.items():
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
         writer.add_string(kind.name, digest(decode(blocks, kind)))
+        writer.add_string(f"many.{kind.name}", digest(decode(repeatable_blocks(kind), kind)))
     every_value = np.arange(1 << 16, dtype="<u2").view(np.uint8)
     for kind in (Type.F16, Type.BF16):
         writer.add_string(f"every_value.{kind.name}", digest(decode(every_value, kind)))
@@ -89,8 +118,7 @@ def write_scales() -> None:
     """Try NaN in each pair of bytes, with nothing known here of where a type keeps its scales."""
     writer = gguf.GGUFWriter(TESTDATA / "scales.gguf", "fixture")
     for kind in QUANTIZED:
-        # It decodes the NaN of these two formats' one-byte scales to numbers.
-        if kind in (Type.MXFP4, Type.NVFP4):
+        if kind in BYTE_SCALES:
             continue
         blocks = nan_in_each_pair(kind)
         # IQ1_M spreads its scale over several pairs.

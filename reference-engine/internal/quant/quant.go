@@ -1,5 +1,5 @@
 // Package quant describes the ways in which weights are stored, with one file for each type that can be decoded. That
-// file and its line in the table are all that a type needs to work on every back end. Faster kernels for it are optional.
+// file and its line in the table are all that a type needs to work on every back end, as long as it has a Form.
 package quant
 
 import (
@@ -24,6 +24,9 @@ type Type struct {
 	// decode takes whole blocks, whose lengths Dequantize has checked. It wraps a product that feeds a sum in
 	// float32(), which forbids the compiler to fuse the two operations as it otherwise does on arm64.
 	decode func(dst []float32, src []byte)
+	// form, with unpack to bring one block into it, takes the place of decode.
+	form   *Form
+	unpack func(dst *Block, src []byte)
 }
 
 // storage says which formats can hold a type.
@@ -67,8 +70,11 @@ func (t *Type) BlockBytes() int { return t.blockBytes }
 // Bytes returns the size of a number of values that fill whole blocks.
 func (t *Type) Bytes(values int) int { return values / t.blockLen * t.blockBytes }
 
+// InGGUF reports whether a GGUF file can hold the type.
+func (t *Type) InGGUF() bool { return t.storage&inGGUF != 0 }
+
 // Decodable reports whether Dequantize supports the type.
-func (t *Type) Decodable() bool { return t.decode != nil }
+func (t *Type) Decodable() bool { return t.decode != nil || t.form != nil }
 
 // Quantized reports whether values are packed in blocks, as opposed to being plain numbers.
 func (t *Type) Quantized() bool { return t.blockLen > 1 }
@@ -94,14 +100,18 @@ func (t *Type) FirstNonFinite(blocks []byte) (block int, found bool) {
 // Dequantize decodes the whole blocks in src into dst, which must have room
 // for exactly their values. The result is the same on every platform.
 func (t *Type) Dequantize(dst []float32, src []byte) error {
-	if t.decode == nil {
+	if !t.Decodable() {
 		return fmt.Errorf("tensor type %s cannot be decoded", t)
 	}
 	if len(dst)%t.blockLen != 0 || t.Bytes(len(dst)) != len(src) {
 		return fmt.Errorf("cannot decode %d bytes of %s into %d values: a block is %d bytes and %d values",
 			len(src), t, len(dst), t.blockBytes, t.blockLen)
 	}
-	t.decode(dst, src)
+	if t.form != nil {
+		t.decodeForm(dst, src)
+	} else {
+		t.decode(dst, src)
+	}
 	return nil
 }
 

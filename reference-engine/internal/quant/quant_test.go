@@ -2,6 +2,7 @@ package quant_test
 
 import (
 	"crypto/sha256"
+	"crypto/sha3"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -40,7 +41,7 @@ func digest(values []float32) string {
 	return fmt.Sprintf("%x", sha256.Sum256(bits))
 }
 
-// The fixture has every type that the gguf package decodes, so a new type needs no new spec.
+// The fixture has every type that the gguf package or ggml decodes, so a new type needs no new spec.
 var _ = Describe("A type", func() {
 	var fixture *checkpoint.Checkpoint
 	BeforeEach(func() {
@@ -58,10 +59,20 @@ var _ = Describe("A type", func() {
 	}
 
 	for _, kind := range quant.Decodable() {
-		It("equals the gguf package bit for bit on "+kind.String(), func() {
+		It("has whole blocks of "+kind.String()+" in a tile", func() { Expect(256 % kind.BlockLen()).To(BeZero()) })
+		if !kind.InGGUF() {
+			continue
+		}
+
+		It("equals its makers' code bit for bit on "+kind.String(), func() {
 			Expect(digest(decode(kind, blocksOf(kind)))).To(Equal(fixture.Metadata()[kind.String()]))
+			many := sha3.SumSHAKE128([]byte(kind.String()), 2048*kind.BlockBytes())
+			Expect(digest(decode(kind, many))).To(Equal(fixture.Metadata()["many."+kind.String()]))
 		})
 
+		if kind.Floats().Float.Size() == 1 {
+			continue // GGML decodes such a scale's NaN to a number.
+		}
 		It("finds the first block of "+kind.String()+" that decodes to a NaN or an infinity", func() {
 			spoiled := 0
 			for blocks := blocksOf(kind); ; spoiled++ {
@@ -75,9 +86,12 @@ var _ = Describe("A type", func() {
 			}
 			Expect(spoiled).To(BeNumerically(">=", 2))
 		})
-
-		It("has whole blocks of "+kind.String()+" in a tile", func() { Expect(256 % kind.BlockLen()).To(BeZero()) })
 	}
+
+	DescribeTable("finds a scale of one byte that is NaN", func(kind *quant.Type, want int) {
+		block, found := kind.FirstNonFinite(blocksOf(kind)) // They have every scale, in order.
+		Expect([]any{block, found}).To(Equal([]any{want, true}))
+	}, Entry("MXFP4", quant.MXFP4, 0xff), Entry("NVFP4", quant.NVFP4, 0x7f/4))
 
 	DescribeTable("equals the gguf package on every 16-bit value", func(kind *quant.Type) {
 		var patterns []byte

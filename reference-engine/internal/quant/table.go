@@ -11,6 +11,8 @@ var table = []*Type{
 	F32, F16, BF16,
 	Q8_0, Q4_0, Q4_1, Q5_0, Q5_1,
 	Q2_K, Q3_K, Q4_K, Q5_K, Q6_K,
+	IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S, IQ4_NL, IQ4_XS,
+	Q1_0, TQ1_0, TQ2_0, MXFP4, NVFP4,
 
 	undecoded("F64", 28, inBoth, 1, 8, plain(floats.F64)),
 	undecoded("I8", 24, inBoth, 1, 1, finite),
@@ -20,20 +22,6 @@ var table = []*Type{
 
 	undecoded("Q8_1", 9, inGGUF, 32, 36, scaled(floats.F16, 0, 2)),
 	undecoded("Q8_K", 15, inGGUF, 256, 292, scaled(floats.F32, 0)),
-	undecoded("IQ2_XXS", 16, inGGUF, 256, 66, scaled(floats.F16, 0)),
-	undecoded("IQ2_XS", 17, inGGUF, 256, 74, scaled(floats.F16, 0)),
-	undecoded("IQ3_XXS", 18, inGGUF, 256, 98, scaled(floats.F16, 0)),
-	undecoded("IQ1_S", 19, inGGUF, 256, 50, scaled(floats.F16, 0)),
-	undecoded("IQ4_NL", 20, inGGUF, 32, 18, scaled(floats.F16, 0)),
-	undecoded("IQ3_S", 21, inGGUF, 256, 110, scaled(floats.F16, 0)),
-	undecoded("IQ2_S", 22, inGGUF, 256, 82, scaled(floats.F16, 0)),
-	undecoded("IQ4_XS", 23, inGGUF, 256, 136, scaled(floats.F16, 0)),
-	undecoded("IQ1_M", 29, inGGUF, 256, 56, scaled(floats.NibbleF16, 48)),
-	undecoded("TQ1_0", 34, inGGUF, 256, 54, scaled(floats.F16, 52)),
-	undecoded("TQ2_0", 35, inGGUF, 256, 66, scaled(floats.F16, 64)),
-	undecoded("MXFP4", 39, inGGUF, 32, 17, scaled(floats.E8M0, 0)),
-	undecoded("NVFP4", 40, inGGUF, 64, 36, scaled(floats.E4M3, 0, 1, 2, 3)),
-	undecoded("Q1_0", 41, inGGUF, 128, 18, scaled(floats.F16, 0)),
 
 	undecoded("BOOL", 0, inSafetensors, 1, 1, finite),
 	undecoded("U8", 0, inSafetensors, 1, 1, finite),
@@ -66,7 +54,7 @@ func Decodable() []*Type {
 
 // OfGGUF returns the type that GGUF gives a number, or Unknown.
 func OfGGUF(id uint32) *Type {
-	return find(func(t *Type) bool { return t.storage&inGGUF != 0 && t.ggufID == id })
+	return find(func(t *Type) bool { return t.InGGUF() && t.ggufID == id })
 }
 
 // OfSafetensors returns the type that safetensors gives a name, or Unknown.
