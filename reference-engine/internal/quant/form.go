@@ -1,6 +1,8 @@
 package quant
 
 import (
+	"encoding/binary"
+	"iter"
 	"math"
 
 	"github.com/x448/float16"
@@ -17,7 +19,7 @@ type Form struct {
 	Levels []int8
 	// Code says how that byte is read: Uint8, Int8 or Float8.
 	Code Number
-	// GroupLen is a multiple of MinGroupLen that divides the type's block.
+	// GroupLen is a multiple of MinGroupLen that divides the type's block, or for plain numbers 256.
 	GroupLen int
 	// Scale and Offset say how those are kept. Without an Offset it is -0, which changes no product.
 	Scale, Offset Number
@@ -44,7 +46,7 @@ type Number uint8
 const (
 	Uint8 Number = iota + 1
 	Int8
-	Float8 // E4M3, whose NaNs are read as ±480: tensors that have any are refused before they are decoded
+	Float8 // E4M3. Value, like the back ends, may read its NaNs as ±480: a tensor that has any is refused on loading.
 	Float16
 	BFloat16
 	Float32
@@ -74,6 +76,18 @@ func (n Number) Value(bits uint32) float32 {
 	return math.Float32frombits(1 << 31)
 }
 
+// Put stores the number in the low end of bits at the start of dst.
+func (n Number) Put(dst []byte, bits uint32) {
+	switch n.Size() {
+	case 1:
+		dst[0] = byte(bits)
+	case 2:
+		binary.LittleEndian.PutUint16(dst, uint16(bits))
+	case 4:
+		binary.LittleEndian.PutUint32(dst, bits)
+	}
+}
+
 // LevelByte returns the byte that a code stands for.
 func (f *Form) LevelByte(code uint8) uint8 {
 	if int(code) < len(f.Levels) {
@@ -86,57 +100,76 @@ func (f *Form) LevelByte(code uint8) uint8 {
 func (f *Form) Level(code uint8) float32 { return byteValues[f.Code][f.LevelByte(code)] }
 
 var byteValues = func() (values [Float8 + 1][256]float32) {
-	for n := Uint8; n <= Float8; n++ {
-		for bits := range uint32(256) {
-			values[n][bits] = n.Value(bits)
-		}
+	for i := range 256 {
+		values[Uint8][i], values[Int8][i], values[Float8][i] = float32(i), float32(int8(i)), E4M3(byte(i))
 	}
 	return values
 }()
 
-// OuterBytes returns the size of a block's float32 factors.
-func (f *Form) OuterBytes() int {
-	switch {
-	case !f.Nested:
-		return 0
-	case f.Offset == 0:
-		return 4
-	}
-	return 8
-}
-
 // Form returns the type's form. It is nil for the types that the back ends have routines of their own for.
 func (t *Type) Form() *Form { return t.form }
 
-// Unpack takes apart the block at the start of src, for a type that has a form.
-func (t *Type) Unpack(dst *Block, src []byte) { t.unpack(dst, src[:t.blockBytes]) }
+// UnpackedLen returns the number of weights in a Block of a type that has a form.
+func (t *Type) UnpackedLen() int { return max(t.blockLen, t.form.GroupLen) }
+
+// Unpack yields each Block of some stored weights in turn, in b, with its index. Plain numbers may not fill the last one.
+func (t *Type) Unpack(b *Block, src []byte) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		size := t.Bytes(t.UnpackedLen())
+		for index := 0; index*size < len(src); index++ {
+			t.unpack(b, src[index*size:min((index+1)*size, len(src))])
+			if !yield(index) {
+				return
+			}
+		}
+	}
+}
+
+// Parts counts the bytes that a row of weights takes in its form.
+type Parts struct{ Codes, Scales, Offsets, OuterScales, OuterOffsets int }
+
+// Total returns the size of all the parts.
+func (p Parts) Total() int { return p.Codes + p.Scales + p.Offsets + p.OuterScales + p.OuterOffsets }
+
+// Parts sizes a number of weights of a type that has a form. Codes come in runs of eight.
+func (t *Type) Parts(values int) Parts {
+	f := t.form
+	groups := (values + f.GroupLen - 1) / f.GroupLen
+	p := Parts{Codes: (values + 7) / 8 * f.Bits, Scales: groups * f.Scale.Size(), Offsets: groups * f.Offset.Size()}
+	if f.Nested {
+		p.OuterScales = 4 * values / t.blockLen
+		if f.Offset != 0 {
+			p.OuterOffsets = p.OuterScales
+		}
+	}
+	return p
+}
 
 // HeldBytes returns the memory that a back end needs for a number of weights that fill whole blocks.
 func (t *Type) HeldBytes(values int) int {
-	f := t.form
-	if f == nil {
+	if t.form == nil {
 		return t.Bytes(values)
 	}
-	return values/8*f.Bits + values/f.GroupLen*(f.Scale.Size()+f.Offset.Size()) + values/t.blockLen*f.OuterBytes()
+	return t.Parts(values).Total()
 }
 
 func (t *Type) decodeForm(dst []float32, src []byte) {
 	f, b := t.form, new(Block)
-	for ; len(src) > 0; dst, src = dst[t.blockLen:], src[t.blockBytes:] {
-		t.Unpack(b, src)
-		for group := range t.blockLen / f.GroupLen {
+	for range t.Unpack(b, src) {
+		for group := range t.UnpackedLen() / f.GroupLen {
 			scale, offset := f.Scale.Value(b.Scales[group]), f.Offset.Value(b.Offsets[group])
 			if f.Nested {
 				scale, offset = scale*b.OuterScale, offset*b.OuterOffset
 			}
-			out := dst[group*f.GroupLen:][:f.GroupLen]
-			for i, code := range b.Codes[group*f.GroupLen:][:len(out)] {
+			codes := b.Codes[group*f.GroupLen:][:min(f.GroupLen, len(dst))]
+			for i, code := range codes {
 				if f.Offset == 0 {
-					out[i] = scale * f.Level(code)
+					dst[i] = scale * f.Level(code)
 				} else {
-					out[i] = stablemath.FMA(scale, f.Level(code), offset)
+					dst[i] = stablemath.FMA(scale, f.Level(code), offset)
 				}
 			}
+			dst = dst[len(codes):]
 		}
 	}
 }

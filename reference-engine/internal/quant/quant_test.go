@@ -70,7 +70,7 @@ var _ = Describe("A type", func() {
 			Expect(digest(decode(kind, many))).To(Equal(fixture.Metadata()["many."+kind.String()]))
 		})
 
-		if kind.Floats().Float.Size() == 1 {
+		if kind.Quantized() && kind.Floats().Float.Size() == 1 {
 			continue // GGML decodes such a scale's NaN to a number.
 		}
 		It("finds the first block of "+kind.String()+" that decodes to a NaN or an infinity", func() {

@@ -8,11 +8,11 @@ import (
 
 // table has every type that a file may hold. To decode one more, give it a file and put its name in place of its line.
 var table = []*Type{
-	F32, F16, BF16,
+	F32, F16, BF16, F8_E4M3,
 	Q8_0, Q4_0, Q4_1, Q5_0, Q5_1,
 	Q2_K, Q3_K, Q4_K, Q5_K, Q6_K,
 	IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S, IQ4_NL, IQ4_XS,
-	Q1_0, TQ1_0, TQ2_0, MXFP4, NVFP4,
+	Q1_0, Q2_0, TQ1_0, TQ2_0, MXFP4, NVFP4,
 
 	undecoded("F64", 28, inBoth, 1, 8, plain(floats.F64)),
 	undecoded("I8", 24, inBoth, 1, 1, finite),
@@ -29,7 +29,6 @@ var table = []*Type{
 	undecoded("U32", 0, inSafetensors, 1, 4, finite),
 	undecoded("U64", 0, inSafetensors, 1, 8, finite),
 	undecoded("C64", 0, inSafetensors, 1, 8, plain(floats.F32)),
-	undecoded("F8_E4M3", 0, inSafetensors, 1, 1, plain(floats.E4M3)),
 	undecoded("F8_E4M3FNUZ", 0, inSafetensors, 1, 1, plain(floats.FNUZ)),
 	undecoded("F8_E5M2", 0, inSafetensors, 1, 1, plain(floats.E5M2)),
 	undecoded("F8_E5M2FNUZ", 0, inSafetensors, 1, 1, plain(floats.FNUZ)),

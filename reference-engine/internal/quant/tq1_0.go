@@ -10,10 +10,12 @@ import (
 // five values, or in the last four bytes four. A run of bytes gives all its first digits, then all its second, and so on.
 var TQ1_0 = &Type{
 	name: "TQ1_0", ggufID: 34, storage: inGGUF, blockLen: 256, blockBytes: 54,
-	floats: scaled(floats.F16, 52), activations: Int8Block256, unpack: unpackTQ10, form: ternaryForm,
+	floats: scaled(floats.F16, 52), activations: Int8Block256, unpack: unpackTQ10, form: ternaryForm(256),
 }
 
-var ternaryForm = &Form{Bits: 2, Code: Int8, Levels: []int8{-1, 0, 1, 2}, GroupLen: 256, Scale: Float16}
+func ternaryForm(groupLen int) *Form {
+	return &Form{Bits: 2, Code: Int8, Levels: []int8{-1, 0, 1, 2}, GroupLen: groupLen, Scale: Float16}
+}
 
 func unpackTQ10(b *Block, src []byte) {
 	b.Scales[0] = uint32(binary.LittleEndian.Uint16(src[52:]))

@@ -9,7 +9,7 @@ import (
 // TQ2_0 has blocks of 256 two-bit levels as in Q2_K, and a scale.
 var TQ2_0 = &Type{
 	name: "TQ2_0", ggufID: 35, storage: inGGUF, blockLen: 256, blockBytes: 66,
-	floats: scaled(floats.F16, 64), activations: Int8Block256, unpack: unpackTQ20, form: ternaryForm,
+	floats: scaled(floats.F16, 64), activations: Int8Block256, unpack: unpackTQ20, form: ternaryForm(256),
 }
 
 func unpackTQ20(b *Block, src []byte) {
