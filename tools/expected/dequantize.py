@@ -1,17 +1,15 @@
 """Write the fixtures of the packages quant and checkpoint with the gguf and safetensors packages.
 
-dequantize.gguf   random blocks of each type that the gguf package decodes, and a hash of its decoding;
-                  for Q1_0 that of ggml's own library, whose path is the argument
+dequantize.gguf   random blocks of each type that the gguf package decodes, and a hash of its decoding
 scales.gguf       blocks of each quantized type, and which of them the gguf package decodes to NaN or infinity
 formats.gguf      one tensor of every type, one key of every value type, and an unusual alignment
 formats.safetensors   a few tensors, among them a scalar and an empty one
 """
 
-import ctypes
 import hashlib
-import sys
 from pathlib import Path
 
+import converters  # noqa: F401 (It brings a gguf package that knows the newest types.)
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
@@ -83,10 +81,6 @@ def digest(values: NDArray[np.float32]) -> str:
 
 
 def decode(blocks: NDArray[np.uint8], kind: Type) -> NDArray[np.float32]:
-    if kind == Type.Q1_0:
-        values = np.empty((len(blocks), gguf.GGML_QUANT_SIZES[kind][0]), dtype=np.float32)
-        ctypes.CDLL(sys.argv[1]).dequantize_row_q1_0(blocks.ctypes, values.ctypes, ctypes.c_int64(values.size))
-        return values
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(gguf.dequantize(blocks, kind), dtype=np.float32)
 
@@ -101,7 +95,7 @@ def finish(writer: gguf.GGUFWriter) -> None:
 def write_dequantize(rng: np.random.Generator) -> None:
     writer = gguf.GGUFWriter(ENGINE / "internal" / "quant" / "testdata" / "dequantize.gguf", "fixture")
     samples = {kind: random_blocks(kind, rng) for kind in QUANTIZED}
-    for kind in (Type.F32, Type.F16, Type.BF16):
+    for kind in (Type.F32, Type.F16, Type.BF16, Type.F8_E4M3):
         samples[kind] = rng.integers(0, 256, (2, 256), dtype=np.uint8)
         samples[kind][:, 100:104] = 0xFF
     for kind, blocks in samples.items():

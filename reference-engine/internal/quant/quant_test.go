@@ -41,7 +41,7 @@ func digest(values []float32) string {
 	return fmt.Sprintf("%x", sha256.Sum256(bits))
 }
 
-// The fixture has every type that the gguf package or ggml decodes, so a new type needs no new spec.
+// The fixture has every type that the gguf package decodes, so a new type needs no new spec.
 var _ = Describe("A type", func() {
 	var fixture *checkpoint.Checkpoint
 	BeforeEach(func() {
@@ -64,7 +64,7 @@ var _ = Describe("A type", func() {
 			continue
 		}
 
-		It("equals its makers' code bit for bit on "+kind.String(), func() {
+		It("equals the gguf package bit for bit on "+kind.String(), func() {
 			Expect(digest(decode(kind, blocksOf(kind)))).To(Equal(fixture.Metadata()[kind.String()]))
 			many := sha3.SumSHAKE128([]byte(kind.String()), 2048*kind.BlockBytes())
 			Expect(digest(decode(kind, many))).To(Equal(fixture.Metadata()["many."+kind.String()]))
