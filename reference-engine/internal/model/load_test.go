@@ -168,8 +168,8 @@ var _ = Describe("Load", func() {
 		)
 
 		It("refuses a tensor type by name", func() {
-			expectRefusal(withTensorType("llama-quantized", "blk.0.ffn_gate.weight", 16),
-				`tensor "blk.0.ffn_gate.weight" has type IQ2_XXS, which is not supported`)
+			expectRefusal(withTensorType("llama", "blk.0.ffn_gate.weight", 24),
+				`tensor "blk.0.ffn_gate.weight" has type I8, which is not supported`)
 		})
 	})
 
