@@ -87,14 +87,14 @@ func Run(ctx context.Context, turn *scheduler.Turn, vocabulary Vocabulary, reque
 	if request.MaxTokens == 0 {
 		return Result{Finish: Length}, nil
 	}
-	speculation, end, err := request.Speculation.Begin(ctx)
+	speculation, end, err := request.Speculation.Begin(ctx, len(request.Prompt))
 	if err != nil {
 		return Result{}, err
 	}
 	defer end()
 	reply := newReply(vocabulary, request)
 	chooser := newChooser(vocabulary, request, reply)
-	verifier := speculate.Verifier{Turn: turn, Mode: request.Mode, Choose: chooser.choose}
+	verifier := speculate.Verifier{Turn: turn, Mode: request.Mode, Prompt: len(request.Prompt), Choose: chooser.choose}
 	verify, write := wrap(request.Seams.Verify, verifier.Verify), wrap(request.Seams.Write, reply.add)
 	sequence := slices.Clone(request.Prompt)
 	var result Result

@@ -17,8 +17,8 @@ func (m *Model) NewSequence(mode Mode) *Sequence {
 	return &Sequence{model: m, mode: mode, cache: m.pages.NewCache()}
 }
 
-// CacheBytesWith returns the memory that all of the model's sequences would take with so many more tokens.
-func (m *Model) CacheBytesWith(tokens int) int64 { return m.pages.BytesWith(tokens, 0) }
+// CacheBytesWith returns the memory that all of the model's sequences would take with so many more tokens and snapshots.
+func (m *Model) CacheBytesWith(tokens, snapshots int) int64 { return m.pages.BytesWith(tokens, snapshots) }
 
 // SnapshotInterval returns how many tokens' keys and values take about the memory of one snapshot, or 0 if the model
 // has no recurrent layers.

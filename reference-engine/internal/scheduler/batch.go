@@ -32,7 +32,7 @@ func (b *batcher) step(calls []*call) {
 			if c.done || c.Mode != b.lastMode || c.continuesReply() != replies || room == 0 {
 				continue
 			}
-			if count := b.prepare(c).chunk(room); count > 0 {
+			if count := b.prepare(c, calls).chunk(room); count > 0 {
 				batch, feeds, room = append(batch, c), append(feeds, c.feed(count)), room-count
 			}
 		}
@@ -53,12 +53,12 @@ func (b *batcher) nextMode(calls []*call) model.Mode {
 }
 
 // prepare finds a call its sequence.
-func (b *batcher) prepare(c *call) *call {
+func (b *batcher) prepare(c *call, calls []*call) *call {
 	if c.sequence == nil {
-		// Logits are not kept, so every position whose logits are wanted is computed again.
-		c.sequence = b.prefixes.take(c.turn, c.Mode, c.Tokens, c.LogitsFrom)
+		c.sequence = b.prefixes.take(c, calls)
 		c.reused = len(c.sequence.tokens)
 	}
+	c.reused = min(c.reused, len(c.sequence.tokens)) // The model may have forgotten them since.
 	return c
 }
 

@@ -21,6 +21,7 @@ type remembered struct {
 	mode     model.Mode
 	tokens   []int32
 	user     *Turn // the last turn to take it
+	landmarks
 }
 
 // inUse reports whether a turn will come back to the sequence. Others may then only fork it.
@@ -41,13 +42,15 @@ type match struct {
 	lost   int // tokens that would be forgotten if the pass used it in place; without bound if it is in use
 }
 
-// take gives a turn a sequence that holds as much of tokens[:limit] as any does, and makes room for the rest of tokens.
-func (c *prefixCache) take(turn *Turn, mode model.Mode, tokens []int32, limit int) *remembered {
+// take gives a call a sequence that holds as many of its tokens as any does, and makes room for the rest. Logits are not
+// kept, so every position whose logits are wanted is computed again. The calls that wait may later want its prefix.
+func (c *prefixCache) take(taker *call, waiting []*call) *remembered {
+	turn, mode, tokens := taker.turn, taker.Mode, taker.Tokens
 	if turn.held != nil {
 		c.touch(turn.held)
 		turn.held = nil
 	}
-	best := c.find(mode, tokens, limit)
+	best, shared := c.find(mode, tokens, taker.LogitsFrom)
 	taken := best.remembered
 	switch {
 	case taken == nil:
@@ -57,23 +60,36 @@ func (c *prefixCache) take(turn *Turn, mode model.Mode, tokens []int32, limit in
 		if best.reused > cheapTail {
 			c.touch(taken)
 		}
-		taken = &remembered{sequence: taken.sequence.Fork(best.reused), mode: mode, tokens: slices.Clone(tokens[:best.reused])}
+		taken = &remembered{sequence: taken.sequence.Fork(best.reused), mode: mode, tokens: slices.Clone(tokens[:best.reused]), landmarks: taken.landmarks}
 	}
 	taken.truncate(best.reused)
 	turn.held, taken.user = taken, turn
 	c.touch(taken)
-	c.makeRoom(len(tokens) - len(taken.tokens))
+	snapshots := 0
+	if interval := c.model.SnapshotInterval(); interval > 0 {
+		for _, other := range waiting {
+			if other != taker && other.sequence == nil && other.Mode == mode {
+				shared = append(shared, commonPrefix(other.Tokens, tokens))
+			}
+		}
+		snapshots = taken.planSnapshots(taker.Query, shared, interval)
+	}
+	c.makeRoom(len(tokens)-len(taken.tokens), snapshots)
 	return taken
 }
 
-// find prefers the sequence that saves the most, and of those the one that loses the least.
-func (c *prefixCache) find(mode model.Mode, tokens []int32, limit int) (best match) {
+// find prefers the sequence that saves the most, and of those the one that loses the least. It also returns the
+// lengths of the common prefixes that cannot be had in full, for want of a snapshot.
+func (c *prefixCache) find(mode model.Mode, tokens []int32, limit int) (best match, missed []int) {
 	for _, candidate := range slices.Backward(c.sequences) {
 		if candidate.mode != mode {
 			continue
 		}
 		shared := commonPrefix(candidate.tokens, tokens)
-		m := match{candidate, min(shared, limit), len(candidate.tokens) - shared}
+		m := match{candidate, candidate.sequence.Reach(min(shared, limit)), len(candidate.tokens) - shared}
+		if m.reused < min(shared, limit) {
+			missed = append(missed, shared)
+		}
 		if candidate.inUse() {
 			m.lost = math.MaxInt
 		}
@@ -84,7 +100,7 @@ func (c *prefixCache) find(mode model.Mode, tokens []int32, limit int) (best mat
 			break // Each step of a reply ends here, at the first candidate.
 		}
 	}
-	return best
+	return best, missed
 }
 
 func (c *prefixCache) touch(used *remembered) {
@@ -92,9 +108,9 @@ func (c *prefixCache) touch(used *remembered) {
 }
 
 // makeRoom forgets old sequences before the new tokens are computed, so that the two never add up. It spares those in
-// use, and the latest of each mode, because scoring alternates between modes.
-func (c *prefixCache) makeRoom(tokens int) {
-	for i := 0; i < len(c.sequences) && (len(c.sequences) > maxSequences || !c.model.HasRoom(tokens)); {
+// use, and the latest of each mode, because scoring alternates between modes. Those then give up what snapshots they can.
+func (c *prefixCache) makeRoom(tokens, snapshots int) {
+	for i := 0; i < len(c.sequences) && (len(c.sequences) > maxSequences || !c.model.HasRoom(tokens, snapshots)); {
 		old := c.sequences[i]
 		if !old.inUse() && slices.ContainsFunc(c.sequences[i+1:], func(r *remembered) bool { return r.mode == old.mode }) {
 			old.truncate(0)
@@ -103,12 +119,16 @@ func (c *prefixCache) makeRoom(tokens int) {
 			i++
 		}
 	}
+	for i := 0; i < len(c.sequences) && !c.model.HasRoom(tokens, snapshots); i++ {
+		c.sequences[i].keepOnlyLandmarks()
+	}
 }
 
 // restart empties every sequence, so that the calls which hold one read their tokens again.
 func (c *prefixCache) restart() {
 	for _, r := range c.sequences {
 		r.sequence, r.tokens = c.model.NewSequence(r.mode), nil
+		r.keepOnlyLandmarks()
 	}
 }
 

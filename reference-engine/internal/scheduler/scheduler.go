@@ -31,12 +31,16 @@ const (
 	leastPatience = time.Millisecond
 )
 
-// Sequence is a run of tokens whose keys and values the model remembers. See model.Sequence.
+// Sequence is a run of tokens that the model remembers. See model.Sequence.
 type Sequence interface {
-	// Truncate and Fork may keep fewer tokens than were asked for. The rest are computed again.
+	// Truncate, Fork and KeepPath may keep fewer tokens than were asked for. The rest are computed again.
 	Truncate(length int) (kept int)
 	Fork(length int) Sequence
 	KeepPath(start int, nodes []int)
+	// Reach returns how many tokens Truncate or Fork would keep.
+	Reach(length int) int
+	// KeepSnapshots names the lengths that must stay within reach, or come within it.
+	KeepSnapshots(lengths []int)
 }
 
 // Feed is one sequence's share of a batch.
@@ -51,8 +55,10 @@ type Model interface {
 	Forward(ctx context.Context, feeds []Feed) error
 	// BatchRows is the most tokens that Forward takes, and at least model.BatchRows.
 	BatchRows() int
-	// HasRoom reports whether the sequences that exist, and so many more tokens, are within the cache's size.
-	HasRoom(tokens int) bool
+	// HasRoom reports whether the sequences that exist, and so many more tokens and snapshots, are within the cache's size.
+	HasRoom(tokens, snapshots int) bool
+	// SnapshotInterval is the distance between regular snapshots of recurrent state, or 0 if the model has none.
+	SnapshotInterval() int
 }
 
 // Scheduler hands out turns with the model.

@@ -64,6 +64,10 @@ func (d *digits) Truncate(length int) int {
 	return len(d.tokens)
 }
 
+func (*digits) Reach(length int) int { return length }
+
+func (*digits) KeepSnapshots([]int) {}
+
 func (*digits) KeepPath(int, []int) { Fail("digits knows no trees") }
 
 func (d *digits) Fork(length int) scheduler.Sequence {
@@ -111,7 +115,9 @@ func (c *counter) NewSequence(model.Mode) scheduler.Sequence { return c.add(nil)
 
 func (*counter) BatchRows() int { return model.BatchRows }
 
-func (c *counter) HasRoom(tokens int) bool {
+func (*counter) SnapshotInterval() int { return 0 }
+
+func (c *counter) HasRoom(tokens, _ int) bool {
 	for _, sequence := range c.sequences {
 		tokens += len(sequence.tokens)
 	}
@@ -188,7 +194,7 @@ var _ = Describe("Scheduler", func() {
 		})).To(Succeed())
 		Expect(run(model.Exact, 2, 1, 2, 3)).To(Equal(pass{2, map[int]float32{2: 123}}))
 		s.Flush()
-		Expect(memory.HasRoom(memory.room)).To(BeTrue())
+		Expect(memory.HasRoom(memory.room, 0)).To(BeTrue())
 		Expect(run(model.Exact, 2, 1, 2, 3)).To(Equal(pass{0, map[int]float32{2: 123}}))
 	})
 
@@ -219,7 +225,7 @@ var _ = Describe("Scheduler", func() {
 			var reused []int
 			for _, first := range []int32{1, 2, 3, 1, 4, 1, 3, 2} {
 				reused = append(reused, reuse(model.Exact, first, 1))
-				Expect(memory.HasRoom(0)).To(BeTrue())
+				Expect(memory.HasRoom(0, 0)).To(BeTrue())
 			}
 			Expect(reused).To(Equal([]int{0, 0, 0, 299, 0, 299, 299, 0}))
 		})

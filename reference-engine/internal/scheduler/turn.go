@@ -32,6 +32,13 @@ type Query struct {
 	model.Input
 	// Path is needed with a tree. It is called after the visits, and returns the nodes to keep.
 	Path func() []int
+
+	// The next two tell a model with recurrent layers where to keep its state. They change no logits.
+
+	// Prompt is how many of the tokens came with the request. If it is 0, the one at LogitsFrom is the last of them.
+	Prompt int
+	// Guesses is how many of the last tokens the turn's next query may take back.
+	Guesses int
 }
 
 // Logits answers a query. The logits that it visits are finite, and the visits may come from another goroutine. It
@@ -140,6 +147,7 @@ func (c *call) advance(feed Feed) {
 		for _, node := range path {
 			r.tokens = append(r.tokens, feed.Tokens[chain+node])
 		}
+		r.truncate(len(r.tokens)) // to what KeepPath has kept
 	}
 }
 

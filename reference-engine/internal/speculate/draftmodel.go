@@ -30,7 +30,8 @@ type DraftModel struct {
 // modelDrafter drafts for one reply. Its best guess is greedy, and its alternatives each end in a runner-up.
 type modelDrafter struct {
 	*DraftModel
-	turn *scheduler.Turn
+	turn   *scheduler.Turn
+	prompt int // its length
 }
 
 type branch struct {
@@ -59,7 +60,10 @@ func (d modelDrafter) Draft(ctx context.Context, sequence []int32, limit int, al
 		extended, sure = append(extended, best[0]), float64(logits[best[0]])-total >= doubtful
 	}
 	for sure && len(extended) < min(len(sequence)+limit, d.ContextLength+1) {
-		_, err := d.turn.Logits(ctx, scheduler.Query{Input: model.Input{Tokens: extended, LogitsFrom: len(extended) - 1, Visit: extend}})
+		_, err := d.turn.Logits(ctx, scheduler.Query{
+			Input:  model.Input{Tokens: extended, LogitsFrom: len(extended) - 1, Visit: extend},
+			Prompt: d.prompt, Guesses: len(extended) - len(sequence),
+		})
 		if errors.Is(err, scheduler.ErrNonFinite) {
 			break
 		}

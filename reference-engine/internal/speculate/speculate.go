@@ -25,8 +25,8 @@ type Settings struct {
 	TreeNodes int         // the most tokens in a tree of guesses; 0 verifies only the best guess, as a chain
 }
 
-// Begin prepares the settings for one reply, at the end of which the caller must call end.
-func (s Settings) Begin(ctx context.Context) (ready Settings, end func(), err error) {
+// Begin prepares the settings for one reply to a prompt of the given length, at the end of which the caller must call end.
+func (s Settings) Begin(ctx context.Context, prompt int) (ready Settings, end func(), err error) {
 	if s.Model == nil {
 		return s, func() {}, nil
 	}
@@ -34,7 +34,7 @@ func (s Settings) Begin(ctx context.Context) (ready Settings, end func(), err er
 	if err != nil {
 		return Settings{}, nil, err
 	}
-	s.Drafters = append(slices.Clip(s.Drafters), modelDrafter{s.Model, turn})
+	s.Drafters = append(slices.Clip(s.Drafters), modelDrafter{s.Model, turn, prompt})
 	return s, turn.End, nil
 }
 

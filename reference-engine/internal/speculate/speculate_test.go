@@ -30,7 +30,10 @@ func (a *alphabet) NewSequence(model.Mode) scheduler.Sequence { return a }
 func (a *alphabet) Fork(int) scheduler.Sequence               { return a }
 func (a *alphabet) KeepPath(_ int, nodes []int)               { a.kept = nodes }
 func (*alphabet) BatchRows() int                              { return model.BatchRows }
-func (*alphabet) HasRoom(int) bool                            { return true }
+func (*alphabet) HasRoom(int, int) bool                       { return true }
+func (*alphabet) SnapshotInterval() int                       { return 0 }
+func (*alphabet) KeepSnapshots([]int)                         {}
+func (*alphabet) Reach(length int) int                        { return length }
 func (*alphabet) Truncate(length int) int                     { return length }
 
 func (a *alphabet) Forward(_ context.Context, feeds []scheduler.Feed) error {
@@ -109,7 +112,7 @@ var _ = DescribeTable("NGram copies",
 // drafting returns settings with a draft model, ready for a reply.
 func drafting(ctx context.Context, settings speculate.Settings) speculate.Settings {
 	settings.Tokens, settings.Model = 3, &speculate.DraftModel{Scheduler: scheduler.New(&alphabet{}, 1), VocabSize: 'z' + 1, ContextLength: 6}
-	settings, end, err := settings.Begin(ctx)
+	settings, end, err := settings.Begin(ctx, 0)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(end)
 	return settings

@@ -36,20 +36,22 @@ type Block struct {
 
 // Verifier checks the drafts of one reply.
 type Verifier struct {
-	Turn *scheduler.Turn
-	Mode model.Mode
+	Turn   *scheduler.Turn
+	Mode   model.Mode
+	Prompt int // its length
 	// Choose is called once for each token of a block, in order.
 	Choose func(logits []float32) Choice
 }
 
 // Verify runs sequence and its draft, which may be empty, through the model in one pass, and follows the draft for as
 // long as the model chooses its tokens. Of a tree, only that path stays in the cache. The rejected end of a chain is
-// rolled back by the turn's next pass, which keeps only the prefix that it shares with this one.
+// rolled back by the turn's next pass, which keeps only the prefix that it shares with this one. A recurrent model
+// rolls back to the start of a draft that it has not accepted whole, and reads the accepted part again in that pass.
 func (v Verifier) Verify(ctx context.Context, sequence []int32, draft Draft) (Block, error) {
 	var choices []Choice
 	var path []int
 	reached := model.Root
-	query := scheduler.Query{Mode: v.Mode, Path: func() []int { return path }}
+	query := scheduler.Query{Mode: v.Mode, Prompt: v.Prompt, Guesses: len(draft.Tokens), Path: func() []int { return path }}
 	query.Tokens, query.Parents, query.LogitsFrom = sequence, draft.Parents, len(sequence)-1
 	if len(draft.Tokens) > 0 {
 		query.Tokens = slices.Concat(sequence, draft.Tokens)

@@ -40,7 +40,7 @@ func (l *Layout) AddRecurrent(size int) Place {
 
 // Bytes returns the memory that a sequence of so many positions cannot do without.
 func (l Layout) Bytes(positions int) int64 {
-	const states = 3 // before a pass, before its draft, and after it
+	const states = 5 // before and after a pass, and the three landmarks that the scheduler keeps
 	return l.positionBytes()*int64(positions) + states*l.snapshotBytes()
 }
 
