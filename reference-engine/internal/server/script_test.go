@@ -135,7 +135,9 @@ func (s *script) NewSequence(mode model.Mode) scheduler.Sequence {
 
 func (*script) BatchRows() int { return model.BatchRows }
 
-func (*script) HasRoom(int) bool { return true }
+func (*script) HasRoom(int, int) bool { return true }
+
+func (*script) SnapshotInterval() int { return 0 }
 
 type scriptedSequence struct {
 	script *script
@@ -151,6 +153,10 @@ func (s *scriptedSequence) Truncate(length int) int {
 func (s *scriptedSequence) Fork(length int) scheduler.Sequence {
 	return &scriptedSequence{s.script, s.mode, slices.Clone(s.tokens[:length])}
 }
+
+func (*scriptedSequence) Reach(length int) int { return length }
+
+func (*scriptedSequence) KeepSnapshots([]int) {}
 
 func (*scriptedSequence) KeepPath(int, []int) { panic("the script knows no trees") }
 
