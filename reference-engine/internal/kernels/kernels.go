@@ -31,6 +31,7 @@ var ErrBackend = errors.New("the back end cannot run")
 // Backend runs the operations of a transformer, one call at a time and in the order given. It may queue them: only
 // Download waits for results, so only Download reports their failure. Shapes that disagree are a bug in the caller.
 type Backend interface {
+	Dispatcher
 	StateAllocator
 
 	// Name describes the hardware in use, such as "cpu (avx2, 2 threads)".

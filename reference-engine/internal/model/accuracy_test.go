@@ -171,5 +171,7 @@ var _ = DescribeTable("A published model has the logprobs that transformers comp
 	Entry("granite-4.0-350m", Label("nightly"), "granite-4.0-350m", "granite/4.0-350m"),
 	Entry("granite-4.0-350m from GGUF", Label("nightly"), "granite-4.0-350m-BF16.gguf", "granite/4.0-350m"),
 	Entry("granite-4.0-350m at Q8_0", Label("nightly"), "granite-4.0-350m-Q8_0.gguf", "granite/4.0-350m-Q8_0"),
+	Entry("Granite 3.1 with experts", Label("nightly"), "granite-3.1-1b-a400m-instruct", "granite/3.1-1b-a400m"),
+	Entry("Granite 3.1 with experts, from GGUF", Label("nightly"), "granite-3.1-1b-a400m-instruct-BF16.gguf", "granite/3.1-1b-a400m"),
 	Entry("SmolLM3-3B", Label("nightly"), "SmolLM3-3B", "smollm3/3B"),
 )

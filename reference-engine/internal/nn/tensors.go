@@ -75,3 +75,6 @@ func (b *Builder) declare(name Name, s Slot) {
 	}
 	b.network.Slots = append(b.network.Slots, s)
 }
+
+// HasGGUFTensor is for the options that GGUF shows only by their tensors.
+func (b *Builder) HasGGUFTensor(name string) bool { return b.hasTensor(Name{GGUF: name}) }
