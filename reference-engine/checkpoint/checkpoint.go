@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 )
@@ -36,6 +37,11 @@ type Checkpoint struct {
 	tensors  []Tensor
 	byName   map[string]int
 	metadata Metadata
+
+	assembly    sync.Once
+	assembled   *Checkpoint
+	assemblyErr error
+	float8Cache bool
 }
 
 // Open reads the headers of the checkpoint at path and checks that every
@@ -94,6 +100,9 @@ func (c *Checkpoint) Tensor(name string) (Tensor, bool) {
 // Reader returns the stored bytes of one of this checkpoint's tensors. It is
 // valid until Close. For a tensor from elsewhere it is empty.
 func (c *Checkpoint) Reader(tensor Tensor) *io.SectionReader {
+	if tensor.matrix != nil {
+		return io.NewSectionReader(assembledReader{tensor.matrix.Open()}, 0, tensor.Size)
+	}
 	for _, file := range c.files {
 		if file.path == tensor.File {
 			return io.NewSectionReader(file.handle, tensor.Offset, tensor.Size)

@@ -11,11 +11,14 @@ var fileTypeNames = map[int64]string{
 }
 
 // Quantization names the precision of the weights, such as "Q4_K_M" or "BF16":
-// the file type that a GGUF file declares, or else the tensor type that holds
-// the most bytes. It is empty if there is neither.
+// the file type that a GGUF file declares, the method that a folder does, or else
+// the tensor type that holds the most bytes. It is empty if there is neither.
 func (c *Checkpoint) Quantization() string {
 	if fileType, ok := c.metadata.Int("general.file_type"); ok && fileTypeNames[fileType] != "" {
 		return fileTypeNames[fileType]
+	}
+	if method := c.method(); method != nil && method.Name != "" {
+		return method.Name
 	}
 	sizes := map[string]int64{}
 	largest := ""

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/packing"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
@@ -38,6 +39,8 @@ type Tensor struct {
 	File   string // one of the checkpoint's Files
 	Offset int64  // from the start of File
 	Size   int64  // in bytes
+
+	matrix *packing.Matrix // if the tensor is assembled from several
 }
 
 // Len returns the number of values in the tensor.

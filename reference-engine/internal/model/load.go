@@ -32,27 +32,33 @@ func weightBytes(slots []nn.Slot) (total int64) {
 	return total
 }
 
-func loadSlot(ctx context.Context, source *checkpoint.Checkpoint, backend kernels.Backend, s nn.Slot) (err error) {
-	reader := tensorReader{source, s}
-	if s.Matrix != nil {
-		readRows := reader.readRows
-		if s.Transposed {
-			if readRows, err = reader.transpose(); err != nil {
+// matrixSource may hold the whole matrix in memory, for as long as the result is kept.
+func matrixSource(ctx context.Context, source *checkpoint.Checkpoint, s nn.Slot) (kernels.MatrixSource, error) {
+	reader := tensorReader{source.Reader(s.Tensor), s}
+	readRows, err := reader.readRows, error(nil)
+	if s.Transposed {
+		readRows, err = reader.transpose()
+	}
+	return kernels.MatrixSource{
+		Type: s.Type(), Rows: s.Rows, Columns: s.Columns,
+		ReadRows: func(dst []byte, first int) error {
+			if err := ctx.Err(); err != nil {
 				return err
 			}
+			return readRows(dst, first)
+		},
+	}, err
+}
+
+func loadSlot(ctx context.Context, source *checkpoint.Checkpoint, backend kernels.Backend, s nn.Slot) error {
+	if s.Matrix != nil {
+		matrix, err := matrixSource(ctx, source, s)
+		if err == nil {
+			*s.Matrix, err = backend.NewMatrix(matrix)
 		}
-		*s.Matrix, err = backend.NewMatrix(kernels.MatrixSource{
-			Type: s.Type(), Rows: s.Rows, Columns: s.Columns,
-			ReadRows: func(dst []byte, first int) error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				return readRows(dst, first)
-			},
-		})
 		return err
 	}
-	values, err := reader.readValues()
+	values, err := tensorReader{source.Reader(s.Tensor), s}.readValues()
 	if err != nil {
 		return err
 	}

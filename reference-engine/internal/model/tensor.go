@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
@@ -11,7 +12,7 @@ import (
 
 // tensorReader reads a slot's part of a tensor in the order that the model uses, and refuses values that are not finite.
 type tensorReader struct {
-	source *checkpoint.Checkpoint
+	stored *io.SectionReader
 	nn.Slot
 }
 
@@ -108,7 +109,7 @@ func (r tensorReader) decode(first, count int) ([]float32, error) {
 }
 
 func (r tensorReader) read(dst []byte, offset int64) error {
-	if count, err := r.source.Reader(r.Tensor).ReadAt(dst, offset); count < len(dst) {
+	if count, err := r.stored.ReadAt(dst, offset); count < len(dst) {
 		return fmt.Errorf("reading tensor %q: %w", r.Tensor.Name, err)
 	}
 	kind := r.Tensor.Type

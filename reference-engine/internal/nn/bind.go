@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
 
 // Bind gives each slot its tensor, and makes sure that the checkpoint holds nothing else of consequence.
 func (n *Network) Bind(ctx context.Context, source *checkpoint.Checkpoint) error {
+	source, err := source.Assembled()
+	if err != nil {
+		return err
+	}
+	n.Float8Cache, n.QuantizesActivations = source.Float8Cache(), source.Float8Cache()
 	used := map[string]bool{}
 	for index := range n.Slots {
 		s := &n.Slots[index]
@@ -23,11 +29,13 @@ func (n *Network) Bind(ctx context.Context, source *checkpoint.Checkpoint) error
 		if err := checkTensor(s.Tensor, s.shape); err != nil {
 			return err
 		}
-		used[name] = true
+		if used[name] = true; s.input != nil && s.Tensor.Input().Level != 0 {
+			*s.input, n.QuantizesActivations = s.Tensor.Input(), true
+		}
 	}
 	for _, tensor := range source.Tensors() {
 		switch {
-		case used[tensor.Name], matchesAny(n.ignoredTensors, tensor.Name):
+		case used[tensor.Name], matchesAny(n.ignoredTensors, tensor.Name), isEmptyBias(source, tensor):
 		case source.Format() == checkpoint.Safetensors && tensor.Name == n.names.output().HF+".weight":
 			embedding, _ := source.Tensor(n.names.embedding().HF + ".weight")
 			if err := checkTiedCopy(ctx, source, embedding, tensor); err != nil {
@@ -40,7 +48,20 @@ func (n *Network) Bind(ctx context.Context, source *checkpoint.Checkpoint) error
 	return nil
 }
 
+// isEmptyBias recognises the zeros that AutoGPTQ gives each layer that has no bias.
+func isEmptyBias(source *checkpoint.Checkpoint, tensor checkpoint.Tensor) bool {
+	stem, isBias := strings.CutSuffix(tensor.Name, ".bias")
+	if weights, _ := source.Tensor(stem + ".weight"); !isBias || !weights.IsAssembled() || len(tensor.Shape) != 1 {
+		return false
+	}
+	stored, err := io.ReadAll(source.Reader(tensor))
+	return err == nil && len(bytes.Trim(stored, "\x00")) == 0
+}
+
 func checkTensor(tensor checkpoint.Tensor, shape []int) error {
+	if err := tensor.Err(); err != nil {
+		return err
+	}
 	if !tensor.Type.Decodable() {
 		return fmt.Errorf("tensor %q has type %s, which is not supported", tensor.Name, tensor.Type)
 	}

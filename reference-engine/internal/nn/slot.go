@@ -3,6 +3,7 @@ package nn
 import (
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
 // NoLayer is the Layer of a slot that belongs to the whole model, such as the embedding.
@@ -30,6 +31,7 @@ type Slot struct {
 	shape []int // of the tensor
 	first int
 	order func(int) int // may be nil
+	input *quant.Input  // set by Bind, unless it is nil
 }
 
 // Stored returns where the tensor keeps a row of a matrix, or a value of any other slot. It counts through all the

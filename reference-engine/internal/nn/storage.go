@@ -49,6 +49,8 @@ func (b *Builder) linear(name Name, outputs, inputs int, stored storage) *pass.L
 	bias := Slot{Rows: 1, Columns: outputs, Vector: &layer.Bias, shape: []int{rows}, first: first, order: stored.row}
 	if stored.transposed {
 		weights.Transposed, weights.FirstInput, weights.shape = true, stored.firstInput, []int{cmp.Or(stored.fusedInputs, inputs), rows}
+	} else {
+		weights.input = &layer.Input
 	}
 	if stored.stack > 0 {
 		weights.shape, bias.shape = append([]int{stored.stack}, weights.shape...), []int{stored.stack, rows}

@@ -21,7 +21,7 @@ const maxListedNames = 40
 
 // Companions are the files beside safetensors weights that the engine reads.
 var Companions = []string{
-	"config.json", "generation_config.json",
+	"config.json", "generation_config.json", "quantize_config.json", "hf_quant_config.json",
 	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
 	"chat_template.jinja",
 }
@@ -120,8 +120,7 @@ func IsGGUF(name string) bool {
 
 // IsCompanion reports whether a server would load the file along with safetensors weights.
 func IsCompanion(name string) bool {
-	others := []string{"quantize_config.json", "hf_quant_config.json"}
-	return slices.Contains(Companions, path.Base(name)) || slices.Contains(others, path.Base(name)) || IsOtherTokenizer(name) || strings.HasSuffix(name, IndexSuffix)
+	return slices.Contains(Companions, path.Base(name)) || IsOtherTokenizer(name) || strings.HasSuffix(name, IndexSuffix)
 }
 
 // IsOtherTokenizer recognises the files that tokenizer.json can stand in for.
