@@ -98,7 +98,8 @@ var _ = Describe("A cache", func() {
 
 	It("has a page for each shape of layer, and takes all of them or none", func() {
 		var layout state.Layout
-		Expect([]state.Place{layout.Add(3, 4), layout.Add(1, 8), layout.Add(3, 4)}).To(Equal([]state.Place{{}, {Group: 1}, {Layer: 1}}))
+		wide, deep := kernels.PageShape{Heads: 3, HeadSize: 4}, kernels.PageShape{Heads: 1, HeadSize: 8}
+		Expect([]state.Place{layout.Add(wide), layout.Add(deep), layout.Add(wide)}).To(Equal([]state.Place{{}, {Group: 1}, {Layer: 1}}))
 		pool = state.NewPool(pages, layout)
 		cache = pool.NewCache()
 		Expect(cache.Extend(5)).To(Succeed())

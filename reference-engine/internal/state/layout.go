@@ -18,11 +18,14 @@ type Shape struct{ Layers, Size int }
 // Place says where a layer's keys and values are, or its state.
 type Place struct{ Group, Layer int }
 
-// Add makes room for one more attention layer.
-func (l *Layout) Add(heads, headSize int) Place {
-	group := slices.IndexFunc(l.Pages, func(shape kernels.PageShape) bool { return shape.Heads == heads && shape.HeadSize == headSize })
+// Add makes room for one more attention layer, whose shape has no Layers.
+func (l *Layout) Add(shape kernels.PageShape) Place {
+	group := slices.IndexFunc(l.Pages, func(other kernels.PageShape) bool {
+		other.Layers = 0
+		return other == shape
+	})
 	if group < 0 {
-		group, l.Pages = len(l.Pages), append(l.Pages, kernels.PageShape{Heads: heads, HeadSize: headSize})
+		group, l.Pages = len(l.Pages), append(l.Pages, shape)
 	}
 	l.Pages[group].Layers++
 	return Place{group, l.Pages[group].Layers - 1}
@@ -56,9 +59,8 @@ func (l Layout) SnapshotInterval() int {
 }
 
 func (l Layout) positionBytes() (total int64) {
-	const keyAndValueBytes = 2 * 4
 	for _, shape := range l.Pages {
-		total += int64(shape.Layers) * int64(shape.Heads*shape.HeadSize) * keyAndValueBytes
+		total += int64(shape.Layers) * int64(shape.SlotValues()) * 4
 	}
 	return total
 }

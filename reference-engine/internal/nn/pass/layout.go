@@ -15,6 +15,7 @@ type Layout struct {
 	buffers     []bufferPlan
 	inputWidths []int // of the linear layers
 	masks       []mask
+	layers      []*layerMemory
 }
 
 // Buffer names a matrix of activations, with one row for each token.
@@ -96,20 +97,4 @@ type Rotation struct {
 func (l *Layout) AddRotation(r *Rotation) {
 	r.angles = l.add(bufferPlan{width: 2 * len(r.Frequencies)})
 	l.Rotations = append(l.Rotations, r)
-}
-
-// Cache is one attention layer's keys and values.
-type Cache struct{ layer, mask, headSize int }
-
-// mask is what layers must have in common to share their spans.
-type mask struct{ group, window int }
-
-// Cache adds an attention layer in which a token sees so many positions, its own included, or all if window is 0.
-func (l *Layout) Cache(heads, headSize, window int) Cache {
-	place := l.State.Add(heads, headSize)
-	m := mask{place.Group, window}
-	if !slices.Contains(l.masks, m) {
-		l.masks = append(l.masks, m)
-	}
-	return Cache{place.Layer, slices.Index(l.masks, m), headSize}
 }

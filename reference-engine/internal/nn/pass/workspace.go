@@ -71,13 +71,29 @@ func (c Chunk) span() kernels.Span {
 
 // Begin starts a pass over chunks, of which the first few are unwanted: nobody will ask for their logits.
 func (w *Workspace) Begin(variant Variant, chunks []Chunk, unwanted int) *Pass {
+	return w.begin(nil, variant, chunks, unwanted)
+}
+
+// BeginLayer starts a pass through one layer alone, whose chunks' caches have the layout that OfLayer gives.
+func (w *Workspace) BeginLayer(layer int, variant Variant, chunks []Chunk) *Pass {
+	return w.begin(w.layout.layers[layer], variant, chunks, 0)
+}
+
+func (w *Workspace) begin(only *layerMemory, variant Variant, chunks []Chunk, unwanted int) *Pass {
 	p := &Pass{variant: variant, rounded: w.rounded, spans: make([][]kernels.Span, len(w.layout.masks)), unwantedSpans: unwanted}
+	p.oneLayer = only != nil
 	for index, chunk := range chunks {
 		if p.tokens = append(p.tokens, chunk.Tokens...); index < unwanted {
 			p.unwantedRows = len(p.tokens)
 		}
 		p.steps = append(p.steps, chunk.Cache.Steps(chunk.Position, len(chunk.Tokens))...)
 		for i, mask := range w.layout.masks {
+			if p.oneLayer {
+				var used bool
+				if mask.group, used = only.groups[i]; !used {
+					continue
+				}
+			}
 			span := chunk.span()
 			span.Pages, span.Window = chunk.Cache.Pages(mask.group), mask.window
 			if variant.Window > 0 && (mask.window == 0 || variant.Window < mask.window) {
