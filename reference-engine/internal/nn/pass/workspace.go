@@ -44,7 +44,8 @@ type Variant struct {
 	Precision   Precision
 	Window      int // narrows every layer's own, unless it is 0
 	Settings    Settings
-	Frequencies [][]float32 // for each of the layout's Rotations
+	Frequencies [][]float32  // for each of the layout's Rotations
+	Routing     func(*Route) // sees each token's experts before they run; may be nil
 	// Quantized has the matrices that take the place of the model's own.
 	Quantized map[kernels.Matrix]kernels.Matrix
 }
@@ -80,7 +81,7 @@ func (w *Workspace) BeginLayer(layer int, variant Variant, chunks []Chunk) *Pass
 }
 
 func (w *Workspace) begin(only *layerMemory, variant Variant, chunks []Chunk, unwanted int) *Pass {
-	p := &Pass{variant: variant, rounded: w.rounded, spans: make([][]kernels.Span, len(w.layout.masks)), unwantedSpans: unwanted}
+	p := &Pass{variant: variant, chunks: chunks, rounded: w.rounded, spans: make([][]kernels.Span, len(w.layout.masks)), unwantedSpans: unwanted}
 	p.oneLayer = only != nil
 	for index, chunk := range chunks {
 		if p.tokens = append(p.tokens, chunk.Tokens...); index < unwanted {
