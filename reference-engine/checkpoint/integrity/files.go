@@ -33,6 +33,8 @@ type checker struct {
 	files    []*checkedFile // sorted by name
 	byName   map[string]*checkedFile
 	findings []Finding
+
+	quantizations []string
 }
 
 // checkedFile is one file.

@@ -35,7 +35,9 @@ type Inspection struct {
 	Folder string
 	// Original says what the files were compared with, or is "".
 	Original string
-	Files    []InspectedFile
+	// Quantizations are the methods that the folders of safetensors declare, such as "FP8".
+	Quantizations []string
+	Files         []InspectedFile
 	// Findings are ordered by severity, and then by file.
 	Findings []Finding
 	// Resumed is the number of bytes that an interrupted inspection had already read.
@@ -155,7 +157,7 @@ func Inspect(ctx context.Context, path string, options InspectOptions) (*Inspect
 	}
 	s.checkStructure()
 
-	inspection := &Inspection{Folder: s.folder}
+	inspection := &Inspection{Folder: s.folder, Quantizations: s.quantizations}
 	if inspection.Resumed, err = readAll(ctx, append(c.originalsToRead(), s.files...), options); err != nil {
 		return nil, err
 	}

@@ -121,6 +121,10 @@ func interpretBytes(weights, scales tensorInFile) bool {
 	if scales.Type.String() != "U8" || strings.HasSuffix(scales.Name, ".absmax") {
 		return true
 	}
+	if weights.Type.String() == "F8_E4M3" { // for a tile of any size
+		scales.holds(floats.E8M0)
+		return true
+	}
 	switch bytesPerScale(weights.Tensor, scales.Tensor) {
 	case 8:
 		scales.holds(floats.E4M3)

@@ -14,6 +14,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/packing"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/safetensors"
 )
 
@@ -247,7 +248,14 @@ func (s *checker) checkModel(shards []*checkedFile) {
 		return
 	}
 	if first := m.files[0]; first.header.Format == checkpoint.Safetensors && first.path != "" {
-		m.config, _ = disk.ReadSmallFile(filepath.Join(filepath.Dir(first.path), "config.json")) // Any fault in it is reported by itself.
+		readFile := func(name string) []byte {
+			content, _ := disk.ReadSmallFile(filepath.Join(filepath.Dir(first.path), name)) // Any fault in it is reported by itself.
+			return content
+		}
+		m.config = readFile("config.json")
+		if method := packing.ReadMethod(readFile); method != nil && method.Name != "" && !slices.Contains(s.quantizations, method.Name) {
+			s.quantizations = append(s.quantizations, method.Name)
+		}
 	}
 	drafts := m.findDrafts()
 	for _, file := range m.files {

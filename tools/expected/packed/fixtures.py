@@ -1,0 +1,138 @@
+"""Makes the fixtures of quantized folders: a matrix in each format, and a tiny model in each kind of layout.
+
+`just expected-packed` runs it.
+"""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import converters
+import packers
+import torch
+from models_common import TESTDATA, load
+from models_tiny import save_expected, save_random_checkpoint
+from packers import Packer, awq, compressed, fp8, gptq, modelopt
+from safetensors.torch import load_file, save_file
+from tiny import Converted, shape
+from tiny.experts import QWEN
+
+MATRICES = TESTDATA.parents[2] / "checkpoint/testdata/packed"
+
+type Tensors = dict[str, torch.Tensor]
+
+# Each format's packer, and a shape that has partial tiles or several groups.
+FORMATS: dict[str, tuple[Packer, tuple[int, ...]]] = {
+    "fp8-block": (fp8([4, 128]), (6, 160)),
+    "fp8-stacked": (fp8([4, 32], "ue8m0"), (2, 6, 64)),
+    "fp8-tensor": (fp8(None), (4, 48)),
+    "mxfp4": (Packer({"quant_method": "mxfp4"}, packers.mxfp4), (2, 4, 96)),
+    "compressed-fp8-static": (compressed("FP8", "float-quantized"), (4, 96)),
+    "compressed-fp8-dynamic": (compressed("FP8_DYNAMIC", "float-quantized"), (4, 96)),
+    "compressed-fp8-block": (compressed("FP8_BLOCK", "float-quantized", block_structure=[2, 128]), (4, 256)),
+    "compressed-int8": (compressed("W8A8", "int-quantized"), (4, 96)),
+    "compressed-int4": (compressed("W4A16", "pack-quantized"), (4, 256)),
+    "compressed-int4-zeros": (compressed("W4A16_ASYM", "pack-quantized", group_size=32), (10, 96)),
+    "compressed-int6": (compressed("W6A16", "pack-quantized", group_size=32), (4, 96)),
+    "compressed-int8-packed": (compressed("W8A16", "pack-quantized", group_size=32), (4, 96)),
+    "compressed-nvfp4": (compressed("NVFP4", "nvfp4-pack-quantized"), (4, 96)),
+    "compressed-mxfp4": (compressed("MXFP4A16", "mxfp4-pack-quantized"), (4, 96)),
+    "compressed-mxfp8": (compressed("MXFP8", "mxfp8-quantized"), (4, 96)),
+    "awq": (awq(32), (32, 64)),
+    "gptq-2": (gptq(2, -1), (32, 32)),
+    "gptq-3": (gptq(3, 32), (32, 64)),
+    "gptq-4-reordered": (gptq(4, 32, reordered=True), (32, 64)),
+    "gptq-8-v2": (gptq(8, 64, version="gptq_v2"), (32, 96)),
+    "modelopt-nvfp4": (modelopt("NVFP4"), (4, 96)),
+    "modelopt-fp8": (modelopt("FP8"), (4, 96)),
+}
+
+DENSE = shape("llama", 64, 64, 2, 1) | {"tie_word_embeddings": True, "num_hidden_layers": 1}
+EXPERTS = QWEN | {"moe_intermediate_size": 32, "num_experts": 4, "num_experts_per_tok": 2}
+
+
+def save(folder: Path, tensors: Tensors, config: dict[str, Any], indent: int | None = None) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    save_tensors(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config, indent=indent) + "\n")
+
+
+def save_tensors(tensors: Tensors, path: Path) -> None:
+    save_file({name: values.detach().contiguous().clone() for name, values in tensors.items()}, path, {"format": "pt"})
+
+
+def run_mlx(*arguments: str | Path) -> None:
+    script = Path(__file__).with_name("mlx_fixtures.py")
+    subprocess.run([converters.ASSETS / "mlx/bin/python", "-E", script, *arguments], check=True)
+
+
+def make_matrices() -> None:
+    shutil.rmtree(MATRICES, ignore_errors=True)
+    for name, (packer, size) in FORMATS.items():
+        packed = packer.pack(torch.randn(size) * torch.randn(*size[:-1], 1).exp())
+        parts = {f"proj{ending}": values for ending, values in packed.parts.items()}
+        save(MATRICES / name, parts, {"quantization_config": packer.config})
+        expected = {f"proj{ending}": values for ending, values in packed.inputs.items()}
+        save_tensors(expected | {"proj.weight": packed.decoded}, MATRICES / name / "expected.safetensors")
+    (MATRICES / "mlx").mkdir()
+    run_mlx("matrices", MATRICES / "mlx")
+
+
+def pack_layers(tensors: Tensors, packer: Packer) -> tuple[Tensors, Tensors]:
+    """Returns the stored tensors, and the decoded matrices."""
+    stored, decoded = dict(tensors), {}
+    for name in [name for name in tensors if name.endswith("_proj.weight")]:
+        packed = packer.pack(stored.pop(name).float())
+        stored |= {name.removesuffix(".weight") + ending: values for ending, values in packed.parts.items()}
+        decoded[name] = packed.decoded
+    return stored, decoded
+
+
+def unstack(decoded: Tensors) -> Tensors:
+    """Gives MLX's experts the names that transformers reads."""
+    apart = {name: values for name, values in decoded.items() if "switch_mlp" not in name}
+    for name in decoded.keys() - apart.keys():
+        apart |= {name.replace("switch_mlp", f"experts.{index}"): matrix for index, matrix in enumerate(decoded[name])}
+    return apart
+
+
+def make_model(name: str, config: dict[str, Any], copies: dict[str, Packer | str]) -> Path:
+    """A copy is made by a packer, or else by MLX in the mode that is named."""
+    folder = TESTDATA / "tiny" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        save_random_checkpoint(Converted(config), scratch / "original")
+        tensors = load_file(scratch / "original/model.safetensors")
+        for copy, packer in copies.items():
+            if isinstance(packer, str):
+                run_mlx("model", scratch / "original", folder / copy, scratch / "mlx.safetensors", packer)
+                decoded = unstack(load_file(scratch / "mlx.safetensors"))
+            else:
+                stored, decoded = pack_layers(tensors, packer)
+                save(folder / copy, stored, config | {"quantization_config": packer.config}, indent=1)
+            save(scratch / copy, tensors | decoded, config)
+            save_expected(load(scratch / copy), scratch, (), {})
+            shutil.move(scratch / "expected.safetensors", folder / f"expected-{copy}.safetensors")
+    return folder
+
+
+def main() -> None:
+    torch.manual_seed(1)
+    torch.set_grad_enabled(False)
+    make_matrices()
+    make_model("packed-experts", EXPERTS, {"fp8": fp8([16, 16]), "mlx-affine": "affine", "mlx-mxfp4": "mxfp4"})
+    folder = make_model("packed-dense", DENSE, {"gptq": gptq(4, 32), "nvfp4": modelopt("NVFP4"), "fp8": modelopt("FP8")})
+    # llama.cpp's converter keeps the codes, and writes each matrix's scale as a tensor.
+    for copy in ("nvfp4", "fp8"):
+        converters.to_gguf(folder / copy, folder / f"{copy}.gguf", "GUESSED")
+        shutil.move(folder / f"expected-{copy}.safetensors", folder / f"expected-{copy}.gguf.safetensors")
+        shutil.rmtree(folder / copy)
+
+
+if __name__ == "__main__":
+    main()
