@@ -6,6 +6,7 @@ import (
 	"cmp"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
 )
 
 // Pass is one batch of tokens on its way through a network.
@@ -14,6 +15,7 @@ type Pass struct {
 	tokens  []int32
 	buffers []kernels.Buffer // indexed by Buffer
 	spans   [][]kernels.Span // for each mask
+	steps   []state.Step
 	rounded map[int]kernels.Buffer
 
 	unwantedRows, unwantedSpans int
