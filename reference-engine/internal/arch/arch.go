@@ -40,7 +40,7 @@ func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
 		return nil, err
 	}
 	if !settings.IsGGUF() && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" }) {
-		checkClass(settings, name, "ForConditionalGeneration")
+		checkClass(settings, name)
 		declareHarmless(settings)
 		settings.Ignore(visionSettings...)
 		settings = settings.Object("text_config", "")
@@ -51,7 +51,7 @@ func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
 		settings.Failf("%w", err)
 		return nil, settings.Err()
 	}
-	checkClass(settings, name, "ForCausalLM")
+	checkClass(settings, name)
 	declareHarmless(settings)
 	settings.Default(a.defaults)
 	return nn.Build(source, settings, name, func(b *nn.Builder) nn.Decoder {
@@ -82,9 +82,11 @@ func find(name string, gguf bool) (architecture, error) {
 }
 
 // checkClass refuses a model that has the same layers and another job, such as a classifier.
-func checkClass(s nn.Settings, modelType, job string) {
+func checkClass(s nn.Settings, modelType string) {
+	plain := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+	family := plain(strings.TrimSuffix(modelType, "_text"))
 	for _, class := range s.List("architectures") {
-		if name := fmt.Sprint(class); !strings.EqualFold(name, modelType+job) {
+		if name := fmt.Sprint(class); plain(name) != family+"forcausallm" && plain(name) != family+"forconditionalgeneration" {
 			s.Failf("architecture %.200q is not supported: it is not the causal language model of %s", name, modelType)
 		}
 	}

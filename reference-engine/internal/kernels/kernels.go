@@ -22,8 +22,8 @@ const (
 	Lanes = 16
 )
 
-// MaxHeadSize keeps the product of a query and a key within one chain.
-const MaxHeadSize = SumBlock
+// MaxHeadSize bounds the working memory of Attend. It is the size of DeepSeek's latent key.
+const MaxHeadSize = 576
 
 // ErrBackend marks failures of the machine, such as a missing instruction set or too little memory.
 var ErrBackend = errors.New("the back end cannot run")
@@ -64,9 +64,6 @@ type Backend interface {
 	// Linear sets out to in × weightsᵀ + bias. Each output starts from its bias, or +0 if bias is nil. For each block
 	// of SumBlock inputs in turn, it adds a chain of fused multiply-adds that runs from +0 through the block in order.
 	Linear(out, in Buffer, weights Matrix, bias Buffer)
-	// Rotate applies RoPE to each head of x. A row of angles holds the cosines and then the sines for that row of x,
-	// and is as wide as a head. Element i pairs with element i + width/2, and each product is rounded.
-	Rotate(x, angles Buffer)
 	// Hadamard multiplies each run of size values, a power of two, by the orthonormal Hadamard matrix, which is its own
 	// inverse. Pairs 1, 2, 4... apart become their sum and difference, and last each value is multiplied by 1/sqrt(size).
 	Hadamard(x Buffer, size int)
@@ -75,10 +72,9 @@ type Backend interface {
 	// Attend lets each row of queries attend to the positions that its span lets it see. Each PageLen positions are
 	// summed by themselves, relative to a power of two near their largest weight, and those sums are merged in order.
 	// The order is that of positions, not of slots, so a node of a tree gets the bits that it would get in a chain.
-	// Each product of a query and a key is multiplied by scale.
-	Attend(out, queries Buffer, layer int, scale float64, spans []Span)
-	// Gate sets gate to SiLU(gate) × up.
-	Gate(gate, up Buffer)
+	Attend(out, queries Buffer, layer int, softmax Softmax, spans []Span)
+	Indexer
+	Rowwise
 	// Add adds src to dst.
 	Add(dst, src Buffer)
 	// Scale multiplies each value of x by factor.
@@ -122,6 +118,9 @@ type Page interface {
 // PageShape describes what a Page holds per position.
 type PageShape struct {
 	Layers, Heads, HeadSize int
+	// KeysOnly pages have one head, and Store is given their keys twice. Attend takes as a value the start of the key, as
+	// much of it as its output has room for. Only they can have a Selection.
+	KeysOnly bool
 }
 
 // Format is a precision that Round can imitate.

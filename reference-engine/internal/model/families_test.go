@@ -59,7 +59,7 @@ var _ = Describe("A family", func() {
 		expectRefusal(withMetadata(name, key, value), message)
 	},
 		EntryDescription("%[2]s = %[3]v"),
-		Entry(nil, "granite4", "granite.attention.head_count_kv", []int32{1, 0}, `head_count_kv is "[1 0]", but must be a number`),
+		Entry(nil, "granite4", "granite.attention.head_count_kv", []int32{1, 0}, "2 heads cannot share 0 key-value heads"),
 		Entry(nil, "granite4", "general.architecture", "granitehybrid", `architecture "granitehybrid" is not supported`),
 		Entry(nil, "ministral3", "mistral3.attention.sliding_window", uint32(64), "a sliding attention window is not supported"),
 		Entry(nil, "smollm3", "smollm3.rope.scaling.yarn_ext_factor", float32(0.5), `"smollm3.rope.scaling.yarn_ext_factor" is not supported`),

@@ -96,7 +96,7 @@ var _ = Describe("Load", func() {
 			Entry(nil, "llama", `{"vocab_size": 1e12}`, "must be a whole number up to 16777216"),
 			Entry(nil, "llama", `{"num_hidden_layers": 5000}`, "5000 layers exceed the limit of 1024"),
 			Entry(nil, "llama", `{"num_key_value_heads": 2}`, "3 heads cannot share 2 key-value heads equally"),
-			Entry(nil, "llama", `{"head_dim": 13}`, "head size 13 is not an even number from 2 to 256"),
+			Entry(nil, "llama", `{"head_dim": 13}`, "head size 13 is not an even number from 2 to 576"),
 			Entry(nil, "llama", `{"num_hidden_layers": 3}`, `tensor "model.layers.2.input_layernorm.weight" is missing`),
 			Entry(nil, "qwen3", `{"tie_word_embeddings": false}`, `tensor "lm_head.weight" is missing`),
 			Entry(nil, "llama", `{"mlp_bias": false}`, `tensor "model.layers.0.mlp.down_proj.bias" has no place in a llama model`),

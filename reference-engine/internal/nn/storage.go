@@ -102,8 +102,6 @@ func (b *Builder) values(name Name, count int, stored small, take func([]float32
 // onePlus is the transform of a norm that is stored as its distance from 1.
 func onePlus(weight float32) float32 { return 1 + weight }
 
-func (b *Builder) norm(name Name, size int) *pass.Norm { return b.storedNorm(name, size, small{}) }
-
 func (b *Builder) storedNorm(name Name, size int, stored small) *pass.Norm {
 	norm := &pass.Norm{Epsilon: b.NormEpsilon}
 	b.buffer(&norm.Weights, name.suffixed(".weight"), 1, size, stored)
