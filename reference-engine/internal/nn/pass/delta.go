@@ -46,9 +46,9 @@ func (p *Pass) Recur(d *DeltaRule) {
 	for _, values := range []kernels.Buffer{in.Queries, in.Keys, in.Strengths} {
 		p.round(values, precision.LinearOutput)
 	}
-	stateFormat := precision.State
-	if d.HalfState && precision.Residual == kernels.BFloat16 {
-		stateFormat = kernels.BFloat16
+	stateFormat := kernels.Float32
+	if d.HalfState {
+		stateFormat = precision.Residual
 	}
 	backend.DeltaRule(p.buffers[d.Out], in, d.DeltaShape, stateFormat, p.Runs(d.State))
 	p.round(p.buffers[d.Out], precision.LinearOutput)

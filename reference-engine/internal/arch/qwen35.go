@@ -1,0 +1,64 @@
+package arch
+
+import (
+	"maps"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
+)
+
+// qwen35 is Qwen3.5 and 3.6: delta nets, with gated attention in every fourth layer.
+var qwen35 = architecture{
+	// Some conversions give the text model its wrapper's type.
+	modelTypes: []string{"qwen3_5_text", "qwen3_5"},
+	gguf:       "qwen35",
+	multimodal: "qwen3_5",
+	defaults:   qwenHybridDefaults(map[string]any{"num_key_value_heads": 4.0}),
+	build: func(b *nn.Builder) nn.Decoder {
+		b.Ignore("mlp_only_layers")
+		return qwenHybrid(b, true, func(l *nn.Builder) nn.Residual { return l.MLP(nn.MLP{Norm: qwenHybridNorm}) })
+	},
+}
+
+var qwenHybridNorm = nn.Name{GGUF: "post_attention_norm"}
+
+func qwenHybridDefaults(own map[string]any) map[string]any {
+	maps.Copy(own, map[string]any{"max_position_embeddings": 32768.0, "head_dim": 256.0})
+	return own
+}
+
+// qwenHybrid is all but the feed-forward blocks. Reordered means that GGUF has value heads take the key heads in turn.
+func qwenHybrid(b *nn.Builder, reordered bool, feedForward func(l *nn.Builder) nn.Residual) nn.Decoder {
+	b.CenteredNorms(b.HasMLXDeltaNets())
+	b.IgnoreMultimodalRope()
+	b.Refuse("attn_output_gate", "", true, "attention without a gate")
+	bias := b.Flag("attention_bias", "", false)
+	attention := nn.Attention{Rope: b.PartialRope(0.25), Gated: true, QueryKeyNorm: true, InputBias: bias, OutputBias: bias}
+
+	deltaNet := b.ReadDeltaNet()
+	deltaNet.Tiled = b.IsGGUF() && b.Flag("", "ssm.v_head_reordered", reordered) // Only Ollama's converter says so.
+	if b.IsGGUF() {
+		b.Ignore("mrope_sections", "*_token_id")
+	}
+
+	interval, types := b.Size("full_attention_interval", "full_attention_interval", 4), b.PerLayer("layer_types", "linear_attention", "full_attention")
+	recurrent := b.Numbers("", "attention.recurrent_layers")
+	isDeltaNet := func(l *nn.Builder) bool {
+		switch {
+		case types != nil:
+			return types[l.Index] == "linear_attention"
+		case l.Index < len(recurrent):
+			return recurrent[l.Index] != 0
+		}
+		return (l.Index+1)%interval != 0
+	}
+	return nn.Decoder{
+		Embedding: b.Embedding(),
+		Layers: b.Layers(func(l *nn.Builder) nn.Layer {
+			if isDeltaNet(l) {
+				return nn.Layer{l.DeltaNet(deltaNet), feedForward(l)}
+			}
+			return nn.Layer{l.Attention(attention), feedForward(l)}
+		}),
+		Output: b.Output(),
+	}
+}
