@@ -33,7 +33,7 @@ var _ = Describe("a safetensors file", func() {
 		kind := found(open(saved(oneTensor(dtype, "2,2", offsets, size))).Tensor("a")).Type
 		Expect(kind.String()).To(Equal(dtype))
 		Expect(kind.Decodable()).To(BeFalse())
-	}, Entry(nil, "F8_E4M3", "0,4", 4), Entry(nil, "U32", "0,16", 16), Entry(nil, "F4", "0,2", 2), Entry(nil, "F6_E2M3", "0,3", 3))
+	}, Entry(nil, "F8_E5M2", "0,4", 4), Entry(nil, "U32", "0,16", 16), Entry(nil, "F4", "0,2", 2), Entry(nil, "F6_E2M3", "0,3", 3))
 
 	const entry = `{"dtype":"U8","shape":[4],"data_offsets":[0,4]}`
 	DescribeTable("opens with the metadata", func(metadata string) {
