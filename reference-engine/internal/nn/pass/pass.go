@@ -12,6 +12,7 @@ import (
 // Pass is one batch of tokens on its way through a network.
 type Pass struct {
 	variant Variant
+	chunks  []Chunk
 	tokens  []int32
 	buffers []kernels.Buffer // indexed by Buffer
 	spans   [][]kernels.Span // for each mask
