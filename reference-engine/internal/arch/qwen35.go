@@ -19,11 +19,39 @@ var qwen35 = architecture{
 	},
 }
 
+// qwen35MoE has experts, and a shared one behind a gate, in every layer.
+var qwen35MoE = architecture{
+	modelTypes: []string{"qwen3_5_moe_text", "qwen3_5_moe"},
+	gguf:       "qwen35moe",
+	multimodal: "qwen3_5_moe",
+	defaults:   qwenHybridDefaults(map[string]any{"num_key_value_heads": 2.0}),
+	build: func(b *nn.Builder) nn.Decoder {
+		b.Refuse("norm_topk_prob", "norm_top_k_prob", true, "leaving the experts' weights unnormalized")
+		return qwenHybrid(b, true, qwenHybridExperts(b, true))
+	},
+}
+
+// qwen3Next came before those, and differs in how its delta nets are stored.
+var qwen3Next = architecture{
+	modelTypes: []string{"qwen3_next"},
+	gguf:       "qwen3next",
+	defaults:   qwenHybridDefaults(map[string]any{"num_key_value_heads": 2.0}),
+	build: func(b *nn.Builder) nn.Decoder {
+		return qwenHybrid(b, false, qwenHybridExperts(b, b.Flag("norm_topk_prob", "norm_top_k_prob", true)))
+	},
+}
+
 var qwenHybridNorm = nn.Name{GGUF: "post_attention_norm"}
 
 func qwenHybridDefaults(own map[string]any) map[string]any {
 	maps.Copy(own, map[string]any{"max_position_embeddings": 32768.0, "head_dim": 256.0})
 	return own
+}
+
+func qwenHybridExperts(b *nn.Builder, normalized bool) func(l *nn.Builder) nn.Residual {
+	experts := b.QwenExperts()
+	experts.Shared, experts.Norm, experts.Normalized = b.GatedSharedExpert(), qwenHybridNorm, normalized
+	return func(l *nn.Builder) nn.Residual { return l.Experts(experts) }
 }
 
 // qwenHybrid is all but the feed-forward blocks. Reordered means that GGUF has value heads take the key heads in turn.

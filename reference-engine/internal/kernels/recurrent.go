@@ -1,7 +1,7 @@
 package kernels
 
 // Recurrent has the operations of a delta net. Those that take runs go through them in order, and through each run's rows
-// in order, so their bits do not depend on where a sequence is cut. Below, exp(x) is exp2(x × log₂e).
+// in order, so their bits do not depend on where a sequence is cut. Below, exp(x) is exp2(-|x| × log₂e).
 type Recurrent interface {
 	// Convolve sets out, which is not in, to SiLU of a causal convolution of each column. Weights has a row for each tap,
 	// the earliest first, and the rounded products are added in that order. The state is the last rows of in, one fewer

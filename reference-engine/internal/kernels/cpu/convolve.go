@@ -58,29 +58,23 @@ func (b *backend) DeltaGates(decays, strengths, rates, bias kernels.Buffer, floo
 		values := own(decays).row(row)
 		for i, x := range values {
 			if x += offset[i]; floor == 0 {
-				values[i] = exp(rate[i] * softplus(x))
+				values[i] = rate[i] * softplus(x)
 			} else {
-				values[i] = exp(floor * logistic(-rate[i]*x))
+				values[i] = -rate[i] * x
 			}
 		}
-		values = own(strengths).row(row)
-		for i, x := range values {
-			values[i] = logistic(x)
-		}
 	})
+	if floor != 0 {
+		b.sigmoid(own(decays))
+		b.Scale(decays, floor)
+	}
+	b.withDecays(own(decays), math.Log2E, func(values, powers []float32) { copy(values, powers) })
+	b.sigmoid(own(strengths))
 }
 
-func exp(x float32) float32 { return exp2(float32(x * math.Log2E)) }
-
 // expOfNegated returns exp(-|x|), which cannot overflow.
-func expOfNegated(x float32) float32 { return exp(math.Float32frombits(math.Float32bits(x) | signBit)) }
-
-func logistic(x float32) float32 {
-	e := expOfNegated(x)
-	if x > 0 {
-		return 1 / (1 + e)
-	}
-	return e / (1 + e)
+func expOfNegated(x float32) float32 {
+	return exp2(float32(math.Float32frombits(math.Float32bits(x)|signBit) * math.Log2E))
 }
 
 // softplus is max(x, 0) + ln(1 + e), and that logarithm is 2 atanh(e / (2 + e)), whose series is short.

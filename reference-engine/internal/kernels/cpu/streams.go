@@ -20,7 +20,7 @@ func (b *backend) Sinkhorn(mix, scales, bases kernels.Buffer, n, rounds int, eps
 		for line := range slices.Chunk(matrix, n) {
 			largest := slices.Max(line)
 			for i, x := range line {
-				line[i] = exp(x - largest)
+				line[i] = expOfNegated(x - largest)
 			}
 		}
 		balance(matrix, n, n, 1, 0)
@@ -34,6 +34,14 @@ func (b *backend) Sinkhorn(mix, scales, bases kernels.Buffer, n, rounds int, eps
 			balance(matrix, n, 1, n, epsilon)
 		}
 	})
+}
+
+func logistic(x float32) float32 {
+	e := expOfNegated(x)
+	if x > 0 {
+		return 1 / (1 + e)
+	}
+	return e / (1 + e)
 }
 
 // balance divides each of n lines, which start apart values from one another, by its sum + epsilon.

@@ -1,8 +1,6 @@
 // The kernels of a delta net. Those with a state take one run.
 
-FUNCTION float natural_power(float x) { return power_of_two(x * 0x1.715476p0f); }
-
-FUNCTION float power_of_negated(float x) { return natural_power(from_bits(bits_of(x) | SIGN_BIT)); }
+FUNCTION float power_of_negated(float x) { return falling_power(x, 0x1.715476p0f); }
 
 FUNCTION float logistic(float x) {
 	float e = power_of_negated(x);
@@ -23,8 +21,7 @@ KERNEL(ROW_THREADS, 1) convolve(ROWS(out), ROWS(in), ROWS(taps), ROWS(from), ROW
 	if (COLUMN >= width) return;
 	float x = CONVOLVED(GROUP_Y) * ROW(taps, 0)[COLUMN];
 	for (u32 tap = 1; tap <= kept; tap++) x += CONVOLVED(GROUP_Y + tap) * ROW(taps, tap)[COLUMN];
-	float e = power_of_negated(x);
-	ROW(out, GROUP_Y)[COLUMN] = (x > x * e ? x : x * e) / (1.0f + e);
+	ROW(out, GROUP_Y)[COLUMN] = silu_times(x, 1.0f);
 	if (GROUP_Y == 0) for (u32 row = 0; row < kept; row++) ROW(to, 0)[row * width + COLUMN] = CONVOLVED(rows + row);
 }
 
@@ -44,7 +41,7 @@ KERNEL(ROW_THREADS, 1) normalize_l2(ROWS(heads), u32 width, u32 size, float epsi
 KERNEL(ROW_THREADS, 1) delta_gates(ROWS(decays), ROWS(strengths), ROWS(rates), ROWS(bias), u32 width, u32 heads, float lowest) {
 	if (COLUMN >= width) return;
 	float x = ROW(decays, GROUP_Y)[COLUMN] + ROW(bias, 0)[COLUMN], rate = ROW(rates, 0)[COLUMN];
-	ROW(decays, GROUP_Y)[COLUMN] = natural_power(lowest == 0.0f ? rate * softplus(x) : lowest * logistic(-rate * x));
+	ROW(decays, GROUP_Y)[COLUMN] = power_of_negated(lowest == 0.0f ? rate * softplus(x) : lowest * logistic(-rate * x));
 	if (COLUMN < heads) ROW(strengths, GROUP_Y)[COLUMN] = logistic(ROW(strengths, GROUP_Y)[COLUMN]);
 }
 

@@ -19,7 +19,7 @@ KERNEL(ROW_THREADS, 1) sinkhorn(ROWS(mixes), ROWS(scales), ROWS(bases), u32 rows
 		values[n + line] = 2.0f * logistic(values[n + line]);
 		float largest = MINUS_INFINITY;
 		ROLLED for (u32 i = 0; i < n; i++) largest = fmax(largest, matrix[line * n + i]);
-		ROLLED for (u32 i = 0; i < n; i++) matrix[line * n + i] = natural_power(matrix[line * n + i] - largest);
+		ROLLED for (u32 i = 0; i < n; i++) matrix[line * n + i] = power_of_negated(matrix[line * n + i] - largest);
 	}
 	balance(matrix, n, n, 1, 0.0f);
 	ROLLED for (u32 i = 0; i < n * n; i++) matrix[i] += epsilon;
