@@ -20,6 +20,7 @@ type Pass struct {
 	rounded map[int]kernels.Buffer
 
 	unwantedRows, unwantedSpans int
+	oneLayer                    bool // see BeginLayer
 }
 
 // Len returns the number of rows that are still in the pass.
@@ -108,7 +109,7 @@ func (p *Pass) Store(c Cache, key, value Buffer) {
 	p.hadamard(values, valueSize)
 	p.round(keys, p.variant.Precision.Cache)
 	p.round(values, p.variant.Precision.Cache)
-	p.variant.Backend.Store(keys, values, c.layer, p.spans[c.mask])
+	p.variant.Backend.Store(keys, values, p.layer(c), p.spans[c.mask])
 }
 
 // Attend lets each row attend to what it sees of a cache, with its scores multiplied by scale. It overwrites query.
@@ -117,7 +118,7 @@ func (p *Pass) Attend(out, query Buffer, c Cache, scale float64) {
 	p.hadamard(p.buffers[query], keySize)
 	p.round(p.buffers[query], p.variant.Precision.Query)
 	scale *= float64(cmp.Or(p.variant.Settings.AttentionScale, 1))
-	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, kernels.Softmax{Scale: scale}, p.spans[c.mask])
+	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], p.layer(c), kernels.Softmax{Scale: scale}, p.spans[c.mask])
 	p.hadamard(p.buffers[out], valueSize)
 }
 
