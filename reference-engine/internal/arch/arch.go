@@ -10,7 +10,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
 )
 
-var architectures = []architecture{llama, qwen2, qwen3, granite, granite4, smollm3, mistral, ministral3, graniteMoE, qwen3MoE, glm4MoE}
+var architectures = []architecture{llama, qwen2, qwen3, granite, granite4, smollm3, mistral, ministral3, graniteMoE, qwen3MoE, glm4MoE, qwen35, qwen35MoE, qwen3Next}
 
 type architecture struct {
 	modelTypes []string // in config.json
@@ -39,7 +39,7 @@ func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !settings.IsGGUF() && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" }) {
+	if settings.Has("text_config", "") && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" }) {
 		checkClass(settings, name)
 		declareHarmless(settings)
 		settings.Ignore(visionSettings...)

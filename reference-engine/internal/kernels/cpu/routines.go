@@ -36,6 +36,8 @@ type routines interface {
 	rescale(out, in, weights []float32, scale float32)
 	// rotate turns each pair of first and second by its angle, for the length of cosines.
 	rotate(first, second, cosines, sines []float32)
+	// stepDelta computes s.
+	stepDelta(s deltaStep)
 }
 
 // product is out = base + left × panel, with one chain of fused multiply-adds per output. Strides count values.
@@ -70,6 +72,7 @@ type scratch struct {
 	zeros     [panelWidth]float32
 	decoded   [kernels.SumBlock]float32
 	attention attentionScratch
+	delta     deltaSums
 }
 
 func newScratch(memory *allocator, threads int) ([]scratch, error) {

@@ -108,6 +108,12 @@ func rescaleAVX2(out *float32, in *float32, weights *float32, count int, scale f
 func rotateAVX2(first *float32, second *float32, cosines *float32, sines *float32, count int)
 
 //go:noescape
+func stepDeltaAVX2(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+
+//go:noescape
+func stepDeltaBF16AVX2(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+
+//go:noescape
 func readScalesAVX512(scales *float32, header *byte, groups int, negatedZero float32)
 
 //go:noescape
@@ -178,3 +184,9 @@ func rescaleAVX512(out *float32, in *float32, weights *float32, count int, scale
 
 //go:noescape
 func rotateAVX512(first *float32, second *float32, cosines *float32, sines *float32, count int)
+
+//go:noescape
+func stepDeltaAVX512(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+
+//go:noescape
+func stepDeltaBF16AVX512(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)

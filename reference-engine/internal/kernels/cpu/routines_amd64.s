@@ -8389,6 +8389,180 @@ next:
 	VZEROUPPER
 	RET
 
+// func stepDeltaAVX2(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+// Requires: AVX, FMA3
+TEXT ·stepDeltaAVX2(SB), NOSPLIT, $0-72
+	MOVQ   state+0(FP), AX
+	MOVQ   sums+8(FP), CX
+	MOVQ   decayBytes+56(FP), DX
+	MOVQ   key+16(FP), BX
+	MOVQ   query+24(FP), SI
+	MOVQ   decay+32(FP), DI
+	MOVQ   nextKey+40(FP), R8
+	MOVQ   nextDecay+48(FP), R9
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   count+64(FP), R10
+
+next:
+	VBROADCASTSS (R8), Y8
+	VBROADCASTSS (R9), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS (BX), Y9
+	VBROADCASTSS (SI), Y10
+	VBROADCASTSS (DI), Y11
+	VMULPS       (AX), Y11, Y12
+	VFMADD231PS  (CX), Y9, Y12
+	VMOVUPS      Y12, (AX)
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y8, Y4
+	VMULPS       32(AX), Y11, Y12
+	VFMADD231PS  32(CX), Y9, Y12
+	VMOVUPS      Y12, 32(AX)
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y8, Y5
+	VMULPS       64(AX), Y11, Y12
+	VFMADD231PS  64(CX), Y9, Y12
+	VMOVUPS      Y12, 64(AX)
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y8, Y6
+	VMULPS       96(AX), Y11, Y11
+	VFMADD231PS  96(CX), Y9, Y11
+	VMOVUPS      Y11, 96(AX)
+	VFMADD231PS  Y11, Y10, Y3
+	VFMADD231PS  Y11, Y8, Y7
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, SI
+	ADDQ         $0x00000004, R8
+	ADDQ         DX, DI
+	ADDQ         DX, R9
+	SUBQ         $0x01, R10
+	JG           next
+	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y4, 256(CX)
+	VMOVUPS      Y1, 160(CX)
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y2, 192(CX)
+	VMOVUPS      Y6, 320(CX)
+	VMOVUPS      Y3, 224(CX)
+	VMOVUPS      Y7, 352(CX)
+	VZEROUPPER
+	RET
+
+// func stepDeltaBF16AVX2(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stepDeltaBF16AVX2(SB), NOSPLIT, $0-72
+	MOVQ   state+0(FP), AX
+	MOVQ   sums+8(FP), CX
+	MOVQ   decayBytes+56(FP), DX
+	MOVQ   key+16(FP), BX
+	MOVQ   query+24(FP), SI
+	MOVQ   decay+32(FP), DI
+	MOVQ   nextKey+40(FP), R8
+	MOVQ   nextDecay+48(FP), R9
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   count+64(FP), R10
+
+next:
+	VBROADCASTSS (R8), Y8
+	VBROADCASTSS (R9), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS (BX), Y9
+	VBROADCASTSS (SI), Y10
+	VBROADCASTSS (DI), Y11
+	VMULPS       (AX), Y11, Y12
+	VFMADD231PS  (CX), Y9, Y12
+	VPSRLD       $0x10, Y12, Y13
+	VANDPS       lanes00000001<>+0(SB), Y13, Y13
+	VPADDD       lanes00007fff<>+0(SB), Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VANDPS       lanesffff0000<>+0(SB), Y12, Y12
+	VMOVUPS      Y12, (AX)
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y8, Y4
+	VMULPS       32(AX), Y11, Y12
+	VFMADD231PS  32(CX), Y9, Y12
+	VPSRLD       $0x10, Y12, Y13
+	VANDPS       lanes00000001<>+0(SB), Y13, Y13
+	VPADDD       lanes00007fff<>+0(SB), Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VANDPS       lanesffff0000<>+0(SB), Y12, Y12
+	VMOVUPS      Y12, 32(AX)
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y8, Y5
+	VMULPS       64(AX), Y11, Y12
+	VFMADD231PS  64(CX), Y9, Y12
+	VPSRLD       $0x10, Y12, Y13
+	VANDPS       lanes00000001<>+0(SB), Y13, Y13
+	VPADDD       lanes00007fff<>+0(SB), Y12, Y12
+	VPADDD       Y13, Y12, Y12
+	VANDPS       lanesffff0000<>+0(SB), Y12, Y12
+	VMOVUPS      Y12, 64(AX)
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y8, Y6
+	VMULPS       96(AX), Y11, Y11
+	VFMADD231PS  96(CX), Y9, Y11
+	VPSRLD       $0x10, Y11, Y9
+	VANDPS       lanes00000001<>+0(SB), Y9, Y9
+	VPADDD       lanes00007fff<>+0(SB), Y11, Y11
+	VPADDD       Y9, Y11, Y11
+	VANDPS       lanesffff0000<>+0(SB), Y11, Y11
+	VMOVUPS      Y11, 96(AX)
+	VFMADD231PS  Y11, Y10, Y3
+	VFMADD231PS  Y11, Y8, Y7
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, SI
+	ADDQ         $0x00000004, R8
+	ADDQ         DX, DI
+	ADDQ         DX, R9
+	SUBQ         $0x01, R10
+	JG           next
+	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y4, 256(CX)
+	VMOVUPS      Y1, 160(CX)
+	VMOVUPS      Y5, 288(CX)
+	VMOVUPS      Y2, 192(CX)
+	VMOVUPS      Y6, 320(CX)
+	VMOVUPS      Y3, 224(CX)
+	VMOVUPS      Y7, 352(CX)
+	VZEROUPPER
+	RET
+
+DATA lanes00000001<>+0(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+8(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+16(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+24(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+32(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+40(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+48(SB)/8, $0x0000000100000001
+DATA lanes00000001<>+56(SB)/8, $0x0000000100000001
+GLOBL lanes00000001<>(SB), RODATA|NOPTR, $64
+
+DATA lanes00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+24(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+32(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+40(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+48(SB)/8, $0x00007fff00007fff
+DATA lanes00007fff<>+56(SB)/8, $0x00007fff00007fff
+GLOBL lanes00007fff<>(SB), RODATA|NOPTR, $64
+
 // func readScalesAVX512(scales *float32, header *byte, groups int, negatedZero float32)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·readScalesAVX512(SB), NOSPLIT, $0-28
@@ -11595,5 +11769,117 @@ next:
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x10, SI
 	JG      next
+	VZEROUPPER
+	RET
+
+// func stepDeltaAVX512(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepDeltaAVX512(SB), NOSPLIT, $0-72
+	MOVQ    state+0(FP), AX
+	MOVQ    sums+8(FP), CX
+	MOVQ    decayBytes+56(FP), DX
+	MOVQ    key+16(FP), BX
+	MOVQ    query+24(FP), SI
+	MOVQ    decay+32(FP), DI
+	MOVQ    nextKey+40(FP), R8
+	MOVQ    nextDecay+48(FP), R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS 64(CX), Z5
+	MOVQ    count+64(FP), R10
+
+next:
+	VBROADCASTSS (R8), Z6
+	VBROADCASTSS (R9), Z7
+	VMULPS       Z7, Z6, Z6
+	VBROADCASTSS (BX), Z7
+	VBROADCASTSS (SI), Z8
+	VBROADCASTSS (DI), Z9
+	VMULPS       (AX), Z9, Z10
+	VFMADD231PS  Z4, Z7, Z10
+	VMOVUPS      Z10, (AX)
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VMULPS       64(AX), Z9, Z9
+	VFMADD231PS  Z5, Z7, Z9
+	VMOVUPS      Z9, 64(AX)
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z6, Z3
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, SI
+	ADDQ         $0x00000004, R8
+	ADDQ         DX, DI
+	ADDQ         DX, R9
+	SUBQ         $0x01, R10
+	JG           next
+	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z2, 256(CX)
+	VMOVUPS      Z1, 192(CX)
+	VMOVUPS      Z3, 320(CX)
+	VZEROUPPER
+	RET
+
+// func stepDeltaBF16AVX512(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stepDeltaBF16AVX512(SB), NOSPLIT, $0-72
+	MOVQ    state+0(FP), AX
+	MOVQ    sums+8(FP), CX
+	MOVQ    decayBytes+56(FP), DX
+	MOVQ    key+16(FP), BX
+	MOVQ    query+24(FP), SI
+	MOVQ    decay+32(FP), DI
+	MOVQ    nextKey+40(FP), R8
+	MOVQ    nextDecay+48(FP), R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (CX), Z4
+	VMOVUPS 64(CX), Z5
+	MOVQ    count+64(FP), R10
+
+next:
+	VBROADCASTSS (R8), Z6
+	VBROADCASTSS (R9), Z7
+	VMULPS       Z7, Z6, Z6
+	VBROADCASTSS (BX), Z7
+	VBROADCASTSS (SI), Z8
+	VBROADCASTSS (DI), Z9
+	VMULPS       (AX), Z9, Z10
+	VFMADD231PS  Z4, Z7, Z10
+	VPSRLD       $0x10, Z10, Z11
+	VANDPS       lanes00000001<>+0(SB), Z11, Z11
+	VPADDD       lanes00007fff<>+0(SB), Z10, Z10
+	VPADDD       Z11, Z10, Z10
+	VANDPS       lanesffff0000<>+0(SB), Z10, Z10
+	VMOVUPS      Z10, (AX)
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z6, Z2
+	VMULPS       64(AX), Z9, Z9
+	VFMADD231PS  Z5, Z7, Z9
+	VPSRLD       $0x10, Z9, Z7
+	VANDPS       lanes00000001<>+0(SB), Z7, Z7
+	VPADDD       lanes00007fff<>+0(SB), Z9, Z9
+	VPADDD       Z7, Z9, Z9
+	VANDPS       lanesffff0000<>+0(SB), Z9, Z9
+	VMOVUPS      Z9, 64(AX)
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z6, Z3
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, SI
+	ADDQ         $0x00000004, R8
+	ADDQ         DX, DI
+	ADDQ         DX, R9
+	SUBQ         $0x01, R10
+	JG           next
+	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z2, 256(CX)
+	VMOVUPS      Z1, 192(CX)
+	VMOVUPS      Z3, 320(CX)
 	VZEROUPPER
 	RET

@@ -82,3 +82,9 @@ func rescaleNEON(out, in, weights *float32, count int, scale float32)
 
 //go:noescape
 func rotateNEON(first, second, cosines, sines *float32, count int)
+
+//go:noescape
+func stepDeltaNEON(state, sums, key, query, decay, nextKey, nextDecay *float32, decayBytes, count int)
+
+//go:noescape
+func stepDeltaBF16NEON(state, sums, key, query, decay, nextKey, nextDecay *float32, decayBytes, count int)

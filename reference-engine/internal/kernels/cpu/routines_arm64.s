@@ -14591,3 +14591,281 @@ next:
 	SUBS $4, R4
 	BGT next
 	RET
+
+// func stepDeltaNEON(state, sums, key, query, decay, nextKey, nextDecay *float32, decayBytes, count int)
+TEXT ·stepDeltaNEON(SB), NOSPLIT, $0-72
+	MOVD state+0(FP), R0
+	MOVD sums+8(FP), R1
+	MOVD key+16(FP), R2
+	MOVD query+24(FP), R3
+	MOVD decay+32(FP), R4
+	MOVD nextKey+40(FP), R5
+	MOVD nextDecay+48(FP), R6
+	MOVD decayBytes+56(FP), R7
+	MOVD count+64(FP), R8
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F5
+	FMOVQ 96(R1), F6
+	FMOVQ 112(R1), F7
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD $0x00007fff, R17
+	VDUP R17, V30.S4
+
+next:
+	VLD1R (R5), [V27.S4]
+	VLD1R (R6), [V29.S4]
+	WORD $0x6e3ddf7b // fmul v27.4s, v27.4s, v29.4s
+	VLD1R (R2), [V24.S4]
+	VLD1R (R3), [V25.S4]
+	VLD1R (R4), [V26.S4]
+	FMOVQ 0(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98101c // fmla v28.4s, v0.4s, v24.s[0]
+	FMOVQ F28, 0(R0)
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1390 // fmla v16.4s, v28.4s, v27.s[0]
+	FMOVQ 16(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98103c // fmla v28.4s, v1.4s, v24.s[0]
+	FMOVQ F28, 16(R0)
+	WORD $0x4f991389 // fmla v9.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1391 // fmla v17.4s, v28.4s, v27.s[0]
+	FMOVQ 32(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98105c // fmla v28.4s, v2.4s, v24.s[0]
+	FMOVQ F28, 32(R0)
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1392 // fmla v18.4s, v28.4s, v27.s[0]
+	FMOVQ 48(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98107c // fmla v28.4s, v3.4s, v24.s[0]
+	FMOVQ F28, 48(R0)
+	WORD $0x4f99138b // fmla v11.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1393 // fmla v19.4s, v28.4s, v27.s[0]
+	FMOVQ 64(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98109c // fmla v28.4s, v4.4s, v24.s[0]
+	FMOVQ F28, 64(R0)
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1394 // fmla v20.4s, v28.4s, v27.s[0]
+	FMOVQ 80(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f9810bc // fmla v28.4s, v5.4s, v24.s[0]
+	FMOVQ F28, 80(R0)
+	WORD $0x4f99138d // fmla v13.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1395 // fmla v21.4s, v28.4s, v27.s[0]
+	FMOVQ 96(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f9810dc // fmla v28.4s, v6.4s, v24.s[0]
+	FMOVQ F28, 96(R0)
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1396 // fmla v22.4s, v28.4s, v27.s[0]
+	FMOVQ 112(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f9810fc // fmla v28.4s, v7.4s, v24.s[0]
+	FMOVQ F28, 112(R0)
+	WORD $0x4f99138f // fmla v15.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1397 // fmla v23.4s, v28.4s, v27.s[0]
+	ADD $128, R0
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R5
+	ADD R7, R4
+	ADD R7, R6
+	SUBS $1, R8
+	BGT next
+	FMOVQ F8, 128(R1)
+	FMOVQ F16, 256(R1)
+	FMOVQ F9, 144(R1)
+	FMOVQ F17, 272(R1)
+	FMOVQ F10, 160(R1)
+	FMOVQ F18, 288(R1)
+	FMOVQ F11, 176(R1)
+	FMOVQ F19, 304(R1)
+	FMOVQ F12, 192(R1)
+	FMOVQ F20, 320(R1)
+	FMOVQ F13, 208(R1)
+	FMOVQ F21, 336(R1)
+	FMOVQ F14, 224(R1)
+	FMOVQ F22, 352(R1)
+	FMOVQ F15, 240(R1)
+	FMOVQ F23, 368(R1)
+	RET
+
+// func stepDeltaBF16NEON(state, sums, key, query, decay, nextKey, nextDecay *float32, decayBytes, count int)
+TEXT ·stepDeltaBF16NEON(SB), NOSPLIT, $0-72
+	MOVD state+0(FP), R0
+	MOVD sums+8(FP), R1
+	MOVD key+16(FP), R2
+	MOVD query+24(FP), R3
+	MOVD decay+32(FP), R4
+	MOVD nextKey+40(FP), R5
+	MOVD nextDecay+48(FP), R6
+	MOVD decayBytes+56(FP), R7
+	MOVD count+64(FP), R8
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R1), F4
+	FMOVQ 80(R1), F5
+	FMOVQ 96(R1), F6
+	FMOVQ 112(R1), F7
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD $0x00007fff, R17
+	VDUP R17, V30.S4
+
+next:
+	VLD1R (R5), [V27.S4]
+	VLD1R (R6), [V29.S4]
+	WORD $0x6e3ddf7b // fmul v27.4s, v27.4s, v29.4s
+	VLD1R (R2), [V24.S4]
+	VLD1R (R3), [V25.S4]
+	VLD1R (R4), [V26.S4]
+	FMOVQ 0(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98101c // fmla v28.4s, v0.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 0(R0)
+	WORD $0x4f991388 // fmla v8.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1390 // fmla v16.4s, v28.4s, v27.s[0]
+	FMOVQ 16(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98103c // fmla v28.4s, v1.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 16(R0)
+	WORD $0x4f991389 // fmla v9.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1391 // fmla v17.4s, v28.4s, v27.s[0]
+	FMOVQ 32(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98105c // fmla v28.4s, v2.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 32(R0)
+	WORD $0x4f99138a // fmla v10.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1392 // fmla v18.4s, v28.4s, v27.s[0]
+	FMOVQ 48(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98107c // fmla v28.4s, v3.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 48(R0)
+	WORD $0x4f99138b // fmla v11.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1393 // fmla v19.4s, v28.4s, v27.s[0]
+	FMOVQ 64(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f98109c // fmla v28.4s, v4.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 64(R0)
+	WORD $0x4f99138c // fmla v12.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1394 // fmla v20.4s, v28.4s, v27.s[0]
+	FMOVQ 80(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f9810bc // fmla v28.4s, v5.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 80(R0)
+	WORD $0x4f99138d // fmla v13.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1395 // fmla v21.4s, v28.4s, v27.s[0]
+	FMOVQ 96(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f9810dc // fmla v28.4s, v6.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 96(R0)
+	WORD $0x4f99138e // fmla v14.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1396 // fmla v22.4s, v28.4s, v27.s[0]
+	FMOVQ 112(R0), F28
+	WORD $0x6e3adf9c // fmul v28.4s, v28.4s, v26.4s
+	WORD $0x4f9810fc // fmla v28.4s, v7.4s, v24.s[0]
+	VSHL $15, V28.S4, V29.S4
+	VUSRA $31, V29.S4, V28.S4
+	VADD V30.S4, V28.S4, V28.S4
+	VUSHR $16, V28.S4, V28.S4
+	VSHL $16, V28.S4, V28.S4
+	FMOVQ F28, 112(R0)
+	WORD $0x4f99138f // fmla v15.4s, v28.4s, v25.s[0]
+	WORD $0x4f9b1397 // fmla v23.4s, v28.4s, v27.s[0]
+	ADD $128, R0
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R5
+	ADD R7, R4
+	ADD R7, R6
+	SUBS $1, R8
+	BGT next
+	FMOVQ F8, 128(R1)
+	FMOVQ F16, 256(R1)
+	FMOVQ F9, 144(R1)
+	FMOVQ F17, 272(R1)
+	FMOVQ F10, 160(R1)
+	FMOVQ F18, 288(R1)
+	FMOVQ F11, 176(R1)
+	FMOVQ F19, 304(R1)
+	FMOVQ F12, 192(R1)
+	FMOVQ F20, 320(R1)
+	FMOVQ F13, 208(R1)
+	FMOVQ F21, 336(R1)
+	FMOVQ F14, 224(R1)
+	FMOVQ F22, 352(R1)
+	FMOVQ F15, 240(R1)
+	FMOVQ F23, 368(R1)
+	RET

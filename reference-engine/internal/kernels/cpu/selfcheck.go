@@ -30,7 +30,7 @@ type probe struct {
 }
 
 func probes() []probe {
-	all := []probe{{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}}
+	all := []probe{{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}, {"the delta rule", probeDelta}}
 	for weightType, e := range encodings() {
 		all = append(all, probe{weightType.String() + " weights", func(r routines) []float32 { return probeTile(r, weightType, e) }})
 	}

@@ -17,6 +17,8 @@ type vector struct {
 	squarer  func(values *float32, count int) (sum float32)
 	rescaler func(out, in, weights *float32, count int, scale float32)
 	rotator  func(first, second, cosines, sines *float32, count int)
+
+	deltaStepper, deltaStepperBF16 deltaStepper
 }
 
 // multiplier computes a number of consecutive register tiles, each of so many rows and strips.

@@ -19,6 +19,7 @@ func avx2() *vector {
 		multipliers: []multiplier{{6, 1, multiply6AVX2}, {4, 1, multiply4AVX2}, {2, 2, multiply2AVX2}, {1, 2, multiply1AVX2}},
 		weigher:     weighAVX2, merger: mergeAVX2, gater: gateAVX2,
 		squarer: sumSquaresAVX2, rescaler: rescaleAVX2, rotator: rotateAVX2,
+		deltaStepper: stepDeltaAVX2, deltaStepperBF16: stepDeltaBF16AVX2,
 	}
 	v.headers[headerScales] = readScalesAVX2
 	v.headers[headerScalesOffsets] = readScalesOffsetsAVX2
@@ -42,6 +43,7 @@ func avx512() *vector {
 		},
 		weigher: weighAVX512, merger: mergeAVX512, gater: gateAVX512,
 		squarer: sumSquaresAVX512, rescaler: rescaleAVX512, rotator: rotateAVX512,
+		deltaStepper: stepDeltaAVX512, deltaStepperBF16: stepDeltaBF16AVX512,
 	}
 	v.headers[headerScales] = readScalesAVX512
 	v.headers[headerScalesOffsets] = readScalesOffsetsAVX512

@@ -38,6 +38,9 @@ func Source() string {
 	define("FORMAT_FLOAT8", int(kernels.Float8))
 	define("FORMAT_INT8_BLOCK256", int(kernels.Int8Block256))
 	define("FORMAT_INT4_BLOCK32", int(kernels.Int4Block32))
+	define("DELTA_STRIP", kernels.DeltaStrip)
+	define("MAX_DELTA_KEY_SIZE", kernels.MaxDeltaKeySize)
+	define("MAX_STREAMS", kernels.MaxStreams)
 	define("STEP", step)
 	define("PANEL", panel)
 	define("TILE", tile)
@@ -49,7 +52,7 @@ func Source() string {
 	for _, weightType := range weightTypes {
 		define("TYPE_"+weightType.String(), typeNumber(weightType))
 	}
-	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
+	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "recurrent.cl", "streams.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
 		file, _ := sourceFiles.ReadFile("source/" + name) // A missing one shows when the kernels are compiled.
 		fmt.Fprintf(&text, "#line 1 %q\n%s", name, file)
 	}

@@ -52,6 +52,7 @@ func main() {
 		t.sumSquares()
 		t.rescale()
 		t.rotate()
+		t.deltaRoutines()
 	}
 	build.Generate()
 }

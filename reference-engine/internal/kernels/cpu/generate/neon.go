@@ -54,6 +54,7 @@ func writeNEON(path string) error {
 	n.sumSquares()
 	n.rescale()
 	n.rotate()
+	n.deltaRoutines()
 	return errors.Join(
 		os.WriteFile(path+".s", []byte(n.assembly.String()), 0o644),
 		os.WriteFile(path+".go", []byte(n.stubs.String()), 0o644))
