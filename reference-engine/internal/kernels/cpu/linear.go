@@ -27,7 +27,7 @@ func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias ke
 	b.run(from.rows*m.rows*m.columns, divideUp(from.rows, bandRows)*tasksPerBand, func(task, thread int) {
 		s, top, first := &b.scratch[thread], task/tasksPerBand*bandRows, task%tasksPerBand*panelsPerTask
 		panels := stretch{first, min(first+panelsPerTask, m.panels())}
-		if from.rows > 1 || !m.tuned() {
+		if from.rows > 1 {
 			b.linearBand(to.fromRow(top), from.fromRow(top), min(bandRows, from.rows-top), m, panels, bias, s)
 			return
 		}
@@ -71,7 +71,11 @@ func (m *matrix) tileAfter(panel, start int, panels stretch) []byte {
 func (b *backend) linearRow(sums, x []float32, m *matrix, panel int, firstTerms []float32, s *scratch) {
 	copy(sums, firstTerms)
 	for start := 0; start < m.columns; start += kernels.SumBlock {
-		b.routines.dot(sums, x[start:], m.tile(panel, start), &s.scales)
+		if t := m.tile(panel, start); m.tuned() {
+			b.routines.dot(sums, x[start:], t, &s.scales)
+		} else {
+			b.routines.dotRows(sums, x[start:], b.openForm(&s.form, m, t))
+		}
 	}
 }
 
@@ -103,14 +107,8 @@ func (b *backend) Embed(out kernels.Buffer, table kernels.Matrix, tokens []int32
 func (b *backend) widen(s *scratch, m *matrix, t tile) {
 	if m.tuned() {
 		b.routines.widen(&s.widened, t, &s.scales)
-		return
-	}
-	weights, size := s.decoded[:t.depth], m.weightType.Bytes(t.depth)
-	for output := range panelWidth {
-		_ = m.weightType.Dequantize(weights, t.bytes[output*size:][:size]) // NewMatrix has checked the type and the lengths.
-		for input, weight := range weights {
-			s.widened[widenedIndex(input, output)] = weight
-		}
+	} else {
+		b.routines.widenRows(rowsOut{s.widened[:], stripWidth, widenedStripStride}, b.openForm(&s.form, m, t))
 	}
 }
 

@@ -89,6 +89,15 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 		})
 	}
 
+	It("takes the memory that its type says, which is within 2.25 times the file's", func() {
+		for _, kind := range quant.Decodable() {
+			loaded, _ := r.matrix(kind, panelWidth, 256)
+			// The tuned K-quants' six-bit multipliers become bytes.
+			Expect(loaded.(*matrix).panelBytes/panelWidth).To(BeNumerically("~", kind.HeldBytes(256), 4), kind.String())
+			Expect(4*kind.HeldBytes(256)).To(BeNumerically("<=", 9*kind.Bytes(256)), kind.String())
+		}
+	})
+
 	It("gives a row the same bits in a batch of any size, and writes no other row", func() {
 		const most, rows = 26, 33
 		for _, columns := range []int{1, 3, 4, 258} {

@@ -12,6 +12,7 @@ import (
 type matrix struct {
 	*encoding                // nil unless tuned
 	weightType               *quant.Type
+	levels                   levelTable // unless tuned
 	rows, columns            int
 	panelBytes, fullTileSize int
 	*region
@@ -19,14 +20,14 @@ type matrix struct {
 
 func (m *matrix) Type() *quant.Type { return m.weightType }
 
-// tuned reports whether the routines can read the tiles. If not, a tile is the file's own blocks, output after output.
+// tuned reports whether the type has routines of its own. If not, each tile is a formTile.
 func (m *matrix) tuned() bool { return m.encoding != nil }
 
 func (m *matrix) tileSize(depth int) int {
 	if m.tuned() {
 		return m.tileBytes(depth)
 	}
-	return panelWidth * m.weightType.Bytes(depth)
+	return panelWidth * m.weightType.HeldBytes(depth)
 }
 
 func (m *matrix) panels() int { return divideUp(m.rows, panelWidth) }
@@ -45,6 +46,9 @@ func (b *backend) NewMatrix(source kernels.MatrixSource) (kernels.Matrix, error)
 		return nil, fmt.Errorf("a row of %d weights is not made of whole %s blocks", source.Columns, source.Type)
 	}
 	m := &matrix{encoding: encodings()[source.Type], weightType: source.Type, rows: source.Rows, columns: source.Columns}
+	if !m.tuned() {
+		m.levels = levelsOf(source.Type.Form())
+	}
 	m.fullTileSize = m.tileSize(kernels.SumBlock)
 	m.panelBytes = m.columns / kernels.SumBlock * m.fullTileSize
 	if rest := m.columns % kernels.SumBlock; rest > 0 {
@@ -83,11 +87,16 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 			return
 		}
 		var block unpackedBlock
+		var formBlock quant.Block
 		for start := 0; start < m.columns; start += kernels.SumBlock {
 			t := m.tile(panel, start)
 			from, size := m.weightType.Bytes(start), m.weightType.Bytes(t.depth)
 			for output := range rows {
-				m.pack(t, output, stored[output*rowBytes+from:][:size], &block)
+				if src := stored[output*rowBytes+from:][:size]; m.tuned() {
+					m.pack(t, output, src, &block)
+				} else {
+					m.packForm(t, output, src, &formBlock)
+				}
 			}
 		}
 	})
@@ -99,10 +108,6 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 
 // pack stores one output's weights in t.
 func (m *matrix) pack(t tile, output int, src []byte, block *unpackedBlock) {
-	if !m.tuned() {
-		copy(t.bytes[output*len(src):], src)
-		return
-	}
 	switch m.fields {
 	case fieldsF32:
 		scatter(view[uint32](t.bytes)[output:], view[uint32](src))

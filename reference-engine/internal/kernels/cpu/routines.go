@@ -23,6 +23,12 @@ type routines interface {
 	widen(dst *widenedPanel, t tile, scales *groupScales)
 	// dot adds to each of panelWidth sums the chain over x and that output's weights in t.
 	dot(sums, x []float32, t tile, scales *groupScales)
+	// expand fills dst with a byte for each code in a formTile's planes: its level, or if it has over four bits, itself.
+	expand(dst, planes []byte, bits int, levels *levelTable)
+	// widenRows writes rows to dst as float32.
+	widenRows(dst rowsOut, rows scaledRows)
+	// dotRows is dot for rows whose numbers are one byte.
+	dotRows(sums, x []float32, rows scaledRows)
 	// weigh replaces each score by exp2(score×scale - exponent), where exponent is the integer nearest to the largest
 	// score×scale, and returns the lane sum of the results. len(scores) is a positive multiple of kernels.Lanes.
 	weigh(scores []float32, scale float32) (exponent, sum float32)
@@ -68,7 +74,7 @@ type scratch struct {
 	widened   widenedPanel
 	scales    groupScales
 	zeros     [panelWidth]float32
-	decoded   [kernels.SumBlock]float32
+	form      formScratch
 	attention attentionScratch
 }
 

@@ -36,6 +36,24 @@ func multiply2AVX512(left *float32, leftStride int, panel *float32, upcoming *fl
 func multiply1AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
 
 //go:noescape
+func expand1AVX2(dst *byte, planes *byte, levels *byte, runs int)
+
+//go:noescape
+func expand2AVX2(dst *byte, planes *byte, levels *byte, runs int)
+
+//go:noescape
+func expand3AVX2(dst *byte, planes *byte, levels *byte, runs int)
+
+//go:noescape
+func expand4AVX2(dst *byte, planes *byte, levels *byte, runs int)
+
+//go:noescape
+func expand5AVX2(dst *byte, planes *byte, levels *byte, runs int)
+
+//go:noescape
+func expand6AVX2(dst *byte, planes *byte, levels *byte, runs int)
+
+//go:noescape
 func readScalesAVX2(scales *float32, header *byte, groups int, negatedZero float32)
 
 //go:noescape
@@ -88,6 +106,33 @@ func widen8AVX2(dst *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
 func dot8AVX2(sums *float32, x *float32, fields *byte, scales *float32, groups int)
+
+//go:noescape
+func widenRowsUint8AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsUint8AVX2(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsInt8AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsInt8AVX2(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat8AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsFloat8AVX2(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat16AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsBFloat16AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat32AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
 
 //go:noescape
 func weighAVX2(scores *float32, count int, scale float32) (exponent float32, sum float32)
@@ -160,6 +205,33 @@ func widen8AVX512(dst *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
 func dot8AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
+
+//go:noescape
+func widenRowsUint8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsUint8AVX512(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsInt8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsInt8AVX512(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsFloat8AVX512(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat16AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsBFloat16AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat32AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
 
 //go:noescape
 func weighAVX512(scores *float32, count int, scale float32) (exponent float32, sum float32)

@@ -2435,6 +2435,479 @@ store:
 	VZEROUPPER
 	RET
 
+// func expand1AVX2(dst *byte, planes *byte, levels *byte, runs int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand1AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           levels+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	MOVQ           runs+24(FP), DX
+
+run:
+	PREFETCHT0 2048(CX)
+	VMOVUPS    (CX), Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, (AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x01, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 32(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 64(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x03, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 96(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 128(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x05, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 160(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x06, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 192(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x07, Y1, Y1
+	VPAND      lanes01010101<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 224(AX)
+	ADDQ       $0x00000020, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x01, DX
+	JG         run
+	VZEROUPPER
+	RET
+
+DATA lanes01010101<>+0(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+8(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+16(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+24(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+32(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+40(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+48(SB)/8, $0x0101010101010101
+DATA lanes01010101<>+56(SB)/8, $0x0101010101010101
+GLOBL lanes01010101<>(SB), RODATA|NOPTR, $64
+
+// func expand2AVX2(dst *byte, planes *byte, levels *byte, runs int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand2AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           levels+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	MOVQ           runs+24(FP), DX
+
+run:
+	PREFETCHT0 2048(CX)
+	VMOVUPS    (CX), Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, (AX)
+	VMOVUPS    32(CX), Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 32(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 64(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 96(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 128(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 160(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x06, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 192(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x06, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 224(AX)
+	ADDQ       $0x00000040, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x01, DX
+	JG         run
+	VZEROUPPER
+	RET
+
+DATA lanes03030303<>+0(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+8(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+16(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+24(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+32(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+40(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+48(SB)/8, $0x0303030303030303
+DATA lanes03030303<>+56(SB)/8, $0x0303030303030303
+GLOBL lanes03030303<>(SB), RODATA|NOPTR, $64
+
+// func expand3AVX2(dst *byte, planes *byte, levels *byte, runs int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand3AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           levels+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	MOVQ           runs+24(FP), DX
+
+run:
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VMOVUPS    (CX), Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSLLD     $0x02, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, (AX)
+	VMOVUPS    32(CX), Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSLLD     $0x01, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 32(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 64(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSRLD     $0x01, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 96(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSRLD     $0x02, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 128(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSRLD     $0x03, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 160(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x06, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSRLD     $0x04, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 192(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x06, Y1, Y1
+	VPAND      lanes03030303<>+0(SB), Y1, Y1
+	VMOVUPS    64(CX), Y2
+	VPSRLD     $0x05, Y2, Y2
+	VPAND      lanes04040404<>+0(SB), Y2, Y2
+	VPOR       Y1, Y2, Y2
+	VPSHUFB    Y2, Y0, Y2
+	VMOVUPS    Y2, 224(AX)
+	ADDQ       $0x00000060, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x01, DX
+	JG         run
+	VZEROUPPER
+	RET
+
+DATA lanes04040404<>+0(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+8(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+16(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+24(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+32(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+40(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+48(SB)/8, $0x0404040404040404
+DATA lanes04040404<>+56(SB)/8, $0x0404040404040404
+GLOBL lanes04040404<>(SB), RODATA|NOPTR, $64
+
+// func expand4AVX2(dst *byte, planes *byte, levels *byte, runs int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand4AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           levels+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	MOVQ           runs+24(FP), DX
+
+run:
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VMOVUPS    (CX), Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, (AX)
+	VMOVUPS    32(CX), Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 32(AX)
+	VMOVUPS    64(CX), Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 64(AX)
+	VMOVUPS    96(CX), Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 96(AX)
+	VMOVUPS    (CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 128(AX)
+	VMOVUPS    32(CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 160(AX)
+	VMOVUPS    64(CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 192(AX)
+	VMOVUPS    96(CX), Y1
+	VPSRLD     $0x04, Y1, Y1
+	VPAND      lanes0f0f0f0f<>+0(SB), Y1, Y1
+	VPSHUFB    Y1, Y0, Y1
+	VMOVUPS    Y1, 224(AX)
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x01, DX
+	JG         run
+	VZEROUPPER
+	RET
+
+DATA lanes0f0f0f0f<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lanes0f0f0f0f<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL lanes0f0f0f0f<>(SB), RODATA|NOPTR, $64
+
+// func expand5AVX2(dst *byte, planes *byte, levels *byte, runs int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand5AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           levels+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	MOVQ           runs+24(FP), DX
+
+run:
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VMOVUPS    (CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSLLD     $0x04, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, (AX)
+	VMOVUPS    32(CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSLLD     $0x03, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 32(AX)
+	VMOVUPS    64(CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSLLD     $0x02, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 64(AX)
+	VMOVUPS    96(CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSLLD     $0x01, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 96(AX)
+	VMOVUPS    (CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 128(AX)
+	VMOVUPS    32(CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSRLD     $0x01, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 160(AX)
+	VMOVUPS    64(CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 192(AX)
+	VMOVUPS    96(CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSRLD     $0x03, Y1, Y1
+	VPAND      lanes10101010<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 224(AX)
+	ADDQ       $0x000000a0, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x01, DX
+	JG         run
+	VZEROUPPER
+	RET
+
+DATA lanes10101010<>+0(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+8(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+16(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+24(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+32(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+40(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+48(SB)/8, $0x1010101010101010
+DATA lanes10101010<>+56(SB)/8, $0x1010101010101010
+GLOBL lanes10101010<>(SB), RODATA|NOPTR, $64
+
+// func expand6AVX2(dst *byte, planes *byte, levels *byte, runs int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand6AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           planes+8(FP), CX
+	MOVQ           levels+16(FP), DX
+	VBROADCASTI128 (DX), Y0
+	MOVQ           runs+24(FP), DX
+
+run:
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VMOVUPS    (CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSLLD     $0x04, Y1, Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, (AX)
+	VMOVUPS    32(CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    160(CX), Y1
+	VPSLLD     $0x04, Y1, Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 32(AX)
+	VMOVUPS    64(CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSLLD     $0x02, Y1, Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 64(AX)
+	VMOVUPS    96(CX), Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    160(CX), Y1
+	VPSLLD     $0x02, Y1, Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 96(AX)
+	VMOVUPS    (CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 128(AX)
+	VMOVUPS    32(CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    160(CX), Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 160(AX)
+	VMOVUPS    64(CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    128(CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 192(AX)
+	VMOVUPS    96(CX), Y0
+	VPSRLD     $0x04, Y0, Y0
+	VPAND      lanes0f0f0f0f<>+0(SB), Y0, Y0
+	VMOVUPS    160(CX), Y1
+	VPSRLD     $0x02, Y1, Y1
+	VPAND      lanes30303030<>+0(SB), Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVUPS    Y1, 224(AX)
+	ADDQ       $0x000000c0, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x01, DX
+	JG         run
+	VZEROUPPER
+	RET
+
+DATA lanes30303030<>+0(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+8(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+16(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+24(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+32(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+40(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+48(SB)/8, $0x3030303030303030
+DATA lanes30303030<>+56(SB)/8, $0x3030303030303030
+GLOBL lanes30303030<>(SB), RODATA|NOPTR, $64
+
 // func readScalesAVX2(scales *float32, header *byte, groups int, negatedZero float32)
 // Requires: AVX, F16C, MMX+
 TEXT ·readScalesAVX2(SB), NOSPLIT, $0-28
@@ -8058,6 +8531,556 @@ group:
 	VZEROUPPER
 	RET
 
+// func widenRowsUint8AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·widenRowsUint8AVX2(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(SI), Y4
+	VMOVUPS 64(DI), Y5
+	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(DI), Y7
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVZXBD   (BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)
+	VPMOVZXBD   8(BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y3, Y2, Y8
+	VMOVUPS     Y8, 32(AX)
+	VPMOVZXBD   16(BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y5, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VPMOVZXBD   24(BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y7, Y6, Y8
+	VMOVUPS     Y8, 32(AX)(DX*1)
+	ADDQ        $0x00000020, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func dotRowsUint8AVX2(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotRowsUint8AVX2(SB), NOSPLIT, $0-72
+	MOVQ   x+8(FP), AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   numbers+16(FP), CX
+	MOVQ   scales+40(FP), DX
+	MOVQ   offsets+56(FP), BX
+	MOVQ   groups+24(FP), SI
+
+group:
+	VMOVUPS (DX), Y4
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(DX), Y6
+	VMOVUPS 32(BX), Y7
+	VMOVUPS 64(DX), Y8
+	VMOVUPS 64(BX), Y9
+	VMOVUPS 96(DX), Y10
+	VMOVUPS 96(BX), Y11
+	MOVQ    groupLen+32(FP), DI
+
+row:
+	PREFETCHT0   2048(CX)
+	VPMOVZXBD    (CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y5, Y4, Y12
+	VBROADCASTSS (AX), Y13
+	VFMADD231PS  Y12, Y13, Y0
+	VPMOVZXBD    8(CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y7, Y6, Y12
+	VFMADD231PS  Y12, Y13, Y1
+	VPMOVZXBD    16(CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y9, Y8, Y12
+	VFMADD231PS  Y12, Y13, Y2
+	VPMOVZXBD    24(CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y11, Y10, Y12
+	VFMADD231PS  Y12, Y13, Y3
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000004, AX
+	SUBQ         $0x01, DI
+	JG           row
+	MOVQ         scaleBytes+48(FP), DI
+	ADDQ         DI, DX
+	MOVQ         offsetBytes+64(FP), DI
+	ADDQ         DI, BX
+	SUBQ         $0x01, SI
+	JG           group
+	MOVQ         sums+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       64(AX), Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       96(AX), Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsInt8AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·widenRowsInt8AVX2(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(SI), Y4
+	VMOVUPS 64(DI), Y5
+	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(DI), Y7
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVSXBD   (BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)
+	VPMOVSXBD   8(BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y3, Y2, Y8
+	VMOVUPS     Y8, 32(AX)
+	VPMOVSXBD   16(BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y5, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VPMOVSXBD   24(BX), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y7, Y6, Y8
+	VMOVUPS     Y8, 32(AX)(DX*1)
+	ADDQ        $0x00000020, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func dotRowsInt8AVX2(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotRowsInt8AVX2(SB), NOSPLIT, $0-72
+	MOVQ   x+8(FP), AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   numbers+16(FP), CX
+	MOVQ   scales+40(FP), DX
+	MOVQ   offsets+56(FP), BX
+	MOVQ   groups+24(FP), SI
+
+group:
+	VMOVUPS (DX), Y4
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(DX), Y6
+	VMOVUPS 32(BX), Y7
+	VMOVUPS 64(DX), Y8
+	VMOVUPS 64(BX), Y9
+	VMOVUPS 96(DX), Y10
+	VMOVUPS 96(BX), Y11
+	MOVQ    groupLen+32(FP), DI
+
+row:
+	PREFETCHT0   2048(CX)
+	VPMOVSXBD    (CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y5, Y4, Y12
+	VBROADCASTSS (AX), Y13
+	VFMADD231PS  Y12, Y13, Y0
+	VPMOVSXBD    8(CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y7, Y6, Y12
+	VFMADD231PS  Y12, Y13, Y1
+	VPMOVSXBD    16(CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y9, Y8, Y12
+	VFMADD231PS  Y12, Y13, Y2
+	VPMOVSXBD    24(CX), Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD213PS  Y11, Y10, Y12
+	VFMADD231PS  Y12, Y13, Y3
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000004, AX
+	SUBQ         $0x01, DI
+	JG           row
+	MOVQ         scaleBytes+48(FP), DI
+	ADDQ         DI, DX
+	MOVQ         offsetBytes+64(FP), DI
+	ADDQ         DI, BX
+	SUBQ         $0x01, SI
+	JG           group
+	MOVQ         sums+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       64(AX), Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       96(AX), Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsFloat8AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·widenRowsFloat8AVX2(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(SI), Y4
+	VMOVUPS 64(DI), Y5
+	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(DI), Y7
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVSXBW   (BX), X8
+	VPSLLW      $0x07, X8, X8
+	VPAND       lanesbfffbfff<>+0(SB), X8, X8
+	VCVTPH2PS   X8, Y8
+	VMULPS      lanes43800000<>+0(SB), Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)
+	VPMOVSXBW   8(BX), X8
+	VPSLLW      $0x07, X8, X8
+	VPAND       lanesbfffbfff<>+0(SB), X8, X8
+	VCVTPH2PS   X8, Y8
+	VMULPS      lanes43800000<>+0(SB), Y8, Y8
+	VFMADD213PS Y3, Y2, Y8
+	VMOVUPS     Y8, 32(AX)
+	VPMOVSXBW   16(BX), X8
+	VPSLLW      $0x07, X8, X8
+	VPAND       lanesbfffbfff<>+0(SB), X8, X8
+	VCVTPH2PS   X8, Y8
+	VMULPS      lanes43800000<>+0(SB), Y8, Y8
+	VFMADD213PS Y5, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VPMOVSXBW   24(BX), X8
+	VPSLLW      $0x07, X8, X8
+	VPAND       lanesbfffbfff<>+0(SB), X8, X8
+	VCVTPH2PS   X8, Y8
+	VMULPS      lanes43800000<>+0(SB), Y8, Y8
+	VFMADD213PS Y7, Y6, Y8
+	VMOVUPS     Y8, 32(AX)(DX*1)
+	ADDQ        $0x00000020, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+DATA lanesbfffbfff<>+0(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+8(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+16(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+24(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+32(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+40(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+48(SB)/8, $0xbfffbfffbfffbfff
+DATA lanesbfffbfff<>+56(SB)/8, $0xbfffbfffbfffbfff
+GLOBL lanesbfffbfff<>(SB), RODATA|NOPTR, $64
+
+DATA lanes43800000<>+0(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+8(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+16(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+24(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+32(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+40(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+48(SB)/8, $0x4380000043800000
+DATA lanes43800000<>+56(SB)/8, $0x4380000043800000
+GLOBL lanes43800000<>(SB), RODATA|NOPTR, $64
+
+// func dotRowsFloat8AVX2(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·dotRowsFloat8AVX2(SB), NOSPLIT, $0-72
+	MOVQ   x+8(FP), AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   numbers+16(FP), CX
+	MOVQ   scales+40(FP), DX
+	MOVQ   offsets+56(FP), BX
+	MOVQ   groups+24(FP), SI
+
+group:
+	VMOVUPS (DX), Y4
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(DX), Y6
+	VMOVUPS 32(BX), Y7
+	VMOVUPS 64(DX), Y8
+	VMOVUPS 64(BX), Y9
+	VMOVUPS 96(DX), Y10
+	VMOVUPS 96(BX), Y11
+	MOVQ    groupLen+32(FP), DI
+
+row:
+	PREFETCHT0   2048(CX)
+	VPMOVSXBW    (CX), X12
+	VPSLLW       $0x07, X12, X12
+	VPAND        lanesbfffbfff<>+0(SB), X12, X12
+	VCVTPH2PS    X12, Y12
+	VMULPS       lanes43800000<>+0(SB), Y12, Y12
+	VFMADD213PS  Y5, Y4, Y12
+	VBROADCASTSS (AX), Y13
+	VFMADD231PS  Y12, Y13, Y0
+	VPMOVSXBW    8(CX), X12
+	VPSLLW       $0x07, X12, X12
+	VPAND        lanesbfffbfff<>+0(SB), X12, X12
+	VCVTPH2PS    X12, Y12
+	VMULPS       lanes43800000<>+0(SB), Y12, Y12
+	VFMADD213PS  Y7, Y6, Y12
+	VFMADD231PS  Y12, Y13, Y1
+	VPMOVSXBW    16(CX), X12
+	VPSLLW       $0x07, X12, X12
+	VPAND        lanesbfffbfff<>+0(SB), X12, X12
+	VCVTPH2PS    X12, Y12
+	VMULPS       lanes43800000<>+0(SB), Y12, Y12
+	VFMADD213PS  Y9, Y8, Y12
+	VFMADD231PS  Y12, Y13, Y2
+	VPMOVSXBW    24(CX), X12
+	VPSLLW       $0x07, X12, X12
+	VPAND        lanesbfffbfff<>+0(SB), X12, X12
+	VCVTPH2PS    X12, Y12
+	VMULPS       lanes43800000<>+0(SB), Y12, Y12
+	VFMADD213PS  Y11, Y10, Y12
+	VFMADD231PS  Y12, Y13, Y3
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000004, AX
+	SUBQ         $0x01, DI
+	JG           row
+	MOVQ         scaleBytes+48(FP), DI
+	ADDQ         DI, DX
+	MOVQ         offsetBytes+64(FP), DI
+	ADDQ         DI, BX
+	SUBQ         $0x01, SI
+	JG           group
+	MOVQ         sums+0(FP), AX
+	VADDPS       (AX), Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       64(AX), Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       96(AX), Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsFloat16AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, F16C, FMA3, MMX+
+TEXT ·widenRowsFloat16AVX2(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(SI), Y4
+	VMOVUPS 64(DI), Y5
+	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(DI), Y7
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VCVTPH2PS   (BX), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)
+	VCVTPH2PS   16(BX), Y8
+	VFMADD213PS Y3, Y2, Y8
+	VMOVUPS     Y8, 32(AX)
+	VCVTPH2PS   32(BX), Y8
+	VFMADD213PS Y5, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VCVTPH2PS   48(BX), Y8
+	VFMADD213PS Y7, Y6, Y8
+	VMOVUPS     Y8, 32(AX)(DX*1)
+	ADDQ        $0x00000040, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func widenRowsBFloat16AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·widenRowsBFloat16AVX2(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(SI), Y4
+	VMOVUPS 64(DI), Y5
+	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(DI), Y7
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVZXWD   (BX), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)
+	VPMOVZXWD   16(BX), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VFMADD213PS Y3, Y2, Y8
+	VMOVUPS     Y8, 32(AX)
+	VPMOVZXWD   32(BX), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VFMADD213PS Y5, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VPMOVZXWD   48(BX), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VFMADD213PS Y7, Y6, Y8
+	VMOVUPS     Y8, 32(AX)(DX*1)
+	ADDQ        $0x00000040, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func widenRowsFloat32AVX2(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·widenRowsFloat32AVX2(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Y0
+	VMOVUPS (DI), Y1
+	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(DI), Y3
+	VMOVUPS 64(SI), Y4
+	VMOVUPS 64(DI), Y5
+	VMOVUPS 96(SI), Y6
+	VMOVUPS 96(DI), Y7
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	PREFETCHT0  2112(BX)
+	VMOVUPS     (BX), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)
+	VMOVUPS     32(BX), Y8
+	VFMADD213PS Y3, Y2, Y8
+	VMOVUPS     Y8, 32(AX)
+	VMOVUPS     64(BX), Y8
+	VFMADD213PS Y5, Y4, Y8
+	VMOVUPS     Y8, (AX)(DX*1)
+	VMOVUPS     96(BX), Y8
+	VFMADD213PS Y7, Y6, Y8
+	VMOVUPS     Y8, 32(AX)(DX*1)
+	ADDQ        $0x00000080, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
 // func weighAVX2(scores *float32, count int, scale float32) (exponent float32, sum float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·weighAVX2(SB), NOSPLIT, $0-32
@@ -11387,6 +12410,402 @@ group:
 	VMOVUPS      Z0, (AX)
 	VADDPS       64(AX), Z1, Z1
 	VMOVUPS      Z1, 64(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsUint8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenRowsUint8AVX512(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Z0
+	VMOVUPS (DI), Z1
+	VMOVUPS 64(SI), Z2
+	VMOVUPS 64(DI), Z3
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVZXBD   (BX), Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VPMOVZXBD   16(BX), Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z3, Z2, Z4
+	VMOVUPS     Z4, (AX)(DX*1)
+	ADDQ        $0x00000020, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func dotRowsUint8AVX512(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dotRowsUint8AVX512(SB), NOSPLIT, $0-72
+	MOVQ   x+8(FP), AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   numbers+16(FP), CX
+	MOVQ   scales+40(FP), DX
+	MOVQ   offsets+56(FP), BX
+	MOVQ   groups+24(FP), SI
+
+group:
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z5
+	MOVQ    groupLen+32(FP), DI
+
+row:
+	PREFETCHT0   2048(CX)
+	VPMOVZXBD    (CX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z3, Z2, Z6
+	VBROADCASTSS (AX), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VPMOVZXBD    16(CX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z5, Z4, Z6
+	VFMADD231PS  Z6, Z7, Z1
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000004, AX
+	SUBQ         $0x01, DI
+	JG           row
+	MOVQ         scaleBytes+48(FP), DI
+	ADDQ         DI, DX
+	MOVQ         offsetBytes+64(FP), DI
+	ADDQ         DI, BX
+	SUBQ         $0x01, SI
+	JG           group
+	MOVQ         sums+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsInt8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenRowsInt8AVX512(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Z0
+	VMOVUPS (DI), Z1
+	VMOVUPS 64(SI), Z2
+	VMOVUPS 64(DI), Z3
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVSXBD   (BX), Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VPMOVSXBD   16(BX), Z4
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z3, Z2, Z4
+	VMOVUPS     Z4, (AX)(DX*1)
+	ADDQ        $0x00000020, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func dotRowsInt8AVX512(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dotRowsInt8AVX512(SB), NOSPLIT, $0-72
+	MOVQ   x+8(FP), AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   numbers+16(FP), CX
+	MOVQ   scales+40(FP), DX
+	MOVQ   offsets+56(FP), BX
+	MOVQ   groups+24(FP), SI
+
+group:
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z5
+	MOVQ    groupLen+32(FP), DI
+
+row:
+	PREFETCHT0   2048(CX)
+	VPMOVSXBD    (CX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z3, Z2, Z6
+	VBROADCASTSS (AX), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VPMOVSXBD    16(CX), Z6
+	VCVTDQ2PS    Z6, Z6
+	VFMADD213PS  Z5, Z4, Z6
+	VFMADD231PS  Z6, Z7, Z1
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000004, AX
+	SUBQ         $0x01, DI
+	JG           row
+	MOVQ         scaleBytes+48(FP), DI
+	ADDQ         DI, DX
+	MOVQ         offsetBytes+64(FP), DI
+	ADDQ         DI, BX
+	SUBQ         $0x01, SI
+	JG           group
+	MOVQ         sums+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsFloat8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, AVX512F, MMX+
+TEXT ·widenRowsFloat8AVX512(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Z0
+	VMOVUPS (DI), Z1
+	VMOVUPS 64(SI), Z2
+	VMOVUPS 64(DI), Z3
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVSXBW   (BX), Y4
+	VPSLLW      $0x07, Y4, Y4
+	VPAND       lanesbfffbfff<>+0(SB), Y4, Y4
+	VCVTPH2PS   Y4, Z4
+	VMULPS      lanes43800000<>+0(SB), Z4, Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VPMOVSXBW   16(BX), Y4
+	VPSLLW      $0x07, Y4, Y4
+	VPAND       lanesbfffbfff<>+0(SB), Y4, Y4
+	VCVTPH2PS   Y4, Z4
+	VMULPS      lanes43800000<>+0(SB), Z4, Z4
+	VFMADD213PS Z3, Z2, Z4
+	VMOVUPS     Z4, (AX)(DX*1)
+	ADDQ        $0x00000020, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func dotRowsFloat8AVX512(sums *float32, x *float32, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
+TEXT ·dotRowsFloat8AVX512(SB), NOSPLIT, $0-72
+	MOVQ   x+8(FP), AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   numbers+16(FP), CX
+	MOVQ   scales+40(FP), DX
+	MOVQ   offsets+56(FP), BX
+	MOVQ   groups+24(FP), SI
+
+group:
+	VMOVUPS (DX), Z2
+	VMOVUPS (BX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 64(BX), Z5
+	MOVQ    groupLen+32(FP), DI
+
+row:
+	PREFETCHT0   2048(CX)
+	VPMOVSXBW    (CX), Y6
+	VPSLLW       $0x07, Y6, Y6
+	VPAND        lanesbfffbfff<>+0(SB), Y6, Y6
+	VCVTPH2PS    Y6, Z6
+	VMULPS       lanes43800000<>+0(SB), Z6, Z6
+	VFMADD213PS  Z3, Z2, Z6
+	VBROADCASTSS (AX), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VPMOVSXBW    16(CX), Y6
+	VPSLLW       $0x07, Y6, Y6
+	VPAND        lanesbfffbfff<>+0(SB), Y6, Y6
+	VCVTPH2PS    Y6, Z6
+	VMULPS       lanes43800000<>+0(SB), Z6, Z6
+	VFMADD213PS  Z5, Z4, Z6
+	VFMADD231PS  Z6, Z7, Z1
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000004, AX
+	SUBQ         $0x01, DI
+	JG           row
+	MOVQ         scaleBytes+48(FP), DI
+	ADDQ         DI, DX
+	MOVQ         offsetBytes+64(FP), DI
+	ADDQ         DI, BX
+	SUBQ         $0x01, SI
+	JG           group
+	MOVQ         sums+0(FP), AX
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VZEROUPPER
+	RET
+
+// func widenRowsFloat16AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenRowsFloat16AVX512(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Z0
+	VMOVUPS (DI), Z1
+	VMOVUPS 64(SI), Z2
+	VMOVUPS 64(DI), Z3
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VCVTPH2PS   (BX), Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VCVTPH2PS   32(BX), Z4
+	VFMADD213PS Z3, Z2, Z4
+	VMOVUPS     Z4, (AX)(DX*1)
+	ADDQ        $0x00000040, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func widenRowsBFloat16AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenRowsBFloat16AVX512(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Z0
+	VMOVUPS (DI), Z1
+	VMOVUPS 64(SI), Z2
+	VMOVUPS 64(DI), Z3
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	VPMOVZXWD   (BX), Z4
+	VPSLLD      $0x10, Z4, Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VPMOVZXWD   32(BX), Z4
+	VPSLLD      $0x10, Z4, Z4
+	VFMADD213PS Z3, Z2, Z4
+	VMOVUPS     Z4, (AX)(DX*1)
+	ADDQ        $0x00000040, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
+	VZEROUPPER
+	RET
+
+// func widenRowsFloat32AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenRowsFloat32AVX512(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ rowBytes+8(FP), CX
+	MOVQ stripBytes+16(FP), DX
+	MOVQ numbers+24(FP), BX
+	MOVQ scales+48(FP), SI
+	MOVQ offsets+64(FP), DI
+	MOVQ groups+32(FP), R8
+
+group:
+	VMOVUPS (SI), Z0
+	VMOVUPS (DI), Z1
+	VMOVUPS 64(SI), Z2
+	VMOVUPS 64(DI), Z3
+	MOVQ    groupLen+40(FP), R9
+
+row:
+	PREFETCHT0  2048(BX)
+	PREFETCHT0  2112(BX)
+	VMOVUPS     (BX), Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     64(BX), Z4
+	VFMADD213PS Z3, Z2, Z4
+	VMOVUPS     Z4, (AX)(DX*1)
+	ADDQ        $0x00000080, BX
+	ADDQ        CX, AX
+	SUBQ        $0x01, R9
+	JG          row
+	MOVQ        scaleBytes+56(FP), R9
+	ADDQ        R9, SI
+	MOVQ        offsetBytes+72(FP), R9
+	ADDQ        R9, DI
+	SUBQ        $0x01, R8
+	JG          group
 	VZEROUPPER
 	RET
 

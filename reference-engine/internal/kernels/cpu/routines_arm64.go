@@ -66,6 +66,51 @@ func widen8NEON(dst *float32, fields *byte, scales *float32, groups int)
 func dot8NEON(sums, x *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
+func expand1NEON(dst, planes, levels *byte, runs int)
+
+//go:noescape
+func expand2NEON(dst, planes, levels *byte, runs int)
+
+//go:noescape
+func expand3NEON(dst, planes, levels *byte, runs int)
+
+//go:noescape
+func expand4NEON(dst, planes, levels *byte, runs int)
+
+//go:noescape
+func expand5NEON(dst, planes, levels *byte, runs int)
+
+//go:noescape
+func expand6NEON(dst, planes, levels *byte, runs int)
+
+//go:noescape
+func widenRowsUint8NEON(dst *float32, rowBytes, stripBytes int, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsUint8NEON(sums, x *float32, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsInt8NEON(dst *float32, rowBytes, stripBytes int, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsInt8NEON(sums, x *float32, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat8NEON(dst *float32, rowBytes, stripBytes int, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func dotRowsFloat8NEON(sums, x *float32, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat16NEON(dst *float32, rowBytes, stripBytes int, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsBFloat16NEON(dst *float32, rowBytes, stripBytes int, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
+func widenRowsFloat32NEON(dst *float32, rowBytes, stripBytes int, numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
+
+//go:noescape
 func weighNEON(scores *float32, count int, scale float32) (exponent, sum float32)
 
 //go:noescape

@@ -30,7 +30,7 @@ type probe struct {
 }
 
 func probes() []probe {
-	all := []probe{{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}}
+	all := []probe{{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}, {"the forms of weights", probeForms}}
 	for weightType, e := range encodings() {
 		all = append(all, probe{weightType.String() + " weights", func(r routines) []float32 { return probeTile(r, weightType, e) }})
 	}
@@ -86,4 +86,36 @@ func probeTile(r routines, weightType *quant.Type, e *encoding) []float32 {
 	r.widen(widened, t, scales)
 	r.dot(sums, noise(t.depth, 1), t, scales)
 	return append(sums, widened[:]...)
+}
+
+func probeForms(r routines) (results []float32) {
+	const groups, groupLen, rows = 2, runLen, 2 * runLen
+	bytes, source := make([]byte, 4*rows*panelWidth), rand.NewPCG(1, 2)
+	for i := range bytes {
+		bytes[i] = byte(source.Uint64())
+	}
+	for bits := 1; bits <= 6; bits++ {
+		var levels [rows * panelWidth]byte
+		r.expand(levels[:], bytes, bits, (*levelTable)(bytes[100:]))
+		for _, level := range levels {
+			results = append(results, float32(level))
+		}
+	}
+	scales, offsets := strided{noise(groups*panelWidth, 1), panelWidth}, strided{noise(groups*panelWidth+1, 1), panelWidth}
+	for number := quant.Uint8; number <= quant.Float32; number++ {
+		if number == quant.Float16 {
+			for i := 1; i < len(bytes); i += 2 {
+				bytes[i] &^= 0x40 // keeps the wider floats finite
+			}
+		}
+		from, widened := scaledRows{number, bytes, groups, groupLen, scales, offsets}, make([]float32, rows*panelWidth)
+		r.widenRows(rowsOut{widened, stripWidth, rows * stripWidth}, from)
+		if number.Size() == 1 {
+			sums := noise(panelWidth, 1)
+			r.dotRows(sums, noise(rows, 1), from)
+			results = append(results, sums...)
+		}
+		results = append(results, widened...)
+	}
+	return results
 }

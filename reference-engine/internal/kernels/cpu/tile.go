@@ -10,7 +10,7 @@ import (
 //
 // F32 and F16 are laid out [input][output]. So is BF16, but with outputs i and i+16 sharing a 32-bit word.
 //
-// Every quantized type becomes weight = scale×field + offset, which float32 holds exactly. A field is an unsigned
+// Every tuned quantized type becomes weight = scale×field + offset, which float32 holds exactly. A field is an unsigned
 // integer; a group of consecutive inputs shares a scale and an offset. The tile is a header, which encodes those,
 // followed by the fields: each output's form one little-endian bit stream, laid out [32-bit word][output].
 // fieldStart gives their order.

@@ -1,6 +1,10 @@
 package cpu
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
+)
 
 // unpackedBlock is one of GGML's quantized blocks, taken apart into the numbers that a tile stores.
 type unpackedBlock struct {
@@ -16,16 +20,8 @@ func (b *unpackedBlock) readHalves(src []byte, count int) (rest []byte) {
 	return src[2*count:]
 }
 
-// splitNibbles puts all the low nibbles of src in dst, and then all the high ones.
-func splitNibbles(dst, src []byte) {
-	low, high := dst[:len(src)], dst[len(src):][:len(src)]
-	for i, pair := range src {
-		low[i], high[i] = pair&15, pair>>4
-	}
-}
-
 func (b *unpackedBlock) readFiveBitFields(src []byte) {
-	splitNibbles(b.fields[:], src[4:20])
+	quant.SplitNibbles(b.fields[:], src[4:20])
 	fifthBits := binary.LittleEndian.Uint32(src)
 	for i := range 32 {
 		b.fields[i] |= uint8(fifthBits>>i&1) << 4
@@ -38,8 +34,12 @@ func unpackQ80(b *unpackedBlock, src []byte) {
 	}
 }
 
-func unpackQ40(b *unpackedBlock, src []byte) { splitNibbles(b.fields[:], b.readHalves(src, 1)[:16]) }
-func unpackQ41(b *unpackedBlock, src []byte) { splitNibbles(b.fields[:], b.readHalves(src, 2)[:16]) }
+func unpackQ40(b *unpackedBlock, src []byte) {
+	quant.SplitNibbles(b.fields[:], b.readHalves(src, 1)[:16])
+}
+func unpackQ41(b *unpackedBlock, src []byte) {
+	quant.SplitNibbles(b.fields[:], b.readHalves(src, 2)[:16])
+}
 func unpackQ50(b *unpackedBlock, src []byte) { b.readFiveBitFields(b.readHalves(src, 1)) }
 func unpackQ51(b *unpackedBlock, src []byte) { b.readFiveBitFields(b.readHalves(src, 2)) }
 
@@ -50,7 +50,7 @@ func (b *unpackedBlock) readK(src, nibbles []byte) {
 	for i := range 4 {
 		b.multipliers[i] = [2]int8{int8(packed[i] & 63), -int8(packed[i+4] & 63)}
 		b.multipliers[i+4] = [2]int8{int8(packed[i+8]&15 | packed[i]>>6<<4), -int8(packed[i+8]>>4 | packed[i+4]>>6<<4)}
-		splitNibbles(b.fields[64*i:], nibbles[32*i:][:32])
+		quant.SplitNibbles(b.fields[64*i:], nibbles[32*i:][:32])
 	}
 }
 
@@ -67,7 +67,7 @@ func unpackQ5K(b *unpackedBlock, src []byte) {
 func unpackQ6K(b *unpackedBlock, src []byte) {
 	for half := range 2 {
 		fields, topBits := b.fields[128*half:][:128], src[128+32*half:][:32]
-		splitNibbles(fields, src[64*half:][:64])
+		quant.SplitNibbles(fields, src[64*half:][:64])
 		for i := range fields {
 			fields[i] |= topBits[i%32] >> (i / 32 * 2) & 3 << 4
 		}

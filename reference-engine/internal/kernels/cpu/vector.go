@@ -2,7 +2,11 @@
 
 package cpu
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
+)
 
 // vector calls the assembly routines of one instruction set. Assembly checks no bounds, so these methods do.
 type vector struct {
@@ -10,6 +14,9 @@ type vector struct {
 	headers     [headerKinds]func(scales *float32, header *byte, groups int, negatedZero float32)
 	wideners    [fieldKinds]func(dst *float32, fields *byte, scales *float32, groups int)
 	dots        [fieldKinds]func(sums, x *float32, fields *byte, scales *float32, groups int)
+	expanders   [6]expander               // from one bit on
+	rowWideners [quant.Float32]rowWidener // from quant.Uint8 on
+	rowDots     [quant.Float8]rowDot
 	weigher     func(scores *float32, count int, scale float32) (exponent, sum float32)
 	merger      func(total, part *float32, count int, totalFactor, partFactor float32)
 	gater       func(gate, up *float32, count int)
@@ -18,6 +25,16 @@ type vector struct {
 	rescaler func(out, in, weights *float32, count int, scale float32)
 	rotator  func(first, second, cosines, sines *float32, count int)
 }
+
+type expander func(dst, planes, levels *byte, runs int)
+
+// In these, strides count bytes.
+type (
+	rowWidener func(dst *float32, rowStride, stripStride int,
+		numbers *byte, groups, groupLen int, scales *float32, scaleStride int, offsets *float32, offsetStride int)
+	rowDot func(sums, x *float32,
+		numbers *byte, groups, groupLen int, scales *float32, scaleStride int, offsets *float32, offsetStride int)
+)
 
 // multiplier computes a number of consecutive register tiles, each of so many rows and strips.
 type multiplier struct {
@@ -75,6 +92,33 @@ func (v *vector) dot(sums, x []float32, t tile, scales *groupScales) {
 	_, _ = sums[panelWidth-1], x[t.depth-1]
 	fields, groups := v.open(t, scales)
 	v.dots[t.fields](&sums[0], &x[0], fields, &scales[0][0][0], groups)
+}
+
+func (v *vector) expand(dst, planes []byte, bits int, levels *levelTable) {
+	runs := len(dst) / (runLen * panelWidth)
+	_ = planes[runs*bits*panelWidth-1]
+	v.expanders[bits-1](&dst[0], &planes[0], &levels[0], runs)
+}
+
+// last returns the index of the last row.
+func (r *scaledRows) last() int {
+	rows := r.groups * r.groupLen
+	_ = r.bytes[rows*panelWidth*r.number.Size()-1]
+	_ = r.scales.values[(r.groups-1)*r.scales.stride+panelWidth-1]
+	_ = r.offsets.values[(r.groups-1)*r.offsets.stride+panelWidth-1]
+	return rows - 1
+}
+
+func (v *vector) widenRows(dst rowsOut, r scaledRows) {
+	_ = dst.values[r.last()*dst.rowStride+dst.stripStride+stripWidth-1]
+	v.rowWideners[r.number-quant.Uint8](&dst.values[0], 4*dst.rowStride, 4*dst.stripStride,
+		&r.bytes[0], r.groups, r.groupLen, &r.scales.values[0], 4*r.scales.stride, &r.offsets.values[0], 4*r.offsets.stride)
+}
+
+func (v *vector) dotRows(sums, x []float32, r scaledRows) {
+	_, _ = sums[panelWidth-1], x[r.last()]
+	v.rowDots[r.number-quant.Uint8](&sums[0], &x[0],
+		&r.bytes[0], r.groups, r.groupLen, &r.scales.values[0], 4*r.scales.stride, &r.offsets.values[0], 4*r.offsets.stride)
 }
 
 func (v *vector) weigh(scores []float32, scale float32) (exponent, sum float32) {

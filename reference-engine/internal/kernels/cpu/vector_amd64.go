@@ -19,6 +19,11 @@ func avx2() *vector {
 		multipliers: []multiplier{{6, 1, multiply6AVX2}, {4, 1, multiply4AVX2}, {2, 2, multiply2AVX2}, {1, 2, multiply1AVX2}},
 		weigher:     weighAVX2, merger: mergeAVX2, gater: gateAVX2,
 		squarer: sumSquaresAVX2, rescaler: rescaleAVX2, rotator: rotateAVX2,
+		expanders: [...]expander{expand1AVX2, expand2AVX2, expand3AVX2, expand4AVX2, expand5AVX2, expand6AVX2},
+		rowWideners: [...]rowWidener{
+			widenRowsUint8AVX2, widenRowsInt8AVX2, widenRowsFloat8AVX2, widenRowsFloat16AVX2, widenRowsBFloat16AVX2, widenRowsFloat32AVX2,
+		},
+		rowDots: [...]rowDot{dotRowsUint8AVX2, dotRowsInt8AVX2, dotRowsFloat8AVX2},
 	}
 	v.headers[headerScales] = readScalesAVX2
 	v.headers[headerScalesOffsets] = readScalesOffsetsAVX2
@@ -42,6 +47,11 @@ func avx512() *vector {
 		},
 		weigher: weighAVX512, merger: mergeAVX512, gater: gateAVX512,
 		squarer: sumSquaresAVX512, rescaler: rescaleAVX512, rotator: rotateAVX512,
+		expanders: [...]expander{expand1AVX2, expand2AVX2, expand3AVX2, expand4AVX2, expand5AVX2, expand6AVX2},
+		rowWideners: [...]rowWidener{
+			widenRowsUint8AVX512, widenRowsInt8AVX512, widenRowsFloat8AVX512, widenRowsFloat16AVX512, widenRowsBFloat16AVX512, widenRowsFloat32AVX512,
+		},
+		rowDots: [...]rowDot{dotRowsUint8AVX512, dotRowsInt8AVX512, dotRowsFloat8AVX512},
 	}
 	v.headers[headerScales] = readScalesAVX512
 	v.headers[headerScalesOffsets] = readScalesOffsetsAVX512

@@ -8,6 +8,11 @@ func neon() *vector {
 		multipliers: []multiplier{{4, 1, multiply4NEON}, {2, 2, multiply2NEON}, {1, 2, multiply1NEON}},
 		weigher:     weighNEON, merger: mergeNEON, gater: gateNEON,
 		squarer: sumSquaresNEON, rescaler: rescaleNEON, rotator: rotateNEON,
+		expanders: [...]expander{expand1NEON, expand2NEON, expand3NEON, expand4NEON, expand5NEON, expand6NEON},
+		rowWideners: [...]rowWidener{
+			widenRowsUint8NEON, widenRowsInt8NEON, widenRowsFloat8NEON, widenRowsFloat16NEON, widenRowsBFloat16NEON, widenRowsFloat32NEON,
+		},
+		rowDots: [...]rowDot{dotRowsUint8NEON, dotRowsInt8NEON, dotRowsFloat8NEON},
 	}
 	v.headers[headerScales] = readScalesNEON
 	v.headers[headerScalesOffsets] = readScalesOffsetsNEON

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,7 +23,7 @@ type matrix struct {
 	owner           *backend
 	memory          Memory
 	weightType      *quant.Type
-	stored          *quant.Type // weightType, or F32 if the kernels cannot read that
+	form            *formLayout // nil if the rows are the file's own
 	rowWords        int
 	outputs, inputs int
 }
@@ -48,36 +47,27 @@ func (b *backend) NewMatrix(source kernels.MatrixSource) (_ kernels.Matrix, err 
 		return nil, fmt.Errorf("a row of %d weights is not made of whole %s blocks", source.Columns, source.Type)
 	}
 	m := &matrix{owner: b, weightType: source.Type, outputs: source.Rows, inputs: source.Columns}
-	if !slices.Contains(weightTypes, source.Type) {
-		source = decoded(source)
+	m.rowWords = divideUp(source.Type.Bytes(roundUp(m.inputs, step)), 4)
+	var description []uint32
+	if source.Type.Form() != nil {
+		m.form = layOutForm(source.Type, m.inputs)
+		m.rowWords, description = m.form.size/4, m.form.description()
 	}
-	m.stored = source.Type
-	m.rowWords = divideUp(m.stored.Bytes(roundUp(m.inputs, step)), 4)
 	if err := b.reserve(&b.widened, "widened weights", 4*m.tilesAtOnce()*m.tileValues()); err != nil {
 		return nil, err
 	}
-	if m.memory, err = b.allocate("the weights", 4*m.rowWords*roundUp(m.outputs, panel)); err != nil {
+	rowsEnd := 4 * m.rowWords * roundUp(m.outputs, panel)
+	if m.memory, err = b.allocate("the weights", rowsEnd+4*len(description)); err != nil {
 		return nil, err
+	}
+	if m.form != nil {
+		b.do("uploading weights", func() error { return b.queue.Write(m.memory, rowsEnd, bytesOf(description)) })
 	}
 	if err := b.fill(m, source); err != nil {
 		b.free(m.memory)
 		return nil, err
 	}
 	return m, nil
-}
-
-// decoded gives the same weights as F32, which takes more memory and gives the same results.
-func decoded(source kernels.MatrixSource) kernels.MatrixSource {
-	return kernels.MatrixSource{Type: quant.F32, Rows: source.Rows, Columns: source.Columns, ReadRows: func(dst []byte, first int) error {
-		values := make([]float32, len(dst)/4)
-		blocks := make([]byte, source.Type.Bytes(len(values)))
-		if err := source.ReadRows(blocks, first); err != nil {
-			return err
-		}
-		err := source.Type.Dequantize(values, blocks)
-		copy(dst, bytesOf(values))
-		return err
-	}}
 }
 
 // fill streams the source into m.
@@ -99,13 +89,18 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 }
 
 func (m *matrix) readPanel(dst []uint32, source kernels.MatrixSource, first int) error {
-	rowBytes, rows := m.stored.Bytes(m.inputs), min(panel, m.outputs-first)
+	rowBytes, rows := m.weightType.Bytes(m.inputs), min(panel, m.outputs-first)
 	stored, padded := make([]byte, rows*rowBytes), make([]uint32, m.rowWords)
 	if err := source.ReadRows(stored, first); err != nil {
 		return err
 	}
+	var block quant.Block
 	for row := range rows {
-		copy(bytesOf(padded), stored[row*rowBytes:][:rowBytes])
+		if src := stored[row*rowBytes:][:rowBytes]; m.form != nil {
+			m.form.pack(bytesOf(padded), src, &block)
+		} else {
+			copy(bytesOf(padded), src)
+		}
 		for index, word := range padded {
 			dst[index*panel+row] = word
 		}

@@ -46,6 +46,12 @@ func Source() string {
 	define("LINEAR_THREADS", linearThreads)
 	define("ROW_THREADS", rowThreads)
 	define("ANSWER_HEADER", answerHeader)
+	define("NUMBER_UINT8", int(quant.Uint8))
+	define("NUMBER_INT8", int(quant.Int8))
+	define("NUMBER_FLOAT16", int(quant.Float16))
+	define("NUMBER_BFLOAT16", int(quant.BFloat16))
+	define("NUMBER_FLOAT32", int(quant.Float32))
+	define("TYPE_WITH_FORM", typeNumber(nil))
 	for _, weightType := range weightTypes {
 		define("TYPE_"+weightType.String(), typeNumber(weightType))
 	}
@@ -58,7 +64,7 @@ func Source() string {
 
 func typeNumber(weightType *quant.Type) int { return 1 + slices.Index(weightTypes, weightType) }
 
-// weightTypes are those that weights.cl reads.
+// weightTypes are those that weights.cl reads in the file's encoding. Every other has a form.
 var weightTypes = []*quant.Type{
 	quant.F32, quant.F16, quant.BF16,
 	quant.Q8_0, quant.Q4_0, quant.Q4_1, quant.Q5_0, quant.Q5_1,

@@ -25,6 +25,11 @@ const (
 	squaresSignature = "func(values *float32, count int) (sum float32)"
 	rescaleSignature = "func(out, in, weights *float32, count int, scale float32)"
 	rotateSignature  = "func(first, second, cosines, sines *float32, count int)"
+
+	expandSignature      = "func(dst, planes, levels *byte, runs int)"
+	scaledRowsParameters = "numbers *byte, groups, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int"
+	widenRowsSignature   = "func(dst *float32, rowBytes, stripBytes int, " + scaledRowsParameters + ")"
+	dotRowsSignature     = "func(sums, x *float32, " + scaledRowsParameters + ")"
 )
 
 // The constants of the cpu package's exp2.
@@ -69,4 +74,45 @@ func (f fieldStream) groupBytes() int { return f.groupLen * f.bits / 32 * panelR
 // widenedOffset returns where widen puts a weight, in bytes.
 func widenedOffset(input, output int) int {
 	return (output/stripWidth*sumBlock+input)*stripRow + output%stripWidth*floatSize
+}
+
+// number is a format of quant.Number.
+type number struct {
+	name string
+	size int
+}
+
+func numbers() []number {
+	return []number{{"Uint8", 1}, {"Int8", 1}, {"Float8", 1}, {"Float16", 2}, {"BFloat16", 2}, {"Float32", 4}}
+}
+
+// An E4M3 byte, extended by its sign to 16 bits, then shifted and masked, is a float16 that is too small by a factor.
+const (
+	float8Shift  = 7
+	float8Mask   = 0xbfffbfff
+	float8Factor = 256
+)
+
+// The planes of a formTile.
+const (
+	runLen        = 8
+	mostPlaneBits = 6
+	tableBits     = 4 // Codes up to this wide are looked up.
+)
+
+// piece is the bits of a code that one plane has.
+type piece struct {
+	row, rise int    // where in the run they are, and how far they must be shifted up
+	mask      uint32 // where in each byte they then are
+}
+
+func piecesOf(bits, input int) (pieces []piece) {
+	below := 0
+	for _, width := range []int{4, 2, 1} {
+		if bits&width != 0 {
+			pieces = append(pieces, piece{below + input%width, below - (input - input%width), (1<<width - 1) << below * 0x01010101})
+			below += width
+		}
+	}
+	return pieces
 }

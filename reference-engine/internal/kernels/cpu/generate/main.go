@@ -43,9 +43,13 @@ func main() {
 	for _, rows := range []int{12, 10, 8, 6, 4, 2, 1} {
 		avx512.multiply(rows, 2)
 	}
+	for bits := 1; bits <= mostPlaneBits; bits++ {
+		avx2.expand(bits)
+	}
 	for _, t := range []target{avx2, avx512} {
 		eachHeader(t.header)
 		t.tileReaders()
+		t.rowReaders()
 		t.weigh()
 		t.merge()
 		t.gate()

@@ -48,6 +48,10 @@ func writeNEON(path string) error {
 	n.multiply(1, 2)
 	eachHeader(n.header)
 	n.tileReaders()
+	for bits := 1; bits <= mostPlaneBits; bits++ {
+		n.expand(bits)
+	}
+	n.rowReaders()
 	n.weigh()
 	n.merge()
 	n.gate()

@@ -57,13 +57,17 @@ func (n *neon) extendChains(chains, weights, x neonVector, lane int) {
 // loadHalves widens four float16 values.
 func (n *neon) loadHalves(to neonVector, base general, offset int) {
 	n.emit("FMOVD %d(%s), F%d", offset, base, to)
-	n.encode(opcode{0x0e217800, "fcvtl v%d.4s, v%d.4h"}, to, to)
+	n.fromHalves(to)
 }
+
+func (n *neon) fromHalves(v neonVector) { n.encode(opcode{0x0e217800, "fcvtl v%d.4s, v%d.4h"}, v, v) }
+
+func (n *neon) extendBytes(v neonVector) { n.encode(opcode{0x0f08a400, "sxtl v%d.8h, v%d.8b"}, v, v) }
 
 // loadInt8s turns four int8 values into float32.
 func (n *neon) loadInt8s(to neonVector, base general, offset int) {
 	n.loadOne(to, base, offset)
-	n.encode(opcode{0x0f08a400, "sxtl v%d.8h, v%d.8b"}, to, to)
+	n.extendBytes(to)
 	n.encode(opcode{0x0f10a400, "sxtl v%d.4s, v%d.4h"}, to, to)
 	n.fromInteger(to, to)
 }

@@ -58,7 +58,7 @@ const tileWeights neonVector = neonRow + 1
 func (n *neon) tileReaders() {
 	emit := func(name string, from neonSource) {
 		n.widen(name, from)
-		n.dot(name, from)
+		n.dot(name, dotSignature, from)
 	}
 	emit("F32", n.floats(4, func(row general, index int) { n.load(tileWeights, row, index*neonVectorSize) }))
 	emit("F16", n.floats(2, func(row general, index int) { n.loadHalves(tileWeights, row, index*neonVectorSize/2) }))
@@ -88,12 +88,12 @@ func (n *neon) widen(name string, from neonSource) {
 	n.emit("RET")
 }
 
-func (n *neon) dot(name string, from neonSource) {
+func (n *neon) dot(name, signature string, from neonSource) {
 	const (
 		sums, inputs general    = 0, 1
 		chains, x    neonVector = 0, neonRow
 	)
-	n.begin("dot"+name, dotSignature)
+	n.begin("dot"+name, signature)
 	n.argument(sums, "sums")
 	n.argument(inputs, "x")
 	n.zero(chains, neonRow)

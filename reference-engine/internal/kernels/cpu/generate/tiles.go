@@ -81,7 +81,7 @@ type sink struct {
 func (t target) tileReaders() {
 	emit := func(name string, from source) {
 		t.widen(name, from)
-		t.dot(name, from)
+		t.dot(name, dotSignature, from)
 	}
 	emit("F32", t.floats(4, func(row reg.Register, index int, to reg.VecVirtual) {
 		build.VMOVUPS(at(row, index*t.vectorSize()), to)
@@ -115,8 +115,8 @@ func (t target) widen(name string, from source) {
 	end()
 }
 
-func (t target) dot(name string, from source) {
-	t.begin("dot"+name, dotSignature)
+func (t target) dot(name, signature string, from source) {
+	t.begin("dot"+name, signature)
 	inputs, chains := argument("x"), t.zeros(t.vectorsPerRow())
 	var x reg.VecVirtual
 	from(sink{

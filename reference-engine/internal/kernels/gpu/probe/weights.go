@@ -36,8 +36,34 @@ func whole(weightType *quant.Type, inputs int) int {
 	return (inputs + weightType.BlockLen() - 1) / weightType.BlockLen() * weightType.BlockLen()
 }
 
-func weightProbes() (probes []Probe) {
+// sortTypes puts first the types that between them take every path through the kernels: those that have no form, and
+// each whose form has a part that none before it has.
+func sortTypes() (covering, others []*quant.Type) {
+	seen := map[[2]int]bool{}
 	for _, weightType := range quant.Decodable() {
+		f, known := weightType.Form(), len(seen)
+		if f != nil {
+			parts := weightType.Parts(weightType.BlockLen())
+			for i, part := range []int{f.Bits, int(f.Scale), int(f.Offset), parts.OuterScales + parts.OuterOffsets} {
+				seen[[2]int{i, part}] = true
+			}
+		}
+		if f == nil || len(seen) > known {
+			covering = append(covering, weightType)
+		} else {
+			others = append(others, weightType)
+		}
+	}
+	return covering, others
+}
+
+func weightProbes() []Probe {
+	covering, _ := sortTypes()
+	return typeProbes(covering)
+}
+
+func typeProbes(types []*quant.Type) (probes []Probe) {
+	for _, weightType := range types {
 		probes = append(probes, Probe{weightType.String() + " weights", func(b *bench) {
 			const outputs = 5
 			inputs := whole(weightType, 259)
@@ -60,7 +86,9 @@ func linearProbes() []Probe {
 		b.Linear(out, hidden.Rows(0, 2), weights, nil)
 		b.record(out)
 	}}}
-	for _, weightType := range quant.Decodable() {
+	covering, others := sortTypes()
+	probes = append(probes, typeProbes(others)...)
+	for _, weightType := range covering {
 		probes = append(probes, linear(weightType, 7, 45, 2100), linear(weightType, 33, 131, 515))
 	}
 	return append(probes, linear(quant.BF16, 1, 1, 1), linear(quant.BF16, 32, 600, 64), linear(quant.F16, 261, 600, 33))

@@ -83,7 +83,7 @@ KERNEL(LINEAR_THREADS, 2) linear_rows(ROWS(out), ROWS(in), ROWS(bias), u32 has_b
 		EACH(i, FEW_ROWS) chains[i] = 0.0f;
 		u32 block = start + part * SUM_BLOCK;
 		for (u32 input = block; input < min(block + SUM_BLOCK, inputs); input += STEP) {
-			Eight weights = eight_weights(WEIGHTS_OF(output), type, input);
+			Eight weights = EIGHT_WEIGHTS(output, input);
 			EACH(i, FEW_ROWS) if (i < count) {
 				GLOBAL const float *x = ROW(in, top + i) + input;
 				chains[i] = chain4(FOUR_AT(x + 4), weights.high, chain4(FOUR_AT(x), weights.low, chains[i]));

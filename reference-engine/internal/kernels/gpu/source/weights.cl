@@ -1,8 +1,9 @@
-// A matrix keeps the file's encoding, but the rows of each panel are interleaved word by word, [panel][word][PANEL], so
-// that neighbouring threads read neighbouring words whatever the type.
+// A matrix keeps the file's encoding, or takes its type's form, but the rows of each panel are interleaved word by word,
+// [panel][word][PANEL], so that neighbouring threads read neighbouring words whatever the type.
 
 #define MATRIX GLOBAL const u32 *matrix, u32 type, u32 row_words, u32 outputs, u32 inputs
 #define WEIGHTS_OF(output) (matrix + (u64)((output) / PANEL) * row_words * PANEL + (output) % PANEL)
+#define EIGHT_WEIGHTS(output, input) eight_weights(WEIGHTS_OF(output), type, (GLOBAL const Form *)WEIGHTS_OF(round_up(outputs, PANEL)), input)
 
 typedef GLOBAL const u32 *Weights;
 typedef struct { float4 low, high; } Eight;
@@ -90,8 +91,46 @@ FUNCTION float4 dequantize(u32 fields, float scale, float offset) {
 	return add_products(scale, levels, FLOAT4(offset, offset, offset, offset));
 }
 
+// Form follows the rows of a matrix whose type has one. form.go writes it, and has only as many levels as there are codes.
+typedef struct {
+	u32 bits, group_shift, block_shift, scale_number, offset_number, nested;
+	u32 scales, offsets, outer_scales, outer_offsets; // where in a row they start
+	float levels[256];
+} Form;
+
+FUNCTION float number_at(Weights row, u32 start, u32 number, u32 index) {
+	u32 offset = start + index * (number == NUMBER_FLOAT32 ? 4 : number >= NUMBER_FLOAT16 ? 2 : 1);
+	u32 bits = word_at(row, offset) >> (offset % 4 * 8);
+	int extended = (int)((bits & 0xff) ^ 128) - 128;
+	if (number == NUMBER_FLOAT32) return from_bits(bits);
+	if (number == NUMBER_BFLOAT16) return from_bits(bits << 16);
+	if (number == NUMBER_FLOAT16) return from_half(bits);
+	if (number == NUMBER_UINT8) return (float)(bits & 0xff);
+	if (number == NUMBER_INT8) return (float)extended;
+	return from_half(((u32)extended << 7) & 0xbfff) * 256.0f; // E4M3
+}
+
+FUNCTION Eight read_form(Weights row, GLOBAL const Form *form, u32 input) {
+	u32 group = input >> form->group_shift, block = input >> form->block_shift;
+	float scale = number_at(row, form->scales, form->scale_number, group), offset = from_bits(SIGN_BIT);
+	if (form->nested) scale *= from_bits(word_at(row, form->outer_scales + 4 * block));
+	if (form->offset_number) {
+		offset = number_at(row, form->offsets, form->offset_number, group);
+		if (form->nested) offset *= from_bits(word_at(row, form->outer_offsets + 4 * block));
+	}
+	// Eight codes lie within two words, and since the scales follow the codes there always is a second.
+	u32 bits = form->bits, start = input / 8 * bits, mask = (1u << bits) - 1;
+	u64 codes = (((u64)word_at(row, start + 4) << 32) | word_at(row, start)) >> (start % 4 * 8);
+	u32 halves[2] = {(u32)codes, (u32)(codes >> (4 * bits))};
+	float w[8];
+	EACH(i, 8) w[i] = fma(scale, form->levels[(halves[i / 4] >> (i % 4 * bits)) & mask], offset);
+	Eight weights = {FLOAT4(w[0], w[1], w[2], w[3]), FLOAT4(w[4], w[5], w[6], w[7])};
+	return weights;
+}
+
 // eight_weights widens a row's weights from an input on, which is a multiple of 8.
-FUNCTION Eight eight_weights(Weights row, u32 type, u32 input) {
+FUNCTION Eight eight_weights(Weights row, u32 type, GLOBAL const Form *form, u32 input) {
+	if (type == TYPE_WITH_FORM) return read_form(row, form, input);
 	Eight weights;
 	if (type == TYPE_F32 || type == TYPE_F16 || type == TYPE_BF16) {
 		weights.low = four_floats(row, type, input);
@@ -112,7 +151,7 @@ FUNCTION Eight eight_weights(Weights row, u32 type, u32 input) {
 KERNEL(ROW_THREADS, 1) embed(ROWS(out), MATRIX, GLOBAL const u32 *tokens) {
 	u32 input = (GROUP_X * ROW_THREADS + THREAD) * STEP;
 	if (input >= inputs) return;
-	Eight weights = eight_weights(WEIGHTS_OF(tokens[GROUP_Y]), type, input);
+	Eight weights = EIGHT_WEIGHTS(tokens[GROUP_Y], input);
 	FOUR_AT(ROW(out, GROUP_Y) + input) = weights.low;
 	FOUR_AT(ROW(out, GROUP_Y) + input + 4) = weights.high;
 }
@@ -121,7 +160,7 @@ KERNEL(ROW_THREADS, 1) embed(ROWS(out), MATRIX, GLOBAL const u32 *tokens) {
 KERNEL(TILE, 1) widen(GLOBAL float *widened, MATRIX, u32 first) {
 	u32 input = GROUP_X * STEP, output = first + GROUP_Y * TILE + THREAD;
 	Eight weights = {ZEROS, ZEROS};
-	if (output < outputs) weights = eight_weights(WEIGHTS_OF(output), type, input);
+	if (output < outputs) weights = EIGHT_WEIGHTS(output, input);
 	GLOBAL float *to = widened + (GROUP_Y * round_up(inputs, STEP) + input) * TILE + THREAD;
 	EACH(i, 4) {
 		to[i * TILE] = element_of(weights.low, i);
