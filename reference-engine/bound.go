@@ -24,7 +24,11 @@ func (m *boundModel) NewSequence(mode model.Mode) scheduler.Sequence {
 
 func (m *boundModel) BatchRows() int { return m.Load().BatchRows() }
 
-func (m *boundModel) HasRoom(tokens int) bool { return m.Load().CacheBytesWith(tokens) <= m.cacheBytes }
+func (m *boundModel) SnapshotInterval() int { return m.Load().SnapshotInterval() }
+
+func (m *boundModel) HasRoom(tokens, snapshots int) bool {
+	return m.Load().CacheBytesWith(tokens, snapshots) <= m.cacheBytes
+}
 
 func (m *boundModel) Forward(ctx context.Context, feeds []scheduler.Feed) error {
 	batch := make([]model.Feed, len(feeds))

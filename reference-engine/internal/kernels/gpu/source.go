@@ -55,7 +55,7 @@ func Source() string {
 	for _, weightType := range weightTypes {
 		define("TYPE_"+weightType.String(), typeNumber(weightType))
 	}
-	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "attention.cl", "summary.cl", "indexer.cl"} {
+	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
 		file, _ := sourceFiles.ReadFile("source/" + name) // A missing one shows when the kernels are compiled.
 		fmt.Fprintf(&text, "#line 1 %q\n%s", name, file)
 	}
