@@ -18,7 +18,7 @@ type Probe struct {
 	run  func(*bench)
 }
 
-// Quick returns probes that use every kernel and weight type once, on small shapes with ragged edges.
+// Quick returns probes that use every kernel and way of storing weights once, on small shapes with ragged edges.
 func Quick() []Probe {
 	return slices.Concat(rowProbes(3, 300), weightProbes(), []Probe{
 		dispatch(5, 300),
