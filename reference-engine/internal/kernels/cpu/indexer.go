@@ -124,3 +124,22 @@ func chooseBest(chosen, scores []float32) {
 		}
 	}
 }
+
+func (b *backend) Standardize(x, weight, bias kernels.Buffer, epsilon float32) {
+	rows, weights, biases := own(x), own(weight).row(0), own(bias).row(0)
+	b.eachRow(rows, func(row int) {
+		var sum, squares float32
+		values := rows.row(row)
+		for _, value := range values {
+			sum += value
+		}
+		mean := sum / float32(len(values))
+		for _, value := range values {
+			squares += float32((value - mean) * (value - mean))
+		}
+		scale := 1 / float32(math.Sqrt(float64(squares/float32(len(values))+epsilon)))
+		for i, value := range values {
+			values[i] = float32((value-mean)*scale*weights[i]) + biases[i]
+		}
+	})
+}

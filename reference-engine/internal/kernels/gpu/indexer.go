@@ -35,3 +35,7 @@ func (b *backend) Select(queries, weights kernels.Buffer, layer int, spans []ker
 			table, jobs+first*jobWords, selection.Pools.(*buffer).memory, selection.Pools.Width(), selection.PoolLen, b.indexScores, stride)
 	}
 }
+
+func (b *backend) Standardize(x, weight, bias kernels.Buffer, epsilon float32) {
+	b.launch("standardize", across(x.Len(), 1), x, weight, bias, x.Len(), x.Width(), epsilon)
+}
