@@ -49,16 +49,17 @@ fuzz time="1m":
 bench *flags: build
     #!/usr/bin/env bash
     set -euo pipefail
-    assets=$(ci/setup expected)
+    assets=$(ci/setup bench)
     go run ./ci/bench --inferdiff bin/inferdiff --ollama "$assets/ollama/bin/ollama" \
-        --python "$assets/transformers/bin/python" --model "$assets/models/SmolLM2-135M-Instruct" "$@"
+        --python "$assets/transformers/bin/python" --model "$assets/models/SmolLM2-135M-Instruct" \
+        --folder "$assets/models/granite-3.1-1b-a400m-instruct" --folder "$assets/models/random-Qwen3.5-0.8B" "$@"
 
 # The same on SmolLM2-1.7B, whose files take 10 GB
 [positional-arguments]
 bench-large *flags:
     #!/usr/bin/env bash
     set -euo pipefail
-    assets=$(ci/setup bench)
+    assets=$(ci/setup bench-large)
     exec {{ quote(just_executable()) }} bench --model "$assets/models/SmolLM2-1.7B-Instruct" --trials 3 "$@"
 
 # Run every suite on the seven real servers, and write docs/results.md

@@ -9,6 +9,7 @@ formats.safetensors   a few tensors, among them a scalar and an empty one
 import hashlib
 from pathlib import Path
 
+import converters  # noqa: F401 (It brings a gguf package that knows the newest types.)
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
@@ -18,13 +19,15 @@ from safetensors.numpy import save_file
 ENGINE = Path(__file__).resolve().parents[2] / "reference-engine"
 TESTDATA = ENGINE / "checkpoint" / "testdata"
 
-# The gguf package cannot decode these.
-UNDECODED = (Type.Q8_1, Type.Q8_K, Type.Q1_0)
+# These are for activations.
+UNDECODED = (Type.Q8_1, Type.Q8_K)
 QUANTIZED = [kind for kind, (length, _) in gguf.GGML_QUANT_SIZES.items() if length > 1 and kind not in UNDECODED]
 
 # Both signs of zero, the least and greatest subnormal, the greatest finite value; infinity; NaN.
 EDGE_HALVES = [0x0000, 0x8000, 0x0001, 0x8001, 0x03FF, 0x83FF, 0x7BFF, 0xFBFF, 0x7C00, 0x7E00]
 RANDOM_BLOCKS = 6
+# The offsets of the scales that are one byte, whose NaN the gguf package decodes to numbers.
+BYTE_SCALES = {Type.MXFP4: [0], Type.NVFP4: [0, 1, 2, 3]}
 
 
 def nan_in_each_pair(kind: Type) -> NDArray[np.uint8]:
@@ -42,6 +45,8 @@ def spoiled(blocks: NDArray[np.uint8], kind: Type) -> list[int]:
 
 def random_blocks(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
     """Return random blocks, with each edge value in each half-precision scale beside an ordinary other scale."""
+    if kind in BYTE_SCALES:
+        return blocks_with_byte_scales(kind, rng)
     scales = spoiled(nan_in_each_pair(kind), kind)
     edges = [(pair, half) for pair in scales for half in EDGE_HALVES]
     blocks = rng.integers(0, 256, (len(edges) + RANDOM_BLOCKS, gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
@@ -50,7 +55,24 @@ def random_blocks(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
         halves[:, pair] = rng.normal(0, 0.02, len(blocks)).astype("<f2").view("<u2")
     for row, (pair, half) in enumerate(edges):
         halves[row, pair] = half
+    if kind == Type.IQ1_M:  # Its scale is spread over the top nibbles of four pairs.
+        blocks[:2, -4:] = 0xFF
     return blocks
+
+
+def blocks_with_byte_scales(kind: Type, rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Return random blocks that have every scale."""
+    scales = BYTE_SCALES[kind]
+    blocks = rng.integers(0, 256, (256 // len(scales), gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
+    blocks[:, scales] = np.arange(256).reshape(len(blocks), -1)
+    return blocks
+
+
+def repeatable_blocks(kind: Type) -> NDArray[np.uint8]:
+    """Return blocks that a spec can make for itself, and so enough of them to use every entry of a codebook."""
+    size = gguf.GGML_QUANT_SIZES[kind][1]
+    stream = hashlib.shake_128(kind.name.encode()).digest(2048 * size)
+    return np.frombuffer(stream, dtype=np.uint8).reshape(-1, size)
 
 
 def digest(values: NDArray[np.float32]) -> str:
@@ -73,12 +95,13 @@ def finish(writer: gguf.GGUFWriter) -> None:
 def write_dequantize(rng: np.random.Generator) -> None:
     writer = gguf.GGUFWriter(ENGINE / "internal" / "quant" / "testdata" / "dequantize.gguf", "fixture")
     samples = {kind: random_blocks(kind, rng) for kind in QUANTIZED}
-    for kind in (Type.F32, Type.F16, Type.BF16):
+    for kind in (Type.F32, Type.F16, Type.BF16, Type.F8_E4M3):
         samples[kind] = rng.integers(0, 256, (2, 256), dtype=np.uint8)
         samples[kind][:, 100:104] = 0xFF
     for kind, blocks in samples.items():
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
         writer.add_string(kind.name, digest(decode(blocks, kind)))
+        writer.add_string(f"many.{kind.name}", digest(decode(repeatable_blocks(kind), kind)))
     every_value = np.arange(1 << 16, dtype="<u2").view(np.uint8)
     for kind in (Type.F16, Type.BF16):
         writer.add_string(f"every_value.{kind.name}", digest(decode(every_value, kind)))
@@ -89,8 +112,7 @@ def write_scales() -> None:
     """Try NaN in each pair of bytes, with nothing known here of where a type keeps its scales."""
     writer = gguf.GGUFWriter(TESTDATA / "scales.gguf", "fixture")
     for kind in QUANTIZED:
-        # It decodes the NaN of these two formats' one-byte scales to numbers.
-        if kind in (Type.MXFP4, Type.NVFP4):
+        if kind in BYTE_SCALES:
             continue
         blocks = nan_in_each_pair(kind)
         # IQ1_M spreads its scale over several pairs.
