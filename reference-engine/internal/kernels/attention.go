@@ -28,6 +28,9 @@ type Selection struct {
 
 // Indexer is the operations that make a Selection. Their pages are KeysOnly.
 type Indexer interface {
+	// Standardize applies LayerNorm to each row: ((d × (1 / sqrt(s/n + epsilon))) × weight) + bias, where d is a value
+	// less the mean, and s is the sum of the rounded squares of d. Both sums run in order.
+	Standardize(x, weight, bias Buffer, epsilon float32)
 	// Pool gives each row that ends a pool the weighted mean of that pool's keys, and other rows zeros. A pool has as
 	// many positions as bias has rows. For each element, a position's g is its entry in the layer of gates plus its
 	// bias, and its weight is exp2((g - the largest g) × log₂e). The weights, and their rounded products with the keys,
@@ -35,6 +38,7 @@ type Indexer interface {
 	Pool(out, bias Buffer, keyLayer, gateLayer int, spans []Span)
 	// Select fills each span's Selection with the pools that score highest, and of equals the earlier. A pool's key is
 	// in the slot of its last position. Its score is the sum, over the heads of queries in order, of the rounded
-	// weight × max(0, c), where c is one chain of fused multiply-adds over the query and the key.
+	// weight × max(0, c), where c is one chain of fused multiply-adds over the query and the key, whose size
+	// is a multiple of 4.
 	Select(queries, weights Buffer, layer int, spans []Span)
 }

@@ -1,6 +1,10 @@
 package nn
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
 )

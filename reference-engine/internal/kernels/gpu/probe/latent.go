@@ -76,5 +76,7 @@ func (b *bench) selectPools(c latentCase, attending []kernels.Span) {
 	means := b.spoiled(rows, size)
 	b.Pool(means, b.noisy(c.poolLen, size, 1), keyLayer, gateLayer, spans)
 	b.record(means)
+	b.Standardize(means, b.noisy(1, size, 2), b.noisy(1, size, 1), 1e-6)
+	b.record(means)
 	freePages(spans)
 }

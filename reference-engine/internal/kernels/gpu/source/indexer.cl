@@ -1,4 +1,16 @@
-// The kernels in this file take jobs of one row, and pages that have only keys.
+// A thread takes one row, which is one small key.
+KERNEL(ROW_THREADS, 1) standardize(ROWS(values), ROWS(weight), ROWS(bias), u32 rows, u32 width, float epsilon) {
+	if (COLUMN >= rows) return;
+	GLOBAL float *x = ROW(values, COLUMN);
+	float sum = 0.0f, squares = 0.0f;
+	for (u32 i = 0; i < width; i++) sum += x[i];
+	float mean = sum / (float)width;
+	for (u32 i = 0; i < width; i++) squares += (x[i] - mean) * (x[i] - mean);
+	float scale = 1.0f / sqrt(squares / (float)width + epsilon);
+	for (u32 i = 0; i < width; i++) x[i] = (x[i] - mean) * scale * ROW(weight, 0)[i] + ROW(bias, 0)[i];
+}
+
+// The other kernels take jobs of one row, and pages that have only keys.
 
 // A thread takes one element. gate_cache is another layer of the same pages.
 KERNEL(ROW_THREADS, 1) pool_keys(ROWS(out), ROWS(bias), u32 pool_len, CACHE, GLOBAL const float *gate_cache, JOBS) {
