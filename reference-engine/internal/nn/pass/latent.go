@@ -15,7 +15,7 @@ type KeyCache struct {
 
 // KeyCache adds such a layer. If attention reads it, the first valueSize elements of a key are its value.
 func (l *Layout) KeyCache(size, valueSize int) KeyCache {
-	return KeyCache{l.cacheIn(kernels.PageShape{Heads: 1, HeadSize: size, KeysOnly: true}, 0), valueSize}
+	return KeyCache{l.cache(kernels.PageShape{Heads: 1, HeadSize: size, KeysOnly: true}, 0), valueSize}
 }
 
 // hadamardSize returns the runs of a key that a control transforms, or 0. None may straddle the end of the value.
@@ -33,7 +33,7 @@ func (p *Pass) StoreKeys(c KeyCache, keys Buffer) {
 }
 
 func (p *Pass) storeExactly(c KeyCache, keys Buffer) {
-	p.variant.Backend.Store(p.buffers[keys], p.buffers[keys], c.cache.layer, p.spans[c.cache.mask])
+	p.variant.Backend.Store(p.buffers[keys], p.buffers[keys], p.layer(c.cache), p.spans[c.cache.mask])
 }
 
 // AttendLatent is Attend for a KeyCache. selection may be nil.
@@ -42,7 +42,7 @@ func (p *Pass) AttendLatent(out, query Buffer, c KeyCache, scale float64, select
 	p.hadamard(p.buffers[query], size)
 	p.round(p.buffers[query], p.variant.Precision.Query)
 	softmax := kernels.Softmax{Scale: scale * float64(cmp.Or(p.variant.Settings.AttentionScale, 1))}
-	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.cache.layer, softmax, p.selectingSpans(c, selection))
+	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], p.layer(c.cache), softmax, p.selectingSpans(c, selection))
 	p.hadamard(p.buffers[out], size)
 }
 
@@ -88,7 +88,7 @@ type Pooling struct {
 func (p *Pass) Pool(pooling *Pooling, keys, gates Buffer) {
 	p.storeExactly(pooling.Keys, keys)
 	p.storeExactly(pooling.Gates, gates)
-	p.variant.Backend.Pool(p.buffers[keys], pooling.Bias, pooling.Keys.cache.layer, pooling.Gates.cache.layer, p.spans[pooling.Keys.cache.mask])
+	p.variant.Backend.Pool(p.buffers[keys], pooling.Bias, p.layer(pooling.Keys.cache), p.layer(pooling.Gates.cache), p.spans[pooling.Keys.cache.mask])
 }
 
 // indexing returns the pass as an indexer computes in it. A GPU server's has queries and keys of FP8, whatever its cache's type.
@@ -111,5 +111,5 @@ func (p *Pass) Select(selection *Selected, queries, weights Buffer, c KeyCache) 
 	precision := p.indexing().variant.Precision
 	p.hadamard(p.buffers[queries], c.hadamardSize(precision))
 	p.round(p.buffers[queries], precision.Query)
-	p.variant.Backend.Select(p.buffers[queries], p.buffers[weights], c.cache.layer, p.selectingSpans(c, selection))
+	p.variant.Backend.Select(p.buffers[queries], p.buffers[weights], p.layer(c.cache), p.selectingSpans(c, selection))
 }
