@@ -32,11 +32,12 @@ type statefulBlock interface {
 
 // Residual is a block with the norm before it.
 type Residual struct {
-	norm       *pass.Norm
+	norm       *pass.Norm // nil if the block reads the stream itself
 	normalized pass.Buffer
 	block      Block
 	after      *pass.Norm // of what the block returns; may be nil
 	scale      float32
+	streamScale *kernels.Buffer // multiplies the whole stream afterwards; may be nil
 }
 
 // residual declares a norm, and then the block that reads its output.
@@ -52,6 +53,14 @@ func (b *Builder) ThenNorm(r Residual, norm Name) Residual {
 	return r
 }
 
+// ThenScale multiplies the stream, after a layer, by a tensor of one value.
+func (b *Builder) ThenScale(layer Layer, name Name) Layer {
+	last := &layer[len(layer)-1]
+	last.streamScale = new(kernels.Buffer)
+	b.buffer(last.streamScale, name, 1, 1, small{})
+	return layer
+}
+
 // Times multiplies what the block adds to the stream.
 func (r Residual) Times(scale float64) Residual {
 	r.scale = float32(scale)
@@ -62,12 +71,13 @@ func (r Residual) Times(scale float64) Residual {
 type Embedding struct {
 	table *pass.Linear
 	scale float32
+	inputs *layerInputs // may be nil
 }
 
 // Embedding declares the table of tokens.
 func (b *Builder) Embedding() Embedding {
 	b.network.embedding = b.linear(b.names.embedding(), b.VocabSize, b.HiddenSize, storage{})
-	return Embedding{b.network.embedding, 1}
+	return Embedding{table: b.network.embedding, scale: 1}
 }
 
 // Times multiplies the embedding.
@@ -129,7 +139,12 @@ func (n *Network) Forward(ctx context.Context, p *pass.Pass) error {
 }
 
 // Embed is the part of Forward that comes before the layers.
-func (n *Network) Embed(p *pass.Pass) { p.Embed(n.decoder.Embedding.table, n.decoder.Embedding.scale) }
+func (n *Network) Embed(p *pass.Pass) {
+	e := n.decoder.Embedding
+	if p.Embed(e.table, e.scale); e.inputs != nil {
+		e.inputs.fill(p)
+	}
+}
 
 // ForwardLayer is one layer's part of Forward. It uses that layer's weights alone.
 func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) error {
@@ -138,7 +153,9 @@ func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) err
 		if err := ctx.Err(); err != nil || p.Len() == 0 {
 			return err
 		}
-		p.Normalize(r.normalized, pass.Stream, r.norm)
+		if r.norm != nil {
+			p.Normalize(r.normalized, pass.Stream, r.norm)
+		}
 		if block, is := r.block.(statefulBlock); is {
 			block.remember(p, r.normalized)
 		}
@@ -153,6 +170,9 @@ func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) err
 			p.Normalize(update, update, r.after)
 		}
 		p.AddResidual(update, r.scale)
+		if r.streamScale != nil {
+			p.ScaleStream(*r.streamScale)
+		}
 	}
 	return nil
 }

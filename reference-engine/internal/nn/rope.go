@@ -11,12 +11,15 @@ import (
 // ropeDivisors is where GGUF files keep Llama 3's scaling: one divisor per frequency.
 var ropeDivisors = Name{GGUF: "rope_freqs.weight"}
 
+// neverTurns is the divisor with which GGUF stands for a frequency of 0.
+const neverTurns = 1e30
+
 // maxFrequency keeps every angle within the range of stablemath.SinCos. Real models stay at or below 1.
 const maxFrequency = 4
 
 // Rope describes a rotary position embedding.
 type Rope struct {
-	kind   string // "default", "linear", "llama3" or "yarn"
+	kind   string // "default", "linear", "llama3", "yarn" or "proportional"
 	size   int    // how many of a head's values turn
 	base   float64
 	factor float64 // how much slower the scaled frequencies turn
@@ -26,6 +29,8 @@ type Rope struct {
 	lowTurns, highTurns float64
 	fractionalBounds    bool    // YaRN's blend need not start and end at a pair
 	amplitude           float64 // multiplies queries and keys
+	proportion          float64 // of the pairs that turn at all, in the proportional kind
+	local               bool    // of the layers with a window, to which ropeDivisors do not apply
 	queryGrowth         float64 // see WithQueryGrowth
 }
 
@@ -76,6 +81,31 @@ func (b *Builder) IgnoreMultimodalRope() {
 	b.RopeSettings().Ignore("mrope_section", "mrope_interleaved", "dimension_sections")
 }
 
+// LocalAndGlobalRope reads Gemma's two rotary embeddings, for the layers with a window and for the others.
+func (b *Builder) LocalAndGlobalRope() (local, global Rope) {
+	s := b.Object("rope_parameters", "rope")
+	if b.IsGGUF() {
+		b.Refuse("", "rope.dimension_count", b.HeadSize, "RoPE on part of a head")
+		local = Rope{kind: "default", base: s.Positive("", "freq_base_swa", 1e4), factor: 1, amplitude: 1, local: true}
+		return local, b.readRope(s, 0, s.Positive("", "freq_base", Required))
+	}
+	sliding, full := s.Object("sliding_attention", ""), s.Object("full_attention", "")
+	sliding.Refuse("partial_rotary_factor", "", 1, "RoPE on part of a head")
+	local = b.readRope(sliding, 0, sliding.Positive("rope_theta", "", b.Positive("rope_local_base_freq", "", 1e4)))
+	base := full.Positive("rope_theta", "", b.Positive("rope_theta", "", 1e6))
+	if len(b.object("rope_scaling")) > 0 {
+		full.Ignore("rope_type", "factor")
+		full = b.Object("rope_scaling", "")
+	}
+	return local, b.readRope(full, 0, base)
+}
+
+// On returns the embedding for whole heads of a size.
+func (r Rope) On(headSize int) Rope {
+	r.size = headSize
+	return r
+}
+
 func (b *Builder) ropeOn(size int) Rope {
 	s := b.RopeSettings()
 	return b.readRope(s, size, s.Positive("rope_theta", "freq_base", b.Positive("rope_theta", "", 10000)))
@@ -106,8 +136,10 @@ func (b *Builder) readRope(s Settings, size int, base float64) Rope {
 		}
 	case r.kind == "yarn":
 		r.readYaRN(s)
+	case r.kind == "proportional" && !b.IsGGUF():
+		r.factor, r.proportion = s.Positive("factor", "", 1), s.Positive("partial_rotary_factor", "", 1)
 	default:
-		b.Failf("RoPE scaling of type %.60q is not supported (supported: none, linear, llama3, yarn)", r.kind)
+		b.Failf("RoPE scaling of type %.60q is not supported (supported: none, linear, llama3, yarn, proportional)", r.kind)
 	}
 	s.Refuse("", "scaling.attn_factor", 1, "scaling the rotated values")
 	b.RopeBase, b.RopeScaled = r.base, r.kind != "default"
@@ -200,12 +232,21 @@ func (b *Builder) rotation(r Rope) *pass.Rotation {
 	if err := checkFrequencies(frequencies); err != nil {
 		b.Failf("%w", err)
 	}
-	if b.IsGGUF() && b.outsideLayers().hasTensor(ropeDivisors) {
+	if r.kind == "proportional" {
+		clear(frequencies[int(min(r.proportion, 1)*float64(r.size)/2):])
+	}
+	if b.IsGGUF() && !r.local && b.outsideLayers().hasTensor(ropeDivisors) {
 		divide := func(divisors []float32) error {
 			for pair, divisor := range divisors {
 				frequencies[pair] /= divisor
 			}
-			return checkFrequencies(frequencies)
+			err := checkFrequencies(frequencies)
+			for pair, divisor := range divisors {
+				if divisor >= neverTurns {
+					frequencies[pair] = 0
+				}
+			}
+			return err
 		}
 		b.outsideLayers().values(ropeDivisors, len(frequencies), small{}, divide)
 	}

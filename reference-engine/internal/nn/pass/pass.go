@@ -43,8 +43,17 @@ func (p *Pass) Values(b Buffer) kernels.Buffer { return p.buffers[b] }
 
 // Embed starts the residual stream from the tokens' rows of a table, times scale.
 func (p *Pass) Embed(table *Linear, scale float32) {
-	p.variant.Backend.Embed(p.buffers[Stream], table.Weights, p.tokens)
+	p.LookUp(Stream, table)
 	p.scale(p.buffers[Stream], scale*cmp.Or(p.variant.Settings.EmbeddingScale, 1))
+	p.round(p.buffers[Stream], p.variant.Precision.Residual)
+}
+
+// LookUp sets out to the tokens' rows of a table.
+func (p *Pass) LookUp(out Buffer, table *Linear) { p.variant.Backend.Embed(p.buffers[out], table.Weights, p.tokens) }
+
+// ScaleStream multiplies the residual stream by a weight.
+func (p *Pass) ScaleStream(weight kernels.Buffer) {
+	p.MultiplyColumns(Stream, weight)
 	p.round(p.buffers[Stream], p.variant.Precision.Residual)
 }
 
@@ -110,13 +119,13 @@ func (p *Pass) Store(c Cache, key, value Buffer) {
 	p.variant.Backend.Store(keys, values, c.layer, p.spans[c.mask])
 }
 
-// Attend lets each row attend to what it sees of a cache, with its scores multiplied by scale. It overwrites query.
-func (p *Pass) Attend(out, query Buffer, c Cache, scale float64) {
+// Attend lets each row attend to what it sees of a cache. It overwrites query.
+func (p *Pass) Attend(out, query Buffer, c Cache, softmax kernels.Softmax) {
 	keySize, valueSize := p.variant.Precision.hadamardSizes(c.headSize)
 	p.hadamard(p.buffers[query], keySize)
 	p.round(p.buffers[query], p.variant.Precision.Query)
-	scale *= float64(cmp.Or(p.variant.Settings.AttentionScale, 1))
-	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, kernels.Softmax{Scale: scale}, p.spans[c.mask])
+	softmax.Scale *= float64(cmp.Or(p.variant.Settings.AttentionScale, 1))
+	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], c.layer, softmax, p.spans[c.mask])
 	p.hadamard(p.buffers[out], valueSize)
 }
 
