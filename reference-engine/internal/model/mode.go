@@ -51,6 +51,8 @@ type Seams struct {
 	Kernels func(kernels.Backend) kernels.Backend
 	// Frequencies may change the radians per position of each of the model's rotary embeddings.
 	Frequencies func([]float32)
+	// Routing may read and change each token's choice of experts. Only tokens whose logits are wanted reach the last layer.
+	Routing func(*pass.Route)
 }
 
 // variantFor makes a Mode ready to run, but for its weights.
@@ -64,7 +66,7 @@ func (m *Model) variantFor(mode Mode) (pass.Variant, error) {
 	}
 	precision.QuantizedInput = quantizers[mode.Weights].input
 	v, seams := pass.Variant{Backend: m.backend, Precision: mode.Cache.apply(precision), Window: mode.Window, Settings: mode.Settings}, cmp.Or(mode.Seams, &Seams{})
-	if seams.Kernels != nil {
+	if v.Routing = seams.Routing; seams.Kernels != nil {
 		v.Backend = seams.Kernels(v.Backend)
 	}
 	for _, rotation := range m.network.Layout.Rotations {
