@@ -41,7 +41,7 @@ var (
 	ggufVisionSettings = []string{"vision.*", "audio.*", "mm.*", "image_token_index", "spatial_merge_size"}
 	visionTensors      = []string{
 		"vision_tower.*", "visual.*", "audio_tower.*", "multi_modal_projector.*", "vision_embedder.*", "embed_vision.*", "embed_audio.*",
-		"model.vision_tower.*", "model.visual.*", "model.audio_tower.*", "model.multi_modal_projector.*", 
+		"model.vision_tower.*", "model.visual.*", "model.audio_tower.*", "model.multi_modal_projector.*",
 		"model.vision_embedder.*", "model.embed_vision.*", "model.embed_audio.*",
 		"v.*", "a.*", "mm.*",
 	}

@@ -32,11 +32,11 @@ type statefulBlock interface {
 
 // Residual is a block with the norm before it.
 type Residual struct {
-	norm       *pass.Norm // nil if the block reads the stream itself
-	normalized pass.Buffer
-	block      Block
-	after      *pass.Norm // of what the block returns; may be nil
-	scale      float32
+	norm        *pass.Norm // nil if the block reads the stream itself
+	normalized  pass.Buffer
+	block       Block
+	after       *pass.Norm // of what the block returns; may be nil
+	scale       float32
 	streamScale *kernels.Buffer // multiplies the whole stream afterwards; may be nil
 }
 
@@ -69,8 +69,8 @@ func (r Residual) Times(scale float64) Residual {
 
 // Embedding turns tokens into the residual stream.
 type Embedding struct {
-	table *pass.Linear
-	scale float32
+	table  *pass.Linear
+	scale  float32
 	inputs *layerInputs // may be nil
 }
 

@@ -21,6 +21,8 @@ type MLP struct {
 	GateUp, Down string
 }
 
+var feedForwardNorm = Name{"post_attention_layernorm", "ffn_norm"}
+
 type mlp struct {
 	gate, up, down pass.Projection
 	activation     kernels.Activation
@@ -28,7 +30,7 @@ type mlp struct {
 
 // MLP declares a feed-forward block, and the norm before it.
 func (b *Builder) MLP(options MLP) Residual {
-	return b.residual(options.Norm.or(Name{"post_attention_layernorm", "ffn_norm"}), func(in pass.Buffer) Block {
+	return b.residual(options.Norm.or(feedForwardNorm), func(in pass.Buffer) Block {
 		return b.feedForward(options, in)
 	})
 }

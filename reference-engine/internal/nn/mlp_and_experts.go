@@ -22,7 +22,7 @@ func (b *Builder) MLPAndExperts(dense MLP, mixture Experts) Residual {
 	if scales := (Name{"router.per_expert_scale", "ffn_down_exps.scale"}); !b.IsGGUF() || b.hasTensor(scales) {
 		mixture.ExpertScales = scales
 	}
-	return b.residual(dense.normName(), func(in pass.Buffer) Block {
+	return b.residual(dense.Norm.or(feedForwardNorm), func(in pass.Buffer) Block {
 		layout := b.network.Layout
 		m := &mlpAndExperts{
 			dense:       b.feedForward(dense, in),

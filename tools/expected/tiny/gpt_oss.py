@@ -33,6 +33,7 @@ RECIPES = {
             "swiglu_limit": 7.0,
             "tie_word_embeddings": False,
         },
+        mlx=False,  # mlx-lm reads only the quantized form.
         adjust=reach_the_clamps,
     ),
 }

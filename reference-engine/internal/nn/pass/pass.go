@@ -50,7 +50,9 @@ func (p *Pass) Embed(table *Linear, scale float32) {
 }
 
 // LookUp sets out to the tokens' rows of a table.
-func (p *Pass) LookUp(out Buffer, table *Linear) { p.variant.Backend.Embed(p.buffers[out], table.Weights, p.tokens) }
+func (p *Pass) LookUp(out Buffer, table *Linear) {
+	p.variant.Backend.Embed(p.buffers[out], table.Weights, p.tokens)
+}
 
 // ScaleStream multiplies the residual stream by a weight.
 func (p *Pass) ScaleStream(weight kernels.Buffer) {
