@@ -33,6 +33,8 @@ var ErrBackend = errors.New("the back end cannot run")
 type Backend interface {
 	Dispatcher
 	StateAllocator
+	Recurrent
+	Streams
 
 	// Name describes the hardware in use, such as "cpu (avx2, 2 threads)".
 	Name() string

@@ -77,6 +77,7 @@ func (b *Builder) Attention(options Attention) Residual {
 		}
 		if owner, is := options.KeysOf.block.(*storingAttention); is && owner.key.size == b.HeadSize && owner.keyWidth == b.KeyValueHeads*b.HeadSize {
 			a.cache = owner.cache
+			b.network.Layout.Share(a.cache)
 		} else {
 			b.Failf("layer %d shares keys and values, but no earlier layer has any of its kind", b.Index)
 		}

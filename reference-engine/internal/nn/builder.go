@@ -68,6 +68,7 @@ func (b *Builder) Layers(declare func(l *Builder) Layer) []Layer {
 		if b.keyValueHeads != nil {
 			l.KeyValueHeads = b.keyValueHeads[index]
 		}
+		b.network.Layout.StartLayer()
 		layers[index] = declare(&l)
 	}
 	return layers

@@ -37,7 +37,8 @@ type Residual struct {
 	block       Block
 	after       *pass.Norm // of what the block returns; may be nil
 	scale       float32
-	streamScale *kernels.Buffer // multiplies the whole stream afterwards; may be nil
+	streamScale *kernels.Buffer  // multiplies the whole stream afterwards; may be nil
+	connection  *hyperConnection // nil where there is one stream
 }
 
 // residual declares a norm, and then the block that reads its output.
@@ -153,6 +154,9 @@ func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) err
 		if err := ctx.Err(); err != nil || p.Len() == 0 {
 			return err
 		}
+		if r.connection != nil {
+			r.connection.read(p)
+		}
 		if r.norm != nil {
 			p.Normalize(r.normalized, pass.Stream, r.norm)
 		}
@@ -169,7 +173,11 @@ func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) err
 		if r.after != nil {
 			p.Normalize(update, update, r.after)
 		}
-		p.AddResidual(update, r.scale)
+		if r.connection != nil {
+			r.connection.write(p, update, r.scale)
+		} else {
+			p.AddResidual(update, r.scale)
+		}
 		if r.streamScale != nil {
 			p.ScaleStream(*r.streamScale)
 		}

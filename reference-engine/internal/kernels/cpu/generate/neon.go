@@ -48,12 +48,17 @@ func writeNEON(path string) error {
 	n.multiply(1, 2)
 	eachHeader(n.header)
 	n.tileReaders()
+	for bits := 1; bits <= mostPlaneBits; bits++ {
+		n.expand(bits)
+	}
+	n.rowReaders()
 	n.weigh()
 	n.merge()
 	n.gate()
 	n.sumSquares()
 	n.rescale()
 	n.rotate()
+	n.deltaRoutines()
 	return errors.Join(
 		os.WriteFile(path+".s", []byte(n.assembly.String()), 0o644),
 		os.WriteFile(path+".go", []byte(n.stubs.String()), 0o644))

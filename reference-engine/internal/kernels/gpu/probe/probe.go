@@ -18,7 +18,7 @@ type Probe struct {
 	run  func(*bench)
 }
 
-// Quick returns probes that use every kernel and weight type once, on small shapes with ragged edges.
+// Quick returns probes that use every kernel and way of storing weights once, on small shapes with ragged edges.
 func Quick() []Probe {
 	return slices.Concat(rowProbes(3, 300), weightProbes(), []Probe{
 		dispatch(5, 300),
@@ -26,12 +26,13 @@ func Quick() []Probe {
 		attention(attentionCase{heads: 1, group: 1, headSize: 6, spans: []kernels.Span{{Position: 123, Rows: 9}, tree(126, 1, 5)}, sinks: true}),
 		quickLatent(),
 		summary(3, 300, 5),
-	})
+	}, recurrentProbes(5, kernels.DeltaShape{KeyHeads: 2, ValueHeads: 4, KeySize: 3, ValueSize: 5}))
 }
 
 // All returns Quick and the probes that reach the other paths of the kernels.
 func All() []Probe {
 	return slices.Concat(Quick(), rowProbes(70, 1031), linearProbes(), attentionProbes(),
+		recurrentProbes(9, kernels.DeltaShape{KeyHeads: 2, ValueHeads: 6, KeySize: kernels.MaxDeltaKeySize, ValueSize: 70}),
 		[]Probe{summary(9, 5000, 256), summary(2, 67, 256), summary(2, 1, 0)})
 }
 
@@ -43,7 +44,7 @@ func Large() []Probe {
 		linear(quant.BF16, 2048, 2049, 1024),
 		attention(attentionCase{heads: 2, group: 2, headSize: 128, spans: []kernels.Span{{Position: 3000, Rows: 1000}, tree(8000, 1, 32)}}),
 		summary(300, 49152, 16),
-	})
+	}, recurrentProbes(300, kernels.DeltaShape{KeyHeads: 16, ValueHeads: 48, KeySize: 128, ValueSize: 128}))
 }
 
 // Compare runs the probe on both back ends, and fails at the first value whose bits differ. What it allocates stays
