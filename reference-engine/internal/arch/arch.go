@@ -15,6 +15,8 @@ var architectures = []architecture{
 
 	graniteMoE, qwen3MoE, glm4MoE,
 
+	gptOSS, gemma3, gemma4, gemma4Unified,
+
 	qwen35, qwen35MoE, qwen3Next,
 
 	deepseek3, deepseek32, glm4MoELite, glmMoEDSA,
