@@ -10,7 +10,15 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
 )
 
-var architectures = []architecture{llama, qwen2, qwen3, granite, granite4, smollm3, mistral, ministral3, graniteMoE, qwen3MoE, glm4MoE, qwen35, qwen35MoE, qwen3Next}
+var architectures = []architecture{
+	llama, qwen2, qwen3, granite, granite4, smollm3, mistral, ministral3,
+
+	graniteMoE, qwen3MoE, glm4MoE,
+
+	qwen35, qwen35MoE, qwen3Next,
+
+	deepseek3, deepseek32, glm4MoELite, glmMoEDSA,
+}
 
 type architecture struct {
 	modelTypes []string // in config.json

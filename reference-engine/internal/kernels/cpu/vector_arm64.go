@@ -9,6 +9,11 @@ func neon() *vector {
 		weigher:     weighNEON, merger: mergeNEON, gater: gateNEON,
 		squarer: sumSquaresNEON, rescaler: rescaleNEON, rotator: rotateNEON,
 		deltaStepper: stepDeltaNEON, deltaStepperBF16: stepDeltaBF16NEON,
+		expanders: [...]expander{expand1NEON, expand2NEON, expand3NEON, expand4NEON, expand5NEON, expand6NEON},
+		rowWideners: [...]rowWidener{
+			widenRowsUint8NEON, widenRowsInt8NEON, widenRowsFloat8NEON, widenRowsFloat16NEON, widenRowsBFloat16NEON, widenRowsFloat32NEON,
+		},
+		rowDots: [...]rowDot{dotRowsUint8NEON, dotRowsInt8NEON, dotRowsFloat8NEON},
 	}
 	v.headers[headerScales] = readScalesNEON
 	v.headers[headerScalesOffsets] = readScalesOffsetsNEON
