@@ -32,7 +32,14 @@ def qwen(kind: str) -> dict[str, Any]:
 
 
 def multimodal(kind: str, name: str, text: dict[str, Any], vision: dict[str, Any]) -> dict[str, Any]:
-    tower = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 8, "patch_size": 2}
+    tower = {
+        "depth": 1,
+        "hidden_size": 8,
+        "intermediate_size": 8,
+        "num_heads": 1,
+        "out_hidden_size": 8,
+        "patch_size": 2,
+    }
     return {
         "model_type": kind,
         "architectures": [f"{name}ForConditionalGeneration"],
