@@ -1,4 +1,4 @@
-"""Hybrids of attention and a delta net: Qwen3.5, Qwen3-Next and GLM-5.3-Flash. Their settings have the published keys."""
+"""Hybrids of attention and a delta net: Qwen3.5, Qwen3-Next and GLM-5.3-Flash, with the published settings' keys."""
 
 from collections.abc import Callable
 from pathlib import Path
