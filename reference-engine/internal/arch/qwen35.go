@@ -15,7 +15,7 @@ var qwen35 = architecture{
 	defaults:   qwenHybridDefaults(map[string]any{"num_key_value_heads": 4.0}),
 	build: func(b *nn.Builder) nn.Decoder {
 		b.Ignore("mlp_only_layers")
-		return qwenHybrid(b, true, func(l *nn.Builder) nn.Residual { return l.MLP(nn.MLP{Norm: qwenHybridNorm}) })
+		return qwenHybrid(b, func(l *nn.Builder) nn.Residual { return l.MLP(nn.MLP{Norm: qwenHybridNorm}) })
 	},
 }
 
@@ -27,7 +27,7 @@ var qwen35MoE = architecture{
 	defaults:   qwenHybridDefaults(map[string]any{"num_key_value_heads": 2.0}),
 	build: func(b *nn.Builder) nn.Decoder {
 		b.Refuse("norm_topk_prob", "norm_top_k_prob", true, "leaving the experts' weights unnormalized")
-		return qwenHybrid(b, true, qwenHybridExperts(b, true))
+		return qwenHybrid(b, qwenHybridExperts(b, true))
 	},
 }
 
@@ -37,7 +37,7 @@ var qwen3Next = architecture{
 	gguf:       "qwen3next",
 	defaults:   qwenHybridDefaults(map[string]any{"num_key_value_heads": 2.0}),
 	build: func(b *nn.Builder) nn.Decoder {
-		return qwenHybrid(b, false, qwenHybridExperts(b, b.Flag("norm_topk_prob", "norm_top_k_prob", true)))
+		return qwenHybrid(b, qwenHybridExperts(b, b.Flag("norm_topk_prob", "norm_top_k_prob", true)))
 	},
 }
 
@@ -54,8 +54,8 @@ func qwenHybridExperts(b *nn.Builder, normalized bool) func(l *nn.Builder) nn.Re
 	return func(l *nn.Builder) nn.Residual { return l.Experts(experts) }
 }
 
-// qwenHybrid is all but the feed-forward blocks. Reordered means that GGUF has value heads take the key heads in turn.
-func qwenHybrid(b *nn.Builder, reordered bool, feedForward func(l *nn.Builder) nn.Residual) nn.Decoder {
+// qwenHybrid is all but the feed-forward blocks.
+func qwenHybrid(b *nn.Builder, feedForward func(l *nn.Builder) nn.Residual) nn.Decoder {
 	b.CenteredNorms(b.HasMLXDeltaNets())
 	b.IgnoreMultimodalRope()
 	b.Refuse("attn_output_gate", "", true, "attention without a gate")
@@ -63,9 +63,8 @@ func qwenHybrid(b *nn.Builder, reordered bool, feedForward func(l *nn.Builder) n
 	attention := nn.Attention{Rope: b.PartialRope(0.25), Gated: true, QueryKeyNorm: true, InputBias: bias, OutputBias: bias}
 
 	deltaNet := b.ReadDeltaNet()
-	deltaNet.Tiled = b.IsGGUF() && b.Flag("", "ssm.v_head_reordered", reordered) // Only Ollama's converter says so.
 	if b.IsGGUF() {
-		b.Ignore("mrope_sections", "*_token_id")
+		b.Ignore("mrope_sections", "*_token_id") // from Ollama's converter
 	}
 
 	interval, types := b.Size("full_attention_interval", "full_attention_interval", 4), b.PerLayer("layer_types", "linear_attention", "full_attention")

@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"os"
@@ -51,6 +52,12 @@ var _ = Describe("A hybrid with a delta net", func() {
 			setMetadata(path, "qwen35."+key, value)
 		}
 		expectSameBits(logits(path, model.Exact), logits(tiny("qwen3_5/model.gguf"), model.Exact))
+	})
+
+	It("keeps the order of Qwen3-Next's heads in a file that calls it Qwen3.5, as Ollama's converter does", func() {
+		path := copyOf("qwen3_next/model.gguf")
+		editFile(path, func(content []byte) []byte { return bytes.ReplaceAll(content, []byte("qwen3next"), []byte("qwen35moe")) })
+		expectSameBits(logits(path, model.Exact), logits(tiny("qwen3_next/model.gguf"), model.Exact))
 	})
 
 	It("is compared with transformers well past the length at which GLM's indexer drops keys", func() {

@@ -12,7 +12,10 @@ type DeltaNet struct {
 	halfState bool
 }
 
-var deltaNetFilters = Name{"linear_attn.conv1d", "ssm_conv1d"}
+var (
+	deltaNetFilters = Name{"linear_attn.conv1d", "ssm_conv1d"}
+	groupedGates    = Name{"linear_attn.in_proj_ba", "ssm_ba"} // only in Qwen3-Next
+)
 
 // ReadDeltaNet reads the sizes of the model's delta nets.
 func (b *Builder) ReadDeltaNet() DeltaNet {
@@ -23,6 +26,7 @@ func (b *Builder) ReadDeltaNet() DeltaNet {
 	if b.IsGGUF() {
 		d.ValueSize = max(1, b.Size("", "ssm.inner_size", Required)/d.ValueHeads)
 	}
+	d.Tiled = b.IsGGUF() && b.Flag("", "ssm.v_head_reordered", true)
 	b.checkDelta(d.DeltaShape, d.taps)
 	// Unless the model asks for float32, vLLM keeps the state in the type of the weights. llama.cpp never does.
 	d.halfState = !b.IsGGUF() && b.Text("mamba_ssm_dtype", "", "") != "float32"
@@ -44,6 +48,8 @@ func (b *Builder) HasMLXDeltaNets() bool {
 
 // DeltaNet declares a gated delta net, and the norm before it.
 func (b *Builder) DeltaNet(options DeltaNet) Residual {
+	// Converters leave Qwen3-Next's value heads in order. Its tensors tell it from Qwen3.5, whose name Ollama gives it.
+	options.Tiled = options.Tiled && !b.hasTensor(groupedGates.suffixed(".weight"))
 	return b.residual(Name{"input_layernorm", "attn_norm"}, func(in pass.Buffer) Block {
 		d, keys, values := b.newDelta(options.DeltaShape, options.taps, in), options.KeyHeads*options.KeySize, options.ValueHeads*options.ValueSize
 		query, key, value, gate := b.deltaNetHeads(options.DeltaShape)
@@ -80,7 +86,7 @@ func (b *Builder) deltaNetHeads(shape kernels.DeltaShape) (query, key, value, ga
 }
 
 func (b *Builder) deltaNetGates(shape kernels.DeltaShape) (strength, decay part) {
-	name, groups := Name{"linear_attn.in_proj_ba", "ssm_ba"}, shape.KeyHeads
+	name, groups := groupedGates, shape.KeyHeads
 	if !b.hasTensor(name.suffixed(".weight")) {
 		name, groups = Name{GGUF: "ssm_beta_alpha"}, 1
 	}
