@@ -22,8 +22,9 @@ func TestSpeculate(t *testing.T) {
 
 // alphabet is a model that follows each letter with the next. It is sure of every letter but x.
 type alphabet struct {
-	passes int
-	kept   []int
+	passes    int
+	kept      []int
+	snapshots []int
 }
 
 func (a *alphabet) NewSequence(model.Mode) scheduler.Sequence { return a }
@@ -31,8 +32,8 @@ func (a *alphabet) Fork(int) scheduler.Sequence               { return a }
 func (a *alphabet) KeepPath(_ int, nodes []int)               { a.kept = nodes }
 func (*alphabet) BatchRows() int                              { return model.BatchRows }
 func (*alphabet) HasRoom(int, int) bool                       { return true }
-func (*alphabet) SnapshotInterval() int                       { return 0 }
-func (*alphabet) KeepSnapshots([]int)                         {}
+func (*alphabet) SnapshotInterval() int                       { return 128 }
+func (a *alphabet) KeepSnapshots(lengths []int)               { a.snapshots = lengths }
 func (*alphabet) Reach(length int) int                        { return length }
 func (*alphabet) Truncate(length int) int                     { return length }
 
@@ -139,4 +140,14 @@ var _ = It("asks the next drafter only if one has no guess, and leaves room for 
 	Expect(settings.Draft(ctx, []int32("ab123ab"), 9)).To(Equal(chain("123")))
 	Expect(settings.Draft(ctx, []int32("ab"), 3)).To(Equal(chain("cd")))
 	Expect(settings.Draft(ctx, slices.Repeat([]int32("ab"), 3), 1)).To(BeZero())
+})
+
+var _ = It("keeps a draft model's state from before its guesses, and from the end of the prompt", func(ctx context.Context) {
+	letters := &alphabet{}
+	drafter := &speculate.DraftModel{Scheduler: scheduler.New(letters, 1), VocabSize: 'z' + 1, ContextLength: 99}
+	settings, end, err := speculate.Settings{Tokens: 3, Model: drafter}.Begin(ctx, 3)
+	Expect(err).NotTo(HaveOccurred())
+	defer end()
+	Expect(settings.Draft(ctx, []int32("abcde"), 9)).To(Equal(chain("fgh")))
+	Expect(letters.snapshots).To(ContainElements(2, 5))
 })
