@@ -17,7 +17,7 @@ var architectures = []architecture{
 
 	gptOSS, gemma3, gemma4, gemma4Unified,
 
-	qwen35, qwen35MoE, qwen3Next,
+	qwen35, qwen35MoE, qwen3Next, glm5Next,
 
 	deepseek3, deepseek32, glm4MoELite, glmMoEDSA,
 }
