@@ -56,7 +56,9 @@ var _ = Describe("A hybrid with a delta net", func() {
 
 	It("keeps the order of Qwen3-Next's heads in a file that calls it Qwen3.5, as Ollama's converter does", func() {
 		path := copyOf("qwen3_next/model.gguf")
-		editFile(path, func(content []byte) []byte { return bytes.ReplaceAll(content, []byte("qwen3next"), []byte("qwen35moe")) })
+		editFile(path, func(content []byte) []byte {
+			return bytes.ReplaceAll(content, []byte("qwen3next"), []byte("qwen35moe"))
+		})
 		expectSameBits(logits(path, model.Exact), logits(tiny("qwen3_next/model.gguf"), model.Exact))
 	})
 
