@@ -42,7 +42,7 @@ func (b *Builder) Experts(options Experts) Residual {
 	if options.Dense[b.Index] {
 		return b.MLP(MLP{Activation: options.Activation, Norm: options.Norm})
 	}
-	return b.residual(options.Norm.or(Name{"post_attention_layernorm", "ffn_norm"}), func(in pass.Buffer) Block { return b.experts(options, in, in) })
+	return b.residual(options.Norm.or(feedForwardNorm), func(in pass.Buffer) Block { return b.experts(options, in, in) })
 }
 
 // experts declares a mixture that overwrites neither its inputs nor the live buffers.
