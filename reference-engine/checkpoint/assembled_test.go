@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -71,13 +70,14 @@ func readAssembled(source *checkpoint.Checkpoint) error {
 	return nil
 }
 
-// expectNear allows each value so many times float32's precision.
+// expectNear allows so many times float32's precision at the largest value.
 func expectNear(got, want []float32, steps float64) {
 	GinkgoHelper()
 	Expect(got).To(HaveLen(len(want)))
+	largest := float64(max(slices.Max(want), -slices.Min(want)))
 	for i := range want {
 		if got[i] != want[i] {
-			Expect(got[i]).To(BeNumerically("~", want[i], math.Abs(float64(want[i]))*steps*0x1p-23), "value %d", i)
+			Expect(got[i]).To(BeNumerically("~", want[i], largest*steps*0x1p-23), "value %d", i)
 		}
 	}
 }
@@ -99,7 +99,7 @@ var _ = Describe("A quantized folder", func() {
 				Expect(tensor.Type.Quantized()).To(Equal(format != "gptq-4-reordered"))
 				steps := 0.0
 				if form := tensor.Type.Form(); form != nil && form.Nested || want.Name == "affine6.weight" {
-					steps = 8 // The makers divide by the outer scale, or round a product of float32 scales.
+					steps = 2 // The makers divide by the outer scale, or round a product of float32 scales.
 				}
 				expectNear(decoded(view, want.Name), decoded(expected, want.Name), steps)
 				parameters += want.Len()
@@ -141,7 +141,7 @@ var _ = Describe("A quantized folder", func() {
 		backend.Upload(in, values)
 		backend.Quantize(out, in, tensor.Input())
 		Expect(backend.Download(values, out)).To(Succeed())
-		expectNear(values, decoded(expected, "proj.quantized_inputs"), 8)
+		expectNear(values, decoded(expected, "proj.quantized_inputs"), 2)
 	}, Entry(nil, "compressed-fp8-static"), Entry(nil, "compressed-fp8-dynamic"), Entry(nil, "compressed-fp8-block"),
 		Entry(nil, "compressed-nvfp4"), Entry(nil, "compressed-mxfp8"))
 

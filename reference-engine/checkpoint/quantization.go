@@ -1,5 +1,7 @@
 package checkpoint
 
+import "slices"
+
 // fileTypeNames names the values of general.file_type as llama-quantize does.
 var fileTypeNames = map[int64]string{
 	0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1",
@@ -17,8 +19,9 @@ func (c *Checkpoint) Quantization() string {
 	if fileType, ok := c.metadata.Int("general.file_type"); ok && fileTypeNames[fileType] != "" {
 		return fileTypeNames[fileType]
 	}
-	if method := c.method(); method != nil && method.Name != "" {
-		return method.Name
+	// Weights that were widened again may have kept their configuration.
+	if view, err := c.Assembled(); err == nil && c.format == Safetensors && slices.ContainsFunc(view.tensors, Tensor.IsAssembled) {
+		return c.method().Name
 	}
 	sizes := map[string]int64{}
 	largest := ""
