@@ -1,9 +1,11 @@
 """Copies a Hugging Face folder with llama.cpp's and mlx-lm's own converters, from ci/setup's assets."""
 
 import importlib
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +33,14 @@ def to_gguf(folder: Path, path: Path, **options: Any) -> None:
     settings = conversion.ModelBase.load_hparams(folder, False)
     kind = conversion.get_model_class(conversion.get_model_architecture(settings, conversion.ModelType.TEXT))
     converter = kind(folder, gguf.LlamaFileType.MOSTLY_BF16, path, model_name=path.stem, **options)
-    if not (folder / "tokenizer.json").exists():
-        converter.set_vocab = converter._set_vocab_none
-    converter.write()
+    with tempfile.TemporaryDirectory() as stand_in:
+        if not (folder / "tokenizer.json").exists():
+            converter.set_vocab = converter._set_vocab_none
+            if "Gemma" in kind.__name__:  # It cuts the embedding to the tokenizer's size.
+                tokenizer = {"model": {"vocab": [0] * converter.hparams["vocab_size"]}, "added_tokens": []}
+                converter.dir_model = Path(stand_in)
+                (converter.dir_model / "tokenizer.json").write_text(json.dumps(tokenizer))
+        converter.write()
 
 
 def to_mlx(folder: Path, target: Path, quantization: str = "{}") -> None:

@@ -15,7 +15,9 @@ var architectures = []architecture{
 
 	graniteMoE, qwen3MoE, glm4MoE,
 
-	qwen35, qwen35MoE, qwen3Next,
+	gptOSS, gemma3, gemma4, gemma4Unified,
+
+	qwen35, qwen35MoE, qwen3Next, glm5Next,
 
 	deepseek3, deepseek32, glm4MoELite, glmMoEDSA,
 }
