@@ -24,6 +24,15 @@ var _ = Describe("Latent attention", func() {
 		Expect(distances(sparse, dense)[24]).To(BeNumerically(">", 1e-3))
 	})
 
+	It("drops a pool only once one too many is whole", func() {
+		const seen = 32 + 3
+		sparse := logitsOf(load(tiny("glm5_next/model.gguf"), model.Options{}), model.Exact, someTokens(seen+1))
+		all := withMetadata("glm5_next", "glm5-next.attention.indexer.top_k", uint32(2048))
+		dense := logitsOf(load(all, model.Options{}), model.Exact, someTokens(seen+1))
+		expectSameBits(sparse[:seen], dense[:seen])
+		Expect(distances(sparse, dense)[seen]).To(BeNumerically(">", 1e-3))
+	})
+
 	It("sees an imitated bug's window in the place of its selection", func() {
 		windowed := func(path string) [][]float32 {
 			m := load(path, model.Options{})
@@ -78,6 +87,16 @@ var _ = Describe("Latent attention", func() {
 		Entry(nil, "glmmoedsa", `{"indexer_types": ["shared", "full", "full"]}`, "layer 0 shares an indexer's selection, but none comes before it"),
 		Entry(nil, "glmmoedsa", `{"indexer_types": ["full", "shared"]}`, "indexer_types does not give layer 2 the value full or shared"),
 		Entry(nil, "glmmoedsa", `{"index_kpool": 4}`, `setting "index_kpool" is not supported`),
+	)
+
+	DescribeTable("refuses, in GGUF,", func(name, key string, value any, message string) {
+		expectRefusal(withMetadata(name, key, value), message)
+	},
+		EntryDescription("%[4]s"),
+		Entry(nil, "glm5_next", "glm5-next.attention.indexer.top_k", uint32(30), "cannot select 30 keys in whole pools of 4"),
+		Entry(nil, "glm5_next", "glm5-next.attention.indexer.kpool_select_tail", false, "leaving out the unfinished pool is not supported"),
+		Entry(nil, "deepseek3", "deepseek2.attention.key_length_mla", uint32(8), "leaves none of a head to come from the latent"),
+		Entry(nil, "deepseek3", "deepseek2.expert_gating_func", uint32(1), "any router but a sigmoid is not supported"),
 	)
 })
 
