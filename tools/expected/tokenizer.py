@@ -15,7 +15,8 @@ from typing import Any
 import gguf
 from tokenizer_strings import awkward_strings
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import PreTrainedTokenizerFast
+from transformers import GemmaTokenizer, PreTrainedTokenizerFast
+from transformers.models.qwen3_5.tokenization_qwen3_5 import PRETOKENIZE_REGEX as QWEN35
 
 TESTDATA = Path(__file__).resolve().parents[2] / "reference-engine/internal/tokenizer/testdata"
 
@@ -29,6 +30,19 @@ TEKKEN = (
     r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+O200K = "|".join(
+    [
+        *(word + r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?" for word in TEKKEN.split("|")[:2]),
+        r"\p{N}{1,3}",
+        *TEKKEN.split("|")[3:],
+    ]
+)
+DEEPSEEK = [
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+    r"| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+]
 LLAMA_CPP_DEFAULT = [
     r"[\p{P}\$\+<=>\^~\|]+",
     r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)",
@@ -178,6 +192,13 @@ def make_sentencepiece() -> tuple[Any, Any]:
     )
 
 
+def make_gemma(llama2: Any) -> Any:
+    """Give Llama 2's vocabulary the pipeline that transformers has for Gemma."""
+    own = GemmaTokenizer().backend_tokenizer
+    tokenizer = changed(llama2, normalizer=own.normalizer, pre_tokenizer=own.pre_tokenizer, decoder=own.decoder)
+    return save("gemma", json.loads(tokenizer.to_str()), {"bos_token": "<s>", "eos_token": "</s>"})
+
+
 def write_gguf(name: str, tokenizer: Any, family: str, eos: str, bos: str | None = None) -> None:
     added = tokenizer.get_added_tokens_decoder()
     tokens = [tokenizer.id_to_token(index) for index in range(tokenizer.get_vocab_size())]
@@ -189,6 +210,9 @@ def write_gguf(name: str, tokenizer: Any, family: str, eos: str, bos: str | None
         types[:256] = [gguf.TokenType.BYTE] * 256
         writer.add_tokenizer_model("llama")
         writer.add_token_scores([-float(index) for index in range(len(tokens) + 1)])
+    elif family == "gemma4":
+        types[:256] = [gguf.TokenType.BYTE] * 256
+        writer.add_tokenizer_model("gemma4")
     else:
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre(family)
@@ -256,6 +280,9 @@ def main() -> None:
     tekken, (llama2, mistral) = make_tekken(), make_sentencepiece()
     write_gguf("tekken", tekken, "tekken", eos="</s>", bos="<s>")
     write_gguf("llama2", llama2, "sentencepiece", eos="</s>", bos="<s>")
+    gemma = make_gemma(llama2)
+    write_gguf("gemma4", gemma, "gemma4", eos="</s>", bos="<s>")
+    deepseek = json.loads(changed(gpt2, pre_tokenizer=split_on(*DEEPSEEK)).to_str())
     smollm2 = Path(os.environ["INFERDIFF_ASSETS"]) / "models/SmolLM2-135M-Instruct/tokenizer.json"
     tokenizers = {
         "smollm2": Tokenizer.from_file(str(smollm2)),
@@ -269,6 +296,10 @@ def main() -> None:
         "patterns": make_patterns(),
         "llama2": llama2,
         "mistral": mistral,
+        "gemma": gemma,
+        "qwen35": changed(qwen2, normalizer=normalizers.Sequence([]), pre_tokenizer=split_on(QWEN35)),
+        "o200k": changed(gpt2, pre_tokenizer=split_on(O200K)),
+        "deepseek": save("deepseek", deepseek, {"eos_token": "<|endoftext|>"}),
     }
     strings = awkward_strings(10_000, seed=1)
     expected = {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -83,6 +84,26 @@ var _ = Describe("Compared with the tokenizers library", func() {
 		Entry(nil, "llama2", "llama2"),
 		Entry(nil, "llama2.gguf", "llama2"),
 		Entry(nil, "mistral", "mistral"),
+		Entry(nil, "gemma", "gemma"),
+		Entry(nil, "gemma4.gguf", "gemma"),
+		Entry(nil, "deepseek", "deepseek"),
+	)
+
+	DescribeTable("a GGUF file gives the same ids and words",
+		func(file string, changes keyValues, name string) {
+			values := maps.Clone(open("testdata/" + file).Metadata())
+			for key, value := range changes {
+				values[ggufPrefix+key] = value
+			}
+			expectSameTokens(must(loadGGUF(values)), name)
+		},
+		EntryDescription("%s with %v as %s"),
+		Entry(nil, "qwen2.gguf", keyValues{"pre": "qwen35"}, "qwen35"),
+		Entry(nil, "gpt2.gguf", keyValues{"pre": "gpt-4o"}, "o200k"),
+		Entry(nil, "gpt2.gguf", keyValues{"pre": "deepseek-v3"}, "deepseek"),
+		Entry(nil, "llama3.gguf", keyValues{"pre": "glm4", "add_bos_token": true}, "llama3"),
+		Entry(nil, "llama2.gguf", keyValues{"add_space_prefix": false}, "gemma"),
+		Entry(nil, "gemma4.gguf", keyValues{"add_bos_token": false}, "gemma"),
 	)
 
 	It("marks spaces for a Llama model as transformers does, and not as its tokenizer.json says", func() {

@@ -15,7 +15,7 @@ const noToken = 1<<32 - 1
 // documentEnders stop a reply from a GGUF file, as they do in llama.cpp. The format has no place for the
 // list in generation_config.json, where Qwen and Llama 3 name their end-of-text token.
 var documentEnders = []string{
-	"<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>",
+	"<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "<eos>",
 	"<|fim_pad|>", "<fim_pad>", "<|repo_name|>", "<reponame>", "<|file_sep|>",
 }
 
@@ -26,14 +26,40 @@ type family struct {
 	normalizers   []normalizer
 	splitters     []splitter
 	sentencePiece bool
+	mergesByScore bool // and not by a list
 	ignoreMerges  bool
 	addBOS        bool // unless add_bos_token says otherwise
+	needsBOS      bool // whatever it says, as in llama.cpp: Gemma 4's first files are wrong
 }
 
-// tekkenPattern is Mistral's own. llama.cpp has only an approximation, which differs from release to release.
-const tekkenPattern = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+` +
-	`|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*` +
-	`|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+// These are the models' own patterns. For Tekken and o200k llama.cpp has only approximations, which differ from release
+// to release.
+const (
+	lowerWord     = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+`
+	upperWord     = `[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*`
+	contraction   = `(?i:'s|'t|'re|'ve|'m|'ll|'d)`
+	spaces        = `\s*[\r\n]+|\s+(?!\S)|\s+`
+	tekkenPattern = lowerWord + `|` + upperWord + `|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|` + spaces
+	o200kPattern  = lowerWord + contraction + `?|` + upperWord + contraction + `?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|` + spaces
+	qwen35Pattern = contraction + `|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|` + spaces
+)
+
+var deepSeekPatterns = []string{
+	`\p{N}{1,3}`,
+	"[\u4e00-\u9fa5\u3040-\u30ff]+",
+	"[!-/:-@\\[-`{-~][A-Za-z]+" + `|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|` + spaces,
+}
+
+func (f family) splittingOn(patterns ...string) (family, error) {
+	for _, pattern := range patterns {
+		stage, err := splitOnPattern(pattern, true)
+		if err != nil {
+			return f, err
+		}
+		f.splitters = append(f.splitters, stage)
+	}
+	return f, nil
+}
 
 func familyNamed(name string) (family, error) {
 	switch name {
@@ -48,12 +74,19 @@ func familyNamed(name string) (family, error) {
 	case "gpt-2", "phi-2", "mpt", "olmo":
 		return family{name: "gpt-2", splitters: []splitter{isolate(matchGPT2)}}, nil
 	case "tekken", "pixtral":
-		stage, err := splitOnPattern(tekkenPattern, true)
-		return family{name: "tekken", splitters: []splitter{stage}, ignoreMerges: true, addBOS: true}, err
+		return family{name: "tekken", ignoreMerges: true, addBOS: true}.splittingOn(tekkenPattern)
+	case "glm4", "glm5":
+		return family{splitters: []splitter{isolate(matchLlama3)}, ignoreMerges: true}, nil
+	case "qwen35":
+		return family{}.splittingOn(qwen35Pattern)
+	case "gpt-4o":
+		return family{}.splittingOn(o200kPattern)
+	case "deepseek-v3":
+		return family{}.splittingOn(deepSeekPatterns...)
 	case "default":
 		return family{splitters: llamaCppDefault()}, nil
 	}
-	return family{}, fmt.Errorf("unsupported pre-tokenizer %.80q in %spre; the supported families are llama-bpe, dbrx, qwen2, smollm, tekken, gpt-2 and default", name, ggufPrefix)
+	return family{}, fmt.Errorf("unsupported pre-tokenizer %.80q in %spre; the supported families are llama-bpe, dbrx, qwen2, qwen35, smollm, tekken, glm4, gpt-4o, deepseek-v3, gpt-2 and default", name, ggufPrefix)
 }
 
 func ggufFamily(values checkpoint.Metadata) (family, error) {
@@ -65,9 +98,11 @@ func ggufFamily(values checkpoint.Metadata) (family, error) {
 		if wanted, stated := values.Bool(ggufPrefix + "add_space_prefix"); wanted || !stated {
 			normalizers = append(normalizers, prependSpace)
 		}
-		return family{normalizers: normalizers, sentencePiece: true, addBOS: true}, nil
+		return family{normalizers: normalizers, sentencePiece: true, mergesByScore: true, addBOS: true}, nil
+	case model == "gemma4":
+		return family{normalizers: []normalizer{replaceSpaces}, sentencePiece: true, needsBOS: true}, nil
 	case model != "gpt2":
-		return family{}, fmt.Errorf(`unsupported tokenizer %.80q: only byte-level BPE ("gpt2") and SentencePiece ("llama") are supported`, model)
+		return family{}, fmt.Errorf(`unsupported tokenizer %.80q: only byte-level BPE ("gpt2") and SentencePiece ("llama", "gemma4") are supported`, model)
 	}
 	name, ok := values.String(ggufPrefix + "pre")
 	if !ok {
@@ -110,8 +145,13 @@ func loadGGUF(values checkpoint.Metadata) (*Tokenizer, error) {
 			ids[spelling] = int32(id)
 		}
 	}
-	if t.merger, err = ggufMerger(values, ids, kinds, family.sentencePiece); err != nil {
+	if t.merger, err = ggufMerger(values, ids, kinds, family); err != nil {
 		return nil, err
+	}
+	if family.sentencePiece {
+		if err := t.merger.startFromCharacters(ids); err != nil {
+			return nil, err
+		}
 	}
 	if family.ignoreMerges {
 		t.merger.preferWholeWords(ids, &t.vocabulary)
@@ -123,15 +163,13 @@ func loadGGUF(values checkpoint.Metadata) (*Tokenizer, error) {
 	return t, nil
 }
 
-func ggufMerger(values checkpoint.Metadata, ids map[string]int32, kinds []Kind, sentencePiece bool) (merger, error) {
-	if sentencePiece {
+func ggufMerger(values checkpoint.Metadata, ids map[string]int32, kinds []Kind, family family) (merger, error) {
+	if family.mergesByScore {
 		scores, _ := values[ggufPrefix+"scores"].([]float32)
 		if len(scores) != len(kinds) {
 			return merger{}, fmt.Errorf("%sscores has %d entries for %d tokens", ggufPrefix, len(scores), len(kinds))
 		}
-		m := merger{merges: mergesByScore(ids, scores, kinds)}
-		err := m.startFromCharacters(ids)
-		return m, err
+		return merger{merges: mergesByScore(ids, scores, kinds)}, nil
 	}
 	merges, ok := values.Strings(ggufPrefix + "merges")
 	if !ok {
@@ -192,19 +230,21 @@ func (t *Tokenizer) readGGUFSpecials(values checkpoint.Metadata, family family) 
 	}
 
 	var err error
-	if t.prefix, err = t.ggufAffix(values, "bos_token", family.addBOS); err != nil {
+	if t.prefix, err = t.ggufAffix("bos_token", family.addsBOS(values)); err != nil {
 		return err
 	}
-	t.suffix, err = t.ggufAffix(values, "eos_token", false)
+	addEOS, _ := values.Bool(ggufPrefix + "add_eos_token")
+	t.suffix, err = t.ggufAffix("eos_token", addEOS)
 	return err
 }
 
-// ggufAffix returns the named token if the file asks for it to be added to every text.
-func (t *Tokenizer) ggufAffix(values checkpoint.Metadata, name string, byDefault bool) ([]int32, error) {
-	wanted, stated := values.Bool(ggufPrefix + "add_" + name)
-	if !stated {
-		wanted = byDefault
-	}
+func (f family) addsBOS(values checkpoint.Metadata) bool {
+	wanted, stated := values.Bool(ggufPrefix + "add_bos_token")
+	return wanted || !stated && f.addBOS || f.needsBOS
+}
+
+// ggufAffix returns the named token if it is to be added to every text.
+func (t *Tokenizer) ggufAffix(name string, wanted bool) ([]int32, error) {
 	if !wanted {
 		return nil, nil
 	}

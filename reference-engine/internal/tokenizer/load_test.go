@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 
@@ -75,6 +76,26 @@ var _ = Describe("Loading a folder", func() {
 		Entry("with a stop that is text", "config.json", `{"eos_token_id": "</s>"}`, "not a number"),
 	)
 
+	It("stops where a multimodal model's text_config says", func() {
+		files := tinyFolder()
+		files["config.json"] = `{"text_config": {"eos_token_id": 3}}`
+		Expect(must(loadFolder(files.read)).StopTokens()).To(Equal([]int32{3}))
+	})
+
+	It("splits after a separator", func() {
+		files := tinyFolder()
+		files["tokenizer.json"] = must(sjson.SetRaw(files["tokenizer.json"], "pre_tokenizer", `{"type": "Sequence", "pretokenizers":
+			[{"type": "Split", "pattern": {"String": "a"}, "behavior": "MergedWithPrevious"}, {"type": "ByteLevel", "use_regex": false}]}`))
+		Expect(must(loadFolder(files.read)).appendWordLengths(nil, "bbaab")).To(Equal([]int32{3, 1, 1}))
+	})
+
+	It("reads the metaspaces of an added token as spaces", func() {
+		files := fixtureFolder("gemma")
+		id := int32(fixture("gemma").Size())
+		files["tokenizer_config.json"] = fmt.Sprintf(`{"added_tokens_decoder": {"%d": {"content": "x▁▁"}}}`, id)
+		Expect(must(loadFolder(files.read)).spell(id)).To(Equal([]string{"x  "}))
+	})
+
 	It("says what is missing", func() {
 		Expect(loadFolder(folder{}.read)).Error().To(MatchError(ContainSubstring("needs a tokenizer.json")))
 		Expect(loadFolder(folder{"tokenizer.model": "x"}.read)).Error().To(MatchError(ContainSubstring("SentencePiece")))
@@ -133,7 +154,7 @@ var _ = Describe("Loading GGUF metadata", func() {
 	DescribeTable("stops at and hides the ends that llama.cpp knows by their spelling",
 		func(spelling string, tokenType int) {
 			t := must(load(keyValues{
-				"tokens": []string{"a", "b", "ab", spelling, "<eos>"}, "token_type": []int64{1, 1, 1, int64(tokenType), 3},
+				"tokens": []string{"a", "b", "ab", spelling, "</s>"}, "token_type": []int64{1, 1, 1, int64(tokenType), 3},
 			}))
 			Expect(t.StopTokens()).To(Equal([]int32{3, 4}))
 			Expect(t.Kind(3)).To(Equal(Control))
@@ -141,6 +162,7 @@ var _ = Describe("Loading GGUF metadata", func() {
 		},
 		EntryDescription("%s of type %d"),
 		Entry(nil, "<|endoftext|>", 3), Entry(nil, "<|end_of_text|>", 3), Entry(nil, "<|im_end|>", 1), Entry(nil, "<|file_sep|>", 4),
+		Entry(nil, "<turn|>", 1), Entry(nil, "<eos>", 3),
 	)
 
 	It("refuses a SentencePiece vocabulary that cannot spell every byte", func() {

@@ -84,6 +84,10 @@ func standIn(r rune) rune {
 		return '\U000101FD'
 	case numbersSince15.contain(r):
 		return '\U0001D7CE'
+	case symbolsSince15.contain(r):
+		return '\U0001F600'
+	case punctuationSince15.contain(r):
+		return '\U00010100'
 	}
 	return unicode.MaxRune
 }

@@ -128,6 +128,9 @@ func (t *Tokenizer) setPreTokenizer(preTokenizer *component, sentencePiece bool)
 
 // splitter is for a Split.
 func (c *component) splitter() (splitter, error) {
+	if separator := c.Pattern.String; c.Behavior == "MergedWithPrevious" && separator != "" && !c.Invert {
+		return splitAfter(separator), nil
+	}
 	keepGaps := c.Behavior == "Isolated"
 	if !keepGaps && (c.Behavior != "Removed" || !c.Invert) {
 		return nil, fmt.Errorf("unsupported Split behavior %.80q", c.Behavior)

@@ -103,8 +103,7 @@ func (p *Portable) readGGUF(values checkpoint.Metadata) error {
 	default:
 		p.scoreMerges()
 	}
-	wanted, stated := values.Bool(ggufPrefix + "add_bos_token")
-	p.AddBOS = wanted || !stated && family.addBOS
+	p.AddBOS = family.addsBOS(values)
 	return nil
 }
 

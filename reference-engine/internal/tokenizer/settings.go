@@ -97,7 +97,7 @@ func (t *Tokenizer) readStops(read readFile) error {
 			return err
 		}
 		var ids []int64
-		for _, id := range config.Get("eos_token_id").Array() {
+		for _, id := range listedStops(config) {
 			if id.Type != gjson.Number {
 				return fmt.Errorf("%s: eos_token_id %.80q is not a number", name, id.Raw)
 			}
@@ -108,6 +108,14 @@ func (t *Tokenizer) readStops(read readFile) error {
 		}
 	}
 	return nil
+}
+
+// listedStops looks where a multimodal model keeps its settings too.
+func listedStops(config gjson.Result) []gjson.Result {
+	if own := config.Get("eos_token_id").Array(); len(own) > 0 {
+		return own
+	}
+	return config.Get("text_config.eos_token_id").Array()
 }
 
 // readOptional parses a JSON file. A missing one has no keys.

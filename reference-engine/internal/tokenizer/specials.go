@@ -92,7 +92,7 @@ func folderSpecials(read readFile) (Specials, error) {
 	if err := cmp.Or(settingsErr, fileErr, generationErr, configErr); err != nil {
 		return Specials{}, err
 	}
-	stops := slices.Concat(generation.Get("eos_token_id").Array(), config.Get("eos_token_id").Array())
+	stops := slices.Concat(listedStops(generation), listedStops(config))
 
 	var tokens []addedToken
 	for _, token := range file.Get("added_tokens").Array() {

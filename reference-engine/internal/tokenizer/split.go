@@ -49,6 +49,15 @@ func isolate(match func(string) int) splitter {
 	}
 }
 
+// splitAfter ends a piece with each separator.
+func splitAfter(separator string) splitter {
+	return func(_ *encoding, text string, onPiece func(string)) {
+		for piece := range strings.SplitAfterSeq(text, separator) {
+			onPiece(piece)
+		}
+	}
+}
+
 // addPrefixSpace is the ByteLevel option of that name.
 func addPrefixSpace(e *encoding, text string, onPiece func(string)) {
 	if text[0] != ' ' && !e.Continues {

@@ -28,7 +28,7 @@ const (
 
 // turnEnders are the control tokens with which chat formats close a turn. Many checkpoints list
 // only their end-of-document token as EOS.
-var turnEnders = []string{"<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|end_of_turn|>", "<end_of_turn>"}
+var turnEnders = []string{"<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|end_of_turn|>", "<end_of_turn>", "<turn|>"}
 
 // maxSeenWords bounds the words that one call of Encode remembers, so as not to merge them again.
 const maxSeenWords = 1 << 14

@@ -32,10 +32,10 @@ func newVocabulary(spellings []string, kinds []Kind, sentencePiece bool) (vocabu
 		if len(spelling) > maxTokenBytes {
 			return vocabulary{}, fmt.Errorf("token %d has %d bytes, over the token length limit of %d", id, len(spelling), maxTokenBytes)
 		}
-		switch kinds[id] {
-		case Normal:
+		switch kind := kinds[id]; {
+		case kind == Normal, kind == Added && sentencePiece: // Gemma 3 adds its runs of spaces.
 			text = decode(text, spelling)
-		case Control, Added:
+		case kind != Unused:
 			text = append(text, spelling...)
 		}
 		bounds = append(bounds, uint32(len(text)))
