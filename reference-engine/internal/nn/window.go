@@ -18,6 +18,7 @@ func (b *Builder) Windows(period int) []int {
 	if b.IsGGUF() && b.Count("", "attention.sliding_window", 0) == 0 {
 		return windows
 	}
+	b.Ignore("sliding_window", "attention.sliding_window") // where no layer has one
 	types := b.PerLayer("layer_types", "full_attention", "sliding_attention")
 	var listed []float64
 	if reflect.ValueOf(b.document.values[b.key(hf, gguf)]).Kind() != reflect.Slice {
