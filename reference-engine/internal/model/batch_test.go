@@ -71,6 +71,8 @@ var _ = DescribeTableSubtree("In a batch,", func(weights string, mode model.Mode
 	Entry("exactly,", "qwen3/safetensors", model.Mode{}),
 	Entry("with a short window and a q4_0 cache,", "qwen3/safetensors", model.Mode{Window: 5, Cache: model.CacheQ4}),
 	Entry("with the model's own window, and queries that grow,", "mistral3/safetensors", model.Mode{}),
+	Entry("with an indexer,", "glmmoedsa/safetensors", model.Mode{}),
+	Entry("with an indexer that starts to select within the tree,", "deepseek32/safetensors", model.Mode{}),
 )
 
 var _ = It("errs more with each smaller cache type", func() {
