@@ -99,6 +99,17 @@ expected:
         "$INFERDIFF_ASSETS/transformers/bin/python" "$script"
     done
 
+# Remake the fixtures of quantized folders with their makers' code
+expected-packed:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    INFERDIFF_ASSETS=$(ci/setup nightly)
+    export INFERDIFF_ASSETS
+    makers=$(mktemp -d)
+    trap 'rm -r "$makers"' EXIT
+    "$INFERDIFF_ASSETS/tools/bin/python" -m pip install --quiet --no-deps --python-version 3.13 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 --target "$makers" --requirement tools/requirements-packing.txt
+    PYTHONPATH=$makers:tools/expected "$INFERDIFF_ASSETS/vllm/bin/python" tools/expected/packed/fixtures.py
+
 # Train the canary and its draft anew; see reference-engine/canary/README.md
 train-canary:
     #!/usr/bin/env bash

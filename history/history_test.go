@@ -63,6 +63,8 @@ var _ = Describe("Precision", func() {
 		Entry("the same name", q8, history.Precision{Quantization: "Q8_0"}, false),
 		Entry("the name of the format", q8, history.Precision{Quantization: "gguf"}, false),
 		Entry("another name", q8, history.Precision{Quantization: "Q4_K_M"}, true),
+		Entry("the method that loads them", history.Precision{Quantization: "AWQ 4-bit"}, history.Precision{Quantization: "awq_marlin"}, false),
+		Entry("a method that does not", bf16, history.Precision{Quantization: "awq_marlin"}, true),
 		Entry("the same size", q8, history.Precision{Parameters: q8.Parameters, TensorBytes: q8.TensorBytes}, false),
 		Entry("another size", bf16, history.Precision{Parameters: q8.Parameters, TensorBytes: q8.TensorBytes}, true),
 		Entry("a tied layer counted twice", q8, history.Precision{Parameters: 162_826_560, TensorBytes: 173_106_432}, false),

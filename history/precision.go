@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -26,12 +27,23 @@ func (p Precision) Differs(other Precision) bool {
 		return false
 	}
 	if p.named() && other.named() {
-		return !strings.EqualFold(p.Quantization, other.Quantization)
+		return !strings.EqualFold(p.Quantization, other.Quantization) && !p.loads(other) && !other.loads(p)
 	}
 	if p.Parameters == other.Parameters && p.TensorBytes > 0 && other.TensorBytes > 0 {
 		return p.TensorBytes != other.TensorBytes
 	}
 	return p.bits() > 0 && other.bits() > 0 && math.Abs(p.bits()-other.bits()) > bitsSlack
+}
+
+// loaders has the weights that each of SGLang's and vLLM's methods can stand for, by the start of the engine's name for them.
+var loaders = map[string][]string{
+	"awq": {"AWQ"}, "awq_marlin": {"AWQ"}, "gptq": {"GPTQ"}, "gptq_marlin": {"GPTQ"}, "moe_wna16": {"AWQ", "GPTQ"},
+	"w8a8_int8": {"INT8"}, "w8a8_fp8": {"FP8"}, "compressed-tensors": {"INT", "FP8", "NVFP4", "MXFP"},
+	"modelopt": {"FP8", "NVFP4"}, "modelopt_fp8": {"FP8"}, "modelopt_fp4": {"NVFP4"}, "modelopt_mixed": {"MIXED"},
+}
+
+func (p Precision) loads(other Precision) bool {
+	return slices.ContainsFunc(loaders[p.Quantization], func(start string) bool { return strings.HasPrefix(other.Quantization, start) })
 }
 
 // named is false also for a server that names the file format instead.

@@ -268,7 +268,7 @@ type Reference struct {
 	Backend       string           `json:"backend"`
 	VocabSize     int              `json:"vocab_size"`
 	ContextLength int              `json:"context_length"`
-	// Control is the rounding that a healthy server is allowed: int8 or bf16.
+	// Control is the rounding that a healthy server is allowed: int8, bf16 or activations.
 	Control    string  `json:"control"`
 	StopTokens []Token `json:"stop_tokens"`
 	// Markers and Roles come from the model's own tokenizer and template.

@@ -186,11 +186,11 @@ func describe(source *checkpoint.Checkpoint, transformer *model.Model) server.In
 		RopeBase:      shape.RopeBase,
 		Backend:       transformer.Backend(),
 	}
+	info.Parameters, info.QuantizesActivations = source.Parameters(), transformer.QuantizesActivations()
 	if source.OnDisk() {
 		info.Path = absolute(info.Path)
 	}
 	for _, tensor := range source.Tensors() {
-		info.Parameters += int64(tensor.Len())
 		info.TensorBytes += tensor.Size
 		info.Quantized = info.Quantized || tensor.Type.Activations() != quant.Float
 	}

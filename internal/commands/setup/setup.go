@@ -125,8 +125,8 @@ func (s Setup) Begin(targets ...string) (_ *Run, err error) {
 		return nil, errors.New("--max-prompt-tokens, --threads and --timeout cannot be negative")
 	case s.API != "" && !slices.Contains(wire.APINames(), s.API):
 		return nil, fmt.Errorf("unknown --api %q; expected chat, responses or messages", s.API)
-	case !slices.Contains([]string{"", "int8", "bf16"}, s.Control):
-		return nil, fmt.Errorf("unknown --control %q; expected int8 or bf16", s.Control)
+	case !slices.Contains([]string{"", "int8", "bf16", "activations"}, s.Control):
+		return nil, fmt.Errorf("unknown --control %q; expected int8, bf16 or activations", s.Control)
 	}
 	r := s.WithoutCases()
 	o := &r.Options

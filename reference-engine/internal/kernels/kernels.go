@@ -32,6 +32,7 @@ var ErrBackend = errors.New("the back end cannot run")
 // Download waits for results, so only Download reports their failure. Shapes that disagree are a bug in the caller.
 type Backend interface {
 	Dispatcher
+	InputQuantizer
 	StateAllocator
 	Recurrent
 	Streams

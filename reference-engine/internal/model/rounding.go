@@ -18,10 +18,18 @@ const (
 	// BF16 imitates a bfloat16 GPU server: the input and output of each linear layer, the residual stream, keys and
 	// values are rounded to bfloat16.
 	BF16
+	// Activations is BF16, but quantizes the inputs of linear layers, and the cache, as the checkpoint tells servers to.
+	Activations
 )
 
 var precisions = map[Rounding]pass.Precision{
 	Exact: {},
 	Int8:  {LinearInput: kernels.Int8Block32, Cache: kernels.Float16},
 	BF16:  {LinearInput: kernels.BFloat16, LinearOutput: kernels.BFloat16, Residual: kernels.BFloat16, Cache: kernels.BFloat16},
+	Activations: {
+		LinearInput: kernels.BFloat16, LinearOutput: kernels.BFloat16, Residual: kernels.BFloat16, Cache: kernels.BFloat16, DeclaredInputs: true,
+	},
 }
+
+// QuantizesActivations reports whether the Rounding of that name differs from BF16.
+func (m *Model) QuantizesActivations() bool { return m.network.QuantizesActivations }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
 )
 
@@ -74,6 +75,7 @@ type Norm struct {
 type Linear struct {
 	Weights kernels.Matrix
 	Bias    kernels.Buffer
+	Input   quant.Input // as the checkpoint declares it
 }
 
 // Linear returns a linear layer with so many inputs.

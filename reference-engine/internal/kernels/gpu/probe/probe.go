@@ -22,6 +22,7 @@ type Probe struct {
 func Quick() []Probe {
 	return slices.Concat(rowProbes(3, 300), weightProbes(), []Probe{
 		dispatch(5, 300),
+		quantizedInputs(2, 300),
 		linear(quant.BF16, 35, 37, 267),
 		attention(attentionCase{heads: 1, group: 1, headSize: 6, spans: []kernels.Span{{Position: 123, Rows: 9}, tree(126, 1, 5)}, sinks: true}),
 		quickLatent(),
