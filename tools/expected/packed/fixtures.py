@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,14 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import converters
-import packers
 import torch
 from models_common import TESTDATA, load
 from models_tiny import save_expected, save_random_checkpoint
-from packers import Packer, awq, compressed, fp8, gptq, modelopt
+from packers import MXFP4, Packer, awq, compressed, fp8, gptq, modelopt
 from safetensors.torch import load_file, save_file
-from tiny import Converted, shape
-from tiny.experts import QWEN
+from tiny import Converted, deltanet, experts, gpt_oss, shape
 
 MATRICES = TESTDATA.parents[2] / "checkpoint/testdata/packed"
 
@@ -29,7 +28,7 @@ FORMATS: dict[str, tuple[Packer, tuple[int, ...]]] = {
     "fp8-block": (fp8([4, 128]), (6, 160)),
     "fp8-stacked": (fp8([4, 32], "ue8m0"), (2, 6, 64)),
     "fp8-tensor": (fp8(None), (4, 48)),
-    "mxfp4": (Packer({"quant_method": "mxfp4"}, packers.mxfp4), (2, 4, 96)),
+    "mxfp4": (MXFP4, (2, 4, 96)),
     "compressed-fp8-static": (compressed("FP8", "float-quantized"), (4, 96)),
     "compressed-fp8-dynamic": (compressed("FP8_DYNAMIC", "float-quantized"), (4, 96)),
     "compressed-fp8-block": (compressed("FP8_BLOCK", "float-quantized", block_structure=[2, 128]), (4, 256)),
@@ -51,7 +50,7 @@ FORMATS: dict[str, tuple[Packer, tuple[int, ...]]] = {
 }
 
 DENSE = shape("llama", 64, 64, 2, 1) | {"tie_word_embeddings": True, "num_hidden_layers": 1}
-EXPERTS = QWEN | {"moe_intermediate_size": 32, "num_experts": 4, "num_experts_per_tok": 2}
+EXPERTS = experts.QWEN | {"moe_intermediate_size": 32, "num_experts": 4, "num_experts_per_tok": 2}
 
 
 def save(folder: Path, tensors: Tensors, config: dict[str, Any], indent: int | None = None) -> None:
@@ -84,37 +83,48 @@ def make_matrices() -> None:
 def pack_layers(tensors: Tensors, packer: Packer) -> tuple[Tensors, Tensors]:
     """Returns the stored tensors, and the decoded matrices."""
     stored, decoded = dict(tensors), {}
-    for name in [name for name in tensors if name.endswith("_proj.weight")]:
-        packed = packer.pack(stored.pop(name).float())
-        stored |= {name.removesuffix(".weight") + ending: values for ending, values in packed.parts.items()}
-        decoded[name] = packed.decoded
+    for name, values in tensors.items():
+        if packer is MXFP4 and name.endswith("_proj"):  # gpt-oss's experts, which are otherwise transposed
+            packed = packer.pack(stored.pop(name).mT)
+            decoded[name] = packed.decoded.mT
+        elif packer is not MXFP4 and re.search(r"_proj(_with_mqa)?\.weight$", name) and values.shape[-1] % 16 == 0:
+            packed = packer.pack(stored.pop(name).float())
+            decoded[name] = packed.decoded
+        else:
+            continue
+        stored |= {name.removesuffix(".weight") + ending: part for ending, part in packed.parts.items()}
     return stored, decoded
 
 
-def unstack(decoded: Tensors) -> Tensors:
-    """Gives MLX's experts the names that transformers reads."""
-    apart = {name: values for name, values in decoded.items() if "switch_mlp" not in name}
-    for name in decoded.keys() - apart.keys():
-        apart |= {name.replace("switch_mlp", f"experts.{index}"): matrix for index, matrix in enumerate(decoded[name])}
-    return apart
+def rename(decoded: Tensors) -> Tensors:
+    """Gives MLX's matrices the names that transformers reads."""
+    renamed = {}
+    for name, values in decoded.items():
+        name = name.replace("language_model.model", "model.language_model").removeprefix("language_model.")
+        if "switch_mlp" in name:
+            renamed |= {name.replace("switch_mlp", f"experts.{index}"): matrix for index, matrix in enumerate(values)}
+        else:
+            renamed[name] = values
+    return renamed
 
 
-def make_model(name: str, config: dict[str, Any], copies: dict[str, Packer | str]) -> Path:
+def make_model(name: str, recipe: Converted, copies: dict[str, Packer | str]) -> Path:
     """A copy is made by a packer, or else by MLX in the mode that is named."""
-    folder = TESTDATA / "tiny" / name
+    folder, config = TESTDATA / "tiny" / name, recipe.config
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        save_random_checkpoint(Converted(config), scratch / "original")
+        save_random_checkpoint(recipe, scratch / "original")
         tensors = load_file(scratch / "original/model.safetensors")
         for copy, packer in copies.items():
             if isinstance(packer, str):
                 run_mlx("model", scratch / "original", folder / copy, scratch / "mlx.safetensors", packer)
-                decoded = unstack(load_file(scratch / "mlx.safetensors"))
+                decoded = rename(load_file(scratch / "mlx.safetensors"))
             else:
                 stored, decoded = pack_layers(tensors, packer)
                 save(folder / copy, stored, config | {"quantization_config": packer.config}, indent=1)
+            assert decoded.keys() <= tensors.keys()
             save(scratch / copy, tensors | decoded, config)
             save_expected(load(scratch / copy), scratch, (), {})
             shutil.move(scratch / "expected.safetensors", folder / f"expected-{copy}.safetensors")
@@ -125,13 +135,23 @@ def main() -> None:
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     make_matrices()
-    make_model("packed-experts", EXPERTS, {"fp8": fp8([16, 16]), "mlx-affine": "affine", "mlx-mxfp4": "mxfp4"})
-    folder = make_model("packed-dense", DENSE, {"gptq": gptq(4, 32), "nvfp4": modelopt("NVFP4"), "fp8": modelopt("FP8")})
+    make_model(
+        "packed-experts", Converted(EXPERTS), {"fp8": fp8([16, 16]), "mlx-affine": "affine", "mlx-mxfp4": "mxfp4"}
+    )
+    copies: dict[str, Packer | str] = {"gptq": gptq(4, 32), "nvfp4": modelopt("NVFP4"), "fp8": modelopt("FP8")}
+    folder = make_model("packed-dense", Converted(DENSE), copies)
     # llama.cpp's converter keeps the codes, and writes each matrix's scale as a tensor.
     for copy in ("nvfp4", "fp8"):
         converters.to_gguf(folder / copy, folder / f"{copy}.gguf", "GUESSED")
         shutil.move(folder / f"expected-{copy}.safetensors", folder / f"expected-{copy}.gguf.safetensors")
         shutil.rmtree(folder / copy)
+
+    make_model("packed-qwen3_5", deltanet.RECIPES["qwen3_5"], {"mlx-mxfp4": "mxfp4"})
+    make_model("packed-glm5_next", deltanet.RECIPES["glm5_next"], {"fp8": fp8([16, 16])})
+    folder = make_model("packed-gpt-oss", gpt_oss.RECIPES["gpt-oss"], {"mxfp4": MXFP4})
+    shutil.move(folder / "expected-mxfp4.safetensors", folder / "expected.safetensors")
+    converters.to_gguf(folder / "mxfp4", folder / "model.gguf")
+    converters.to_mlx(folder / "mxfp4", folder / "mlx")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,13 @@ def decode(parts: dict[str, Any], stem: str, settings: dict[str, Any]) -> Any:
 
 
 def matrices(folder: Path) -> None:
-    affine = [(2, 32, mx.float16), (3, 64, mx.bfloat16), (5, 128, mx.float16), (6, 32, mx.float32), (8, 64, mx.bfloat16)]
+    affine = [
+        (2, 32, mx.float16),
+        (3, 64, mx.bfloat16),
+        (5, 128, mx.float16),
+        (6, 32, mx.float32),
+        (8, 64, mx.bfloat16),
+    ]
     modules: dict[str, tuple[dict[str, Any], Any]] = {"common": ({"bits": 4, "group_size": 64}, mx.bfloat16)}
     modules |= {f"affine{bits}": ({"bits": bits, "group_size": group}, dtype) for bits, group, dtype in affine}
     for mode, bits, group in (("mxfp4", 4, 32), ("mxfp8", 8, 32), ("nvfp4", 4, 16)):

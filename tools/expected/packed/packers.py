@@ -68,6 +68,9 @@ def mxfp4(weight: torch.Tensor) -> Packed:
     return Packed({"_blocks": blocks, "_scales": scales}, decoded)
 
 
+MXFP4 = Packer({"quant_method": "mxfp4"}, mxfp4)
+
+
 def some_inputs(columns: int) -> torch.Tensor:
     return torch.randn(1, 3, columns) * torch.randn(1, 3, columns).exp()
 
