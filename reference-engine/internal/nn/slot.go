@@ -51,5 +51,5 @@ func (s Slot) Type() checkpoint.Type {
 	return s.Tensor.Type
 }
 
-// Bytes returns the size of the slot's values in its Type.
-func (s Slot) Bytes() int64 { return int64(s.Type().Bytes(s.Rows * s.Columns)) }
+// Bytes returns the memory that a back end needs for the slot's values.
+func (s Slot) Bytes() int64 { return int64(s.Type().HeldBytes(s.Rows * s.Columns)) }
