@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -102,6 +103,16 @@ var _ = Describe("A mixture of experts", func() {
 			}
 		})
 		Expect(ties).To(BeNumerically(">", 0))
+	})
+
+	It("takes larger passes, with the same bits", func() {
+		m := load(tiny("glm4moe/safetensors"), model.Options{})
+		Expect(m.BatchRows()).To(Equal(4 * model.BatchRows))
+		var logits [][]float32
+		Expect(m.Forward(context.Background(), model.Feed{Sequence: m.NewSequence(model.Mode{}), Input: model.Input{
+			Tokens: someTokens(500), Visit: func(_ int, row []float32) { logits = append(logits, slices.Clone(row)) },
+		}})).To(Succeed())
+		expectSameBits(logits, logitsOf(m, model.Exact, someTokens(500)))
 	})
 
 	It("flips a group", func() {

@@ -34,6 +34,7 @@ func (b *Builder) readExperts(countKey string) Experts {
 	if e.Used > e.Count {
 		b.Failf("each token cannot use %d of %d experts", e.Used, e.Count)
 	}
+	b.Sparsity = e.Count / e.Used
 	return e
 }
 
