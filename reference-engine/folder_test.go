@@ -27,6 +27,7 @@ const (
 type tinyModel struct {
 	config, tokenizer, tokenizerConfig object
 	firstWeight                        float32
+	tensors                            map[string][]int // further ones, by their whole names
 }
 
 func newTinyModel() *tinyModel {
@@ -74,13 +75,18 @@ func (m *tinyModel) write() string {
 
 func (m *tinyModel) safetensors() []byte {
 	const layer = "model.layers.0."
-	shapes := map[string][]int{
+	weights := map[string][]int{
 		"lm_head": {tinyVocabSize, 32}, "model.embed_tokens": {tinyVocabSize, 32}, "model.norm": {32},
 		layer + "input_layernorm": {32}, layer + "post_attention_layernorm": {32},
 		layer + "self_attn.q_proj": {32, 32}, layer + "self_attn.k_proj": {32, 32},
 		layer + "self_attn.v_proj": {32, 32}, layer + "self_attn.o_proj": {32, 32},
 		layer + "mlp.gate_proj": {64, 32}, layer + "mlp.up_proj": {64, 32}, layer + "mlp.down_proj": {32, 64},
 	}
+	shapes := map[string][]int{}
+	for name, shape := range weights {
+		shapes[name+".weight"] = shape
+	}
+	maps.Copy(shapes, m.tensors)
 	random := rand.New(rand.NewPCG(1, 2))
 	header := object{}
 	var data []byte
@@ -92,7 +98,7 @@ func (m *tinyModel) safetensors() []byte {
 		for range count {
 			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(2*random.Float32()-1))
 		}
-		header[name+".weight"] = object{"dtype": "F32", "shape": shapes[name], "data_offsets": []int{start, len(data)}}
+		header[name] = object{"dtype": "F32", "shape": shapes[name], "data_offsets": []int{start, len(data)}}
 	}
 	binary.LittleEndian.PutUint32(data, math.Float32bits(m.firstWeight))
 	text := toJSON(header)

@@ -38,6 +38,9 @@ func Source() string {
 	define("FORMAT_FLOAT8", int(kernels.Float8))
 	define("FORMAT_INT8_BLOCK256", int(kernels.Int8Block256))
 	define("FORMAT_INT4_BLOCK32", int(kernels.Int4Block32))
+	define("DELTA_STRIP", kernels.DeltaStrip)
+	define("MAX_DELTA_KEY_SIZE", kernels.MaxDeltaKeySize)
+	define("MAX_STREAMS", kernels.MaxStreams)
 	define("STEP", step)
 	define("PANEL", panel)
 	define("TILE", tile)
@@ -46,10 +49,16 @@ func Source() string {
 	define("LINEAR_THREADS", linearThreads)
 	define("ROW_THREADS", rowThreads)
 	define("ANSWER_HEADER", answerHeader)
+	define("NUMBER_UINT8", int(quant.Uint8))
+	define("NUMBER_INT8", int(quant.Int8))
+	define("NUMBER_FLOAT16", int(quant.Float16))
+	define("NUMBER_BFLOAT16", int(quant.BFloat16))
+	define("NUMBER_FLOAT32", int(quant.Float32))
+	define("TYPE_WITH_FORM", typeNumber(nil))
 	for _, weightType := range weightTypes {
 		define("TYPE_"+weightType.String(), typeNumber(weightType))
 	}
-	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
+	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "recurrent.cl", "streams.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
 		file, _ := sourceFiles.ReadFile("source/" + name) // A missing one shows when the kernels are compiled.
 		fmt.Fprintf(&text, "#line 1 %q\n%s", name, file)
 	}
@@ -58,7 +67,7 @@ func Source() string {
 
 func typeNumber(weightType *quant.Type) int { return 1 + slices.Index(weightTypes, weightType) }
 
-// weightTypes are those that weights.cl reads.
+// weightTypes are those that weights.cl reads in the file's encoding. Every other has a form.
 var weightTypes = []*quant.Type{
 	quant.F32, quant.F16, quant.BF16,
 	quant.Q8_0, quant.Q4_0, quant.Q4_1, quant.Q5_0, quant.Q5_1,
