@@ -150,6 +150,14 @@ var _ = Describe("memory", func() {
 		Expect(m.prefillOperations(512)).To(BeNumerically("~", 2*multiplyAdds, 1))
 	})
 
+	DescribeTable("counts only the experts that a token uses", func(weights string) {
+		m, err := readModel("../../reference-engine/internal/model/testdata/tiny/granitemoe/" + weights)
+		Expect(err).NotTo(HaveOccurred())
+		const keysAndValues, rest = 2 * 16 * 32, 2*32*32 + 7*32 + 3*3*16*32
+		Expect(m.layerWeights).To(BeNumerically("~", 2*(keysAndValues+rest), 0.01))
+		Expect(m.finalWeights).To(BeNumerically("~", rest, 0.01))
+	}, Entry(nil, "safetensors"), Entry(nil, "model.gguf"))
+
 	It("reads a process's peak", func() {
 		if runtime.GOOS != "linux" {
 			Skip("needs /proc")
