@@ -82,8 +82,8 @@ func (m *Model) fill(ctx context.Context, source *checkpoint.Checkpoint, options
 	if err := loadTensors(ctx, source, m.backend, m.network.Slots, options.Progress); err != nil {
 		return err
 	}
-	batchRows, logitsRows := passRows(m.backend)
-	if m.workspace, err = m.network.Layout.Allocate(m.backend, batchRows); err != nil {
+	_, logitsRows := passRows(m.backend)
+	if m.workspace, err = m.network.Layout.Allocate(m.backend, m.BatchRows()); err != nil {
 		return err
 	}
 	if m.logits, err = m.backend.NewBuffer(logitsRows, m.network.VocabSize); err != nil {
@@ -111,7 +111,9 @@ func (m *Model) Config() nn.Config { return m.network.Config }
 // BatchRows returns the most tokens in one pass.
 func (m *Model) BatchRows() int {
 	batch, _ := passRows(m.backend)
-	return batch
+	// An expert sees only its share of a pass, so a larger one keeps reading the weights cheap.
+	const mostGrowth = 8
+	return max(batch, BatchRows*min(m.network.Sparsity, mostGrowth))
 }
 
 // Backend describes the hardware in use, such as "cpu (avx2, 2 threads)".
