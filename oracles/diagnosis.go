@@ -29,10 +29,16 @@ const (
 const WeightsAdvice = "to tell the stages apart, run `inferdiff explain` on this run with --weights and the model's files"
 
 // Diagnose starts from what a failure's summary says, if it says where to look, and strikes out more stages by the rest
-// of the run. wrong are the replies that show the failure, and whole has all of the target's as if they were one case.
-func Diagnose(c *history.Case, failure Result, wrong []*history.Sample, whole *history.Case) Diagnosis {
-	return diagnosis.InRun(diagnosis.Of(c, failure, wrong), whole, wrong)
+// of the run. wrong are the replies that show the failure.
+func Diagnose(c *history.Case, failure Result, wrong []*history.Sample, run *RunFindings) Diagnosis {
+	return run.Refine(diagnosis.Of(c, failure, wrong), wrong)
 }
+
+// RunFindings is what a target's replies in all the cases show.
+type RunFindings = diagnosis.Run
+
+// DiagnoseRun takes the replies of all the cases as if they were those of one.
+func DiagnoseRun(whole *history.Case) *RunFindings { return diagnosis.OfRun(whole) }
 
 // DiagnoseCounts tells the template from the tokenizer by the counts of all of a run's prompts. It leaves no stage if they do not tell.
 func DiagnoseCounts(whole *history.Case) Diagnosis { return diagnosis.OfShapes(whole) }

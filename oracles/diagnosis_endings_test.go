@@ -27,7 +27,7 @@ func (s story) each(change func(*turn)) story {
 func (s story) diagnosedOverrun() []oracles.Stage {
 	const check = "stops-at-eos"
 	c := s.record(check)
-	return oracles.Diagnose(c, oracles.Result{Oracle: check}, c.Samples, c).Stages
+	return oracles.Diagnose(c, oracles.Result{Oracle: check}, c.Samples, oracles.DiagnoseRun(c)).Stages
 }
 
 var (
@@ -72,7 +72,7 @@ var _ = DescribeTableSubtree("Replies that end too soon, against", func(against 
 			})
 			c := s.record("fidelity")
 			Expect(c.Add(history.Event{Replay: s.turns[0].replayed(1)})).To(Succeed())
-			return oracles.Diagnose(c, oracles.Result{Oracle: "fidelity"}, c.Samples, c).Stages
+			return oracles.Diagnose(c, oracles.Result{Oracle: "fidelity"}, c.Samples, oracles.DiagnoseRun(c)).Stages
 		}
 		Expect(afterTwo(0, 2)).To(beStopLogic)
 		Expect(afterTwo(0.5, 2)).To(beOpen)
@@ -126,7 +126,7 @@ var _ = Describe("A wall in some replies", func() {
 	stagesOf := func(promptTokens int, declared history.Declared) []oracles.Stage {
 		c := alone(turn{content: "It is four.", promptTokens: 30}, turn{content: strings.Repeat("!", 40), promptTokens: promptTokens}).
 			on(func(t *history.Target) { t.Declared = declared }).record("no-degeneration")
-		return oracles.Diagnose(c, oracles.Result{Oracle: "no-degeneration"}, c.Samples[1:], c).Stages
+		return oracles.Diagnose(c, oracles.Result{Oracle: "no-degeneration"}, c.Samples[1:], oracles.DiagnoseRun(c)).Stages
 	}
 	It("is the forward pass's, unless the cache is quantized or only long prompts get one", func() {
 		Expect(stagesOf(32, history.Declared{})).To(ConsistOf(oracles.ForwardPass))

@@ -107,7 +107,7 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 		f.Diagnosis = diagnosis(MissingFeature, "no reply is wrong, but the check lacks this: %s", f.result.Lacks).Surely()
 		return nil
 	}
-	found := oracles.Diagnose(f.Case, f.result, f.wrong(), f.whole)
+	found := oracles.Diagnose(f.Case, f.result, f.wrong(), f.findings)
 	// Logits that are not numbers call for no hypothesis.
 	broken := f.result.Diagnosis == nil && (oracles.NotNumbers(found) || found.Settled() && (found.Allows(oracles.Weights) || found.Allows(oracles.ForwardPass)))
 	if l == nil || !f.isAboutTokens() || broken {
@@ -121,7 +121,7 @@ func (f *failure) diagnose(ctx context.Context, l *lab) error {
 		return err
 	}
 	c, wrong := f.withReplays(l, replayed)
-	found = oracles.Diagnose(c, f.result, wrong, f.whole)
+	found = oracles.Diagnose(c, f.result, wrong, f.findings)
 	if found.Leaves(oracles.Template, oracles.Tokenizer) {
 		whole, err := l.withProbes(ctx, f, c)
 		if err != nil {

@@ -17,7 +17,8 @@ type failure struct {
 	result oracles.Result
 	others []oracles.Result
 	// whole has the target's replies in all the cases, in the order in which it gave them.
-	whole *history.Case
+	whole    *history.Case
+	findings *oracles.RunFindings // of whole
 	// probes are those from before its first case.
 	probes []*history.Probe
 
@@ -63,6 +64,13 @@ func readFailures(o Options) (failures []*failure, _ error) {
 	if err != nil || len(failures) == 0 {
 		return nil, err
 	}
+	findings := map[*history.Case]*oracles.RunFindings{}
+	for _, f := range failures {
+		if findings[f.whole] == nil {
+			findings[f.whole] = oracles.DiagnoseRun(f.whole)
+		}
+		f.findings = findings[f.whole]
+	}
 	return failures, store.ReadEvents(o.Dir, func(event history.Event) error {
 		if event.Probe == nil || event.Case != "" {
 			return nil
@@ -96,8 +104,8 @@ func (f *failure) tryOtherChecks() {
 		if f.Settled() || !f.Allows(oracles.Parser) || result.Lacks != "" || result.Oracle == "finish-reason" || result.Oracle == "usage" {
 			continue
 		}
-		other := failure{Case: f.Case, result: result, whole: f.whole}
-		if other.Diagnosis = oracles.Diagnose(f.Case, result, other.wrong(), f.whole); other.Settled() {
+		other := failure{Case: f.Case, result: result, whole: f.whole, findings: f.findings}
+		if other.Diagnosis = oracles.Diagnose(f.Case, result, other.wrong(), f.findings); other.Settled() {
 			*f = other
 		}
 	}

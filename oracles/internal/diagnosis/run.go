@@ -11,10 +11,23 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
 )
 
-// InRun refines a case's diagnosis by the target's replies in all the cases, which whole has as if they were one.
-func InRun(d Diagnosis, whole *history.Case, wrong []*history.Sample) Diagnosis {
+// Run is what a target's replies in all the cases show. It is worked out once, since thousands of failures may share it.
+type Run struct {
+	view                     *view.Case
+	sound                    []*history.Sample
+	shapes, repeats, endings Diagnosis
+}
+
+// OfRun takes the replies of all the cases as if they were those of one.
+func OfRun(whole *history.Case) *Run {
 	v := view.Of(whole)
 	sound := samples.Filter(v.Answered, func(s *history.Sample) bool { return !isWall(s) && saysSomething(s) })
+	return &Run{v, sound, OfShapes(whole), ofRepeats(v), ofEndings(v)}
+}
+
+// Refine narrows a case's diagnosis by the whole run.
+func (r *Run) Refine(d Diagnosis, wrong []*history.Sample) Diagnosis {
+	v, sound := r.view, r.sound
 	switch {
 	case d.Settled():
 		return d
@@ -27,9 +40,9 @@ func InRun(d Diagnosis, whole *history.Case, wrong []*history.Sample) Diagnosis 
 		return suspecting(verdicts.Weights).Because("%s from the first request on, as with a NaN among the weights that were loaded", d.Reason)
 	}
 	if d = d.Refine(ofCounts(v, wrong)); d.Leaves(verdicts.Template, verdicts.Tokenizer) {
-		d = d.Refine(OfShapes(whole))
+		d = d.Refine(r.shapes)
 	}
-	return d.Refine(ofRepeats(v)).Refine(ofEndings(v))
+	return d.Refine(r.repeats).Refine(r.endings)
 }
 
 // NotNumbers reports whether a diagnosis is that of logits that are flat or not numbers.
