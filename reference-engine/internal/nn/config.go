@@ -21,6 +21,9 @@ type Config struct {
 	NormEpsilon     float32
 	TiedOutput      bool // the embedding also serves as the output layer
 
+	// Sparsity is how many times more experts a layer has than a token uses, rounded down, or 0 without experts.
+	Sparsity int
+
 	RopeBase   float64
 	RopeScaled bool
 }
