@@ -33,7 +33,7 @@ func Quick() []Probe {
 // All returns Quick and the probes that reach the other paths of the kernels.
 func All() []Probe {
 	return slices.Concat(Quick(), rowProbes(70, 1031), linearProbes(), attentionProbes(),
-		recurrentProbes(9, kernels.DeltaShape{KeyHeads: 2, ValueHeads: 6, KeySize: kernels.MaxDeltaKeySize, ValueSize: 70}),
+		recurrentProbes(9, kernels.DeltaShape{KeyHeads: 2, ValueHeads: 6, KeySize: 19, ValueSize: 44}),
 		[]Probe{summary(9, 5000, 256), summary(2, 67, 256), summary(2, 1, 0)})
 }
 
@@ -45,7 +45,7 @@ func Large() []Probe {
 		linear(quant.BF16, 2048, 2049, 1024),
 		attention(attentionCase{heads: 2, group: 2, headSize: 128, spans: []kernels.Span{{Position: 3000, Rows: 1000}, tree(8000, 1, 32)}}),
 		summary(300, 49152, 16),
-	}, recurrentProbes(300, kernels.DeltaShape{KeyHeads: 16, ValueHeads: 48, KeySize: 128, ValueSize: 128}))
+	}, recurrentProbes(300, kernels.DeltaShape{KeyHeads: 16, ValueHeads: 32, KeySize: kernels.MaxDeltaKeySize, ValueSize: 128}))
 }
 
 // Compare runs the probe on both back ends, and fails at the first value whose bits differ. What it allocates stays
