@@ -17,7 +17,7 @@ from models_common import TESTDATA, load
 from models_tiny import save_expected, save_random_checkpoint
 from packers import MXFP4, Packer, awq, compressed, fp8, gptq, modelopt
 from safetensors.torch import load_file, save_file
-from tiny import Converted, deltanet, experts, gpt_oss, shape
+from tiny import Converted, deltanet, experts, gpt_oss, latent, shape
 
 MATRICES = TESTDATA.parents[2] / "checkpoint/testdata/packed"
 
@@ -51,6 +51,13 @@ FORMATS: dict[str, tuple[Packer, tuple[int, ...]]] = {
 
 DENSE = shape("llama", 64, 64, 2, 1) | {"tie_word_embeddings": True, "num_hidden_layers": 1}
 EXPERTS = experts.QWEN | {"moe_intermediate_size": 32, "num_experts": 4, "num_experts_per_tok": 2}
+LATENT = latent.RECIPES["deepseek32"].config | {
+    "intermediate_size": 32,
+    "moe_intermediate_size": 16,
+    "q_lora_rank": 32,
+    "qk_nope_head_dim": 32,
+    "index_topk": 40,
+}
 
 
 def save(folder: Path, tensors: Tensors, config: dict[str, Any], indent: int | None = None) -> None:
@@ -87,7 +94,7 @@ def pack_layers(tensors: Tensors, packer: Packer) -> tuple[Tensors, Tensors]:
         if packer is MXFP4 and name.endswith("_proj"):  # gpt-oss's experts, which are otherwise transposed
             packed = packer.pack(stored.pop(name).mT)
             decoded[name] = packed.decoded.mT
-        elif packer is not MXFP4 and re.search(r"_proj(_with_mqa)?\.weight$", name) and values.shape[-1] % 16 == 0:
+        elif packer is not MXFP4 and re.search(r"(_proj|_mqa|wq_b)\.weight$", name) and values.shape[-1] % 16 == 0:
             packed = packer.pack(stored.pop(name).float())
             decoded[name] = packed.decoded
         else:
@@ -105,6 +112,9 @@ def rename(decoded: Tensors) -> Tensors:
             renamed |= {name.replace("switch_mlp", f"experts.{index}"): matrix for index, matrix in enumerate(values)}
         else:
             renamed[name] = values
+    for name in [name for name in renamed if "embed_q" in name]:
+        keys, values = renamed.pop(name).mT, renamed.pop(name.replace("embed_q", "unembed_out"))
+        renamed[name.replace("embed_q", "kv_b_proj")] = torch.cat([keys, values], 1).flatten(0, 1)
     return renamed
 
 
@@ -152,6 +162,9 @@ def main() -> None:
     shutil.move(folder / "expected-mxfp4.safetensors", folder / "expected.safetensors")
     converters.to_gguf(folder / "mxfp4", folder / "model.gguf")
     converters.to_mlx(folder / "mxfp4", folder / "mlx")
+    torch.manual_seed(2)
+    # Tiles of 32 rows straddle the heads, and their keys and values.
+    make_model("packed-latent", Converted(LATENT), {"fp8": fp8([32, 16]), "mlx-affine": "affine"})
 
 
 if __name__ == "__main__":
