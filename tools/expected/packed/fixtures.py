@@ -105,7 +105,7 @@ def pack_layers(tensors: Tensors, packer: Packer) -> tuple[Tensors, Tensors]:
 
 def rename(decoded: Tensors) -> Tensors:
     """Gives MLX's matrices the names that transformers reads."""
-    renamed = {}
+    renamed: Tensors = {}
     for name, values in decoded.items():
         name = name.replace("language_model.model", "model.language_model").removeprefix("language_model.")
         if "switch_mlp" in name:

@@ -31,7 +31,8 @@ def matrices(folder: Path) -> None:
     modules |= {f"affine{bits}": ({"bits": bits, "group_size": group}, dtype) for bits, group, dtype in affine}
     for mode, bits, group in (("mxfp4", 4, 32), ("mxfp8", 8, 32), ("nvfp4", 4, 16)):
         modules[mode] = {"bits": bits, "group_size": group, "mode": mode}, mx.bfloat16
-    parts, expected = {}, {}
+    parts: dict[str, Any] = {}
+    expected = {}
     for stem, (settings, dtype) in modules.items():
         packed = mx.quantize(mx.random.normal((2, 2, 128)).astype(dtype), **settings)
         parts |= dict(zip((f"{stem}.weight", f"{stem}.scales", f"{stem}.biases"), packed, strict=False))
