@@ -95,7 +95,7 @@ def finish(writer: gguf.GGUFWriter) -> None:
 def write_dequantize(rng: np.random.Generator) -> None:
     writer = gguf.GGUFWriter(ENGINE / "internal" / "quant" / "testdata" / "dequantize.gguf", "fixture")
     samples = {kind: random_blocks(kind, rng) for kind in QUANTIZED}
-    for kind in (Type.F32, Type.F16, Type.BF16, Type.F8_E4M3):
+    for kind in (Type.F32, Type.F16, Type.BF16, Type["F8_E4M3"]):
         samples[kind] = rng.integers(0, 256, (2, 256), dtype=np.uint8)
         samples[kind][:, 100:104] = 0xFF
     for kind, blocks in samples.items():
