@@ -125,6 +125,8 @@ var ScaledNVFP4 = &Type{
 // The commonest assembled types are in the table, so that every back end is probed with them.
 var (
 	mlxAffine    = Assembly{Codes: Unsigned, Bits: 4, GroupLen: 64, BlockLen: 64, Scale: BFloat16, Offset: BFloat16}.Type()
+	mlxAffine5   = Assembly{Codes: Unsigned, Bits: 5, GroupLen: 32, BlockLen: 32, Scale: Float16, Offset: Float16}.Type()
+	mlxAffine6   = Assembly{Codes: Unsigned, Bits: 6, GroupLen: 128, BlockLen: 128, Scale: BFloat16, Offset: BFloat16}.Type()
 	blockFP8     = Assembly{Codes: Floating, Bits: 8, GroupLen: 128, BlockLen: 128, Scale: Float32}.Type()
 	zeroPointed  = Assembly{Codes: Unsigned, Bits: 3, GroupLen: 32, BlockLen: 32, Scale: Float16, Offset: Float32}.Type()
 	nestedFloat4 = Assembly{Codes: Floating, Bits: 4, GroupLen: 16, BlockLen: 16, Scale: Float8, Nested: true}.Type()
