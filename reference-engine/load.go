@@ -13,7 +13,6 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/chat"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/compress"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/device"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
@@ -23,23 +22,32 @@ import (
 	_ "github.com/inferdiff/inferdiff/reference-engine/puppet" // for the built-in one's name
 )
 
-// autoCacheTokens covers the built-in scenarios' longest prompts. A GPU that the server under test has mostly filled
-// is passed over at once, which spares loading the model twice.
-const autoCacheTokens = 8192
-
 // loadedModel is what the routes serve, and what must be freed after them.
 type loadedModel struct {
 	config server.Config
-	model  *boundModel
-	source *checkpoint.Checkpoint // stays open for a move to the CPU, and is nil if none can happen
+	// One of these is nil.
+	model   *boundModel
+	layered *layeredModel
+
+	source *checkpoint.Checkpoint // stays open for sweeps or a move to the CPU, and is nil if none can happen
 	draft  *loadedModel           // nil if there is no draft model
 
 	passedOver []error // why the model is not on a better device
+	tooLarge   error   // why it runs layer by layer, unless that was asked for
+}
+
+func (l *loadedModel) network() network {
+	if l.layered != nil {
+		return l.layered.Load()
+	}
+	return l.model.Load()
 }
 
 func (l *loadedModel) close() {
-	l.config.Scheduler.Close()
-	l.model.Load().Close()
+	if l.config.Scheduler != nil {
+		l.config.Scheduler.Close()
+	}
+	l.network().Close()
 	if l.source != nil {
 		_ = l.source.Close() // It is only read.
 	}
@@ -102,20 +110,8 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 	config := server.Config{Name: name}
 	text, weightsCtx := errgroup.WithContext(ctx)
 	text.Go(func() error { return readText(source, &config) })
-	var transformer *model.Model
-	var onGPUByChoice bool
-	passedOver, err := device.This.Use(options.Device, func(open func() (kernels.Backend, error)) (err error) {
-		settings := model.Options{
-			Open:     open,
-			Threads:  options.Threads,
-			Progress: func(done, total int64) { options.Progress("loading "+name, done, total) },
-		}
-		if onGPUByChoice = open != nil && options.Device == device.Auto; onGPUByChoice {
-			settings.CacheTokens = autoCacheTokens
-		}
-		transformer, err = model.Load(weightsCtx, source, settings)
-		return err
-	})
+	placed, err := place(weightsCtx, source, name, options)
+	transformer := placed.network
 	textErr := text.Wait()
 	if textErr != nil && errors.Is(err, context.Canceled) {
 		return nil, textErr
@@ -132,11 +128,16 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 		transformer.Close()
 		return nil, err
 	}
+	loaded := &loadedModel{config: config, passedOver: placed.passedOver, tooLarge: placed.tooLarge}
+	if layered, is := transformer.(*model.Layered); is {
+		loaded.layered = newLayeredModel(layered, source, options, placed.onGPUByChoice)
+		loaded.source, loaded.config.Layered, loaded.config.Info.OnlyScores = source, loaded.layered, true
+		return loaded, nil
+	}
 	bound := &boundModel{cacheBytes: cmp.Or(options.CacheBytes, DefaultCacheBytes)}
-	bound.Store(transformer)
-	config.Scheduler = scheduler.New(bound, cmp.Or(options.Parallel, DefaultParallel))
-	loaded := &loadedModel{config: config, model: bound, passedOver: passedOver}
-	if onGPUByChoice {
+	bound.Store(transformer.(*model.Model))
+	loaded.model, loaded.config.Scheduler = bound, scheduler.New(bound, cmp.Or(options.Parallel, DefaultParallel))
+	if placed.onGPUByChoice {
 		loaded.source = source
 		bound.moveToCPU = func(cause error) (*model.Model, error) {
 			return loaded.moveToCPU(context.WithoutCancel(ctx), options, cause)
@@ -174,7 +175,7 @@ func readText(source *checkpoint.Checkpoint, config *server.Config) error {
 	return err
 }
 
-func describe(source *checkpoint.Checkpoint, transformer *model.Model) server.Info {
+func describe(source *checkpoint.Checkpoint, transformer network) server.Info {
 	shape := transformer.Config()
 	info := server.Info{
 		Path:          source.Path(),

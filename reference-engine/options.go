@@ -23,6 +23,8 @@ type Options struct {
 	Threads int    // 0 uses every core
 	// Device is "cpu", "cuda", "opencl", or "auto" for a GPU that works and else the CPU. Empty is "cpu".
 	Device string
+	// LayerByLayer leaves the weights in their files even if they fit the memory. The engine then only scores.
+	LayerByLayer bool
 	// CacheBytes bounds each model's prefix cache, though the latest sequence always stays. 0 is DefaultCacheBytes.
 	CacheBytes int64
 	// Parallel is the most requests in a batch, up to MaxParallel. Others wait. 0 is DefaultParallel.
@@ -46,6 +48,8 @@ type Options struct {
 
 	// Progress, which may be nil, is told how many bytes have been downloaded or loaded.
 	Progress func(task string, done, total int64)
+	// Scoring, which may be nil, is told how much is done of the work of scoring some replies layer by layer.
+	Scoring func(task string, done, total int64)
 	// MovedToCPU, which may be nil, is told why, if a GPU that "auto" chose fails after Start and the CPU takes over.
 	MovedToCPU func(cause error)
 }

@@ -5,7 +5,9 @@
 package model
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -22,6 +24,13 @@ import (
 // Every other error from Load, but for the context's own, is a fault in the checkpoint.
 var ErrBackend = kernels.ErrBackend
 
+// ErrTooLarge marks the cases of ErrBackend that LoadLayered may get around.
+var ErrTooLarge = errors.New("the model does not fit")
+
+type tooLarge struct{ error }
+
+func (t tooLarge) Unwrap() []error { return []error{t.error, ErrTooLarge} }
+
 // Options configures Load.
 type Options struct {
 	// Open starts the back end. If it is nil, the CPU's is used, with the next two options.
@@ -30,7 +39,8 @@ type Options struct {
 	Threads int
 	// InstructionSet is "portable", "avx2", "avx512" or "neon". If empty, INFERDIFF_CPU decides, or else the fastest is used.
 	InstructionSet string
-	// CacheTokens, if set, refuses a back end that has no room left for the keys and values of so many tokens.
+	// CacheTokens, if set, makes Load refuse a back end that could not also hold the keys and values of so many tokens
+	// without swapping.
 	CacheTokens int
 	// Progress, if set, is told how many bytes of weights have been loaded.
 	Progress func(done, total int64)
@@ -53,6 +63,22 @@ type Model struct {
 // Load reads a model's weights into memory, after which the checkpoint may be closed. It refuses, by name, any
 // setting or tensor that it does not understand, and weights that are not finite.
 func Load(ctx context.Context, source *checkpoint.Checkpoint, options Options) (*Model, error) {
+	m, err := open(ctx, source, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.fill(ctx, source, options); err != nil {
+		if m.backend.Close(); errors.Is(err, ErrBackend) {
+			err = tooLarge{err}
+		}
+		return nil, fmt.Errorf("loading weights: %w", err)
+	}
+	m.pages = state.NewPool(m.backend, m.network.Layout.State)
+	return m, nil
+}
+
+// open declares the network and starts the back end.
+func open(ctx context.Context, source *checkpoint.Checkpoint, options Options) (*Model, error) {
 	network, err := arch.Build(source)
 	if err != nil {
 		return nil, err
@@ -66,33 +92,31 @@ func Load(ctx context.Context, source *checkpoint.Checkpoint, options Options) (
 	} else {
 		m.backend, err = cpu.New(cpu.Options{Threads: options.Threads, InstructionSet: options.InstructionSet, SoloWork: soloWork(network.Slots)})
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := m.fill(ctx, source, options); err != nil {
-		m.backend.Close()
-		return nil, fmt.Errorf("loading weights: %w", err)
-	}
-	m.pages = state.NewPool(m.backend, network.Layout.State)
-	return m, nil
+	return m, err
 }
 
 // fill puts the weights, and all that a pass needs, in the back end's memory.
 func (m *Model) fill(ctx context.Context, source *checkpoint.Checkpoint, options Options) (err error) {
+	batchRows, logitsRows := passRows(m.backend)
+	if tokens := min(options.CacheTokens, m.network.ContextLength); tokens > 0 {
+		rowBytes, _ := m.network.Layout.RowBytes()
+		needed := int64(batchRows)*rowBytes + 4*int64(logitsRows)*int64(m.network.VocabSize) + m.network.Layout.State.Bytes(tokens)
+		for _, s := range m.network.Slots {
+			needed += heldBytes(s, s.Rows, nil)
+		}
+		if room := m.backend.Room(); needed > room {
+			what := fmt.Sprintf("the weights and the keys and values of %d tokens", tokens)
+			return cmp.Or(m.backend.CheckRoom(what, needed), fmt.Errorf("%w: %s would have to be swapped out", ErrBackend, what))
+		}
+	}
 	if err := loadTensors(ctx, source, m.backend, m.network.Slots, options.Progress); err != nil {
 		return err
 	}
-	batchRows, logitsRows := passRows(m.backend)
 	if m.workspace, err = m.network.Layout.Allocate(m.backend, batchRows); err != nil {
 		return err
 	}
-	if m.logits, err = m.backend.NewBuffer(logitsRows, m.network.VocabSize); err != nil {
-		return err
-	}
-	if tokens := min(options.CacheTokens, m.network.ContextLength); tokens > 0 {
-		return m.backend.CheckRoom(fmt.Sprintf("the keys and values of %d tokens", tokens), m.network.Layout.State.Bytes(tokens))
-	}
-	return nil
+	m.logits, err = m.backend.NewBuffer(logitsRows, m.network.VocabSize)
+	return err
 }
 
 // soloWork keeps a tiny model's small operations on one thread. Its weights stay in the processor's cache, so such an

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -63,10 +64,7 @@ func (m *Model) quantizedTo(ctx context.Context, to Quantization) (map[kernels.M
 	m.quantized = quantized{copyOf: map[kernels.Matrix]kernels.Matrix{}}
 
 	q := quantizers[to]
-	// Servers keep the embedding and the output layer at a higher precision, and llama.cpp any row of broken blocks.
-	slots := slices.DeleteFunc(slices.Clone(m.network.Slots), func(s nn.Slot) bool {
-		return s.Matrix == nil || s.Layer == nn.NoLayer || s.Columns%blockLen != 0
-	})
+	slots := slices.DeleteFunc(slices.Clone(m.network.Slots), func(s nn.Slot) bool { return !isQuantizable(s) })
 	var size int64
 	for _, s := range slots {
 		size += int64(s.Rows * s.Columns / blockLen * q.stored.BlockBytes())
@@ -83,6 +81,27 @@ func (m *Model) quantizedTo(ctx context.Context, to Quantization) (map[kernels.M
 	}
 	m.quantized.to = to
 	return m.quantized.copyOf, nil
+}
+
+// isQuantizable leaves out what servers keep at a higher precision: the embedding and the output layer, and in
+// llama.cpp any row of broken blocks.
+func isQuantizable(s nn.Slot) bool {
+	return s.Matrix != nil && s.Layer != nn.NoLayer && s.Columns%blockLen == 0
+}
+
+// round gives the weights that quantize does, from a source that is still at hand.
+func (q quantizer) round(own kernels.MatrixSource) kernels.MatrixSource {
+	rowBytes := q.stored.Bytes(own.Columns)
+	return kernels.MatrixSource{Type: q.stored, Rows: own.Rows, Columns: own.Columns, ReadRows: func(dst []byte, first int) error {
+		stored, values := make([]byte, own.Type.Bytes(own.Columns)), make([]float32, own.Columns)
+		for row := range len(dst) / rowBytes {
+			if err := cmp.Or(own.ReadRows(stored, first+row), own.Type.Dequantize(values, stored)); err != nil {
+				return err
+			}
+			q.appendRow(dst[:row*rowBytes], values)
+		}
+		return nil
+	}}
 }
 
 // quantize reads a matrix back from the back end as it would an embedding, so that the files need not stay open.

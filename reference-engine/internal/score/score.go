@@ -44,39 +44,43 @@ type Position struct {
 // Run scores a continuation in one pass, and in one more for the control. Each position's logits
 // are reduced as they arrive, so memory does not grow with tokens times vocabulary.
 func Run(ctx context.Context, turn *scheduler.Turn, request Request) ([]Position, error) {
-	if len(request.Tokens) == 0 {
-		return nil, nil
-	}
-	input := slices.Concat(request.Prompt, request.Tokens[:len(request.Tokens)-1])
-	first := len(request.Prompt) - 1
 	positions := make([]Position, len(request.Tokens))
-	pass := func(mode model.Mode, ask func(i int) kernels.Question, take func(i int, summary kernels.Summary)) error {
-		_, err := turn.Logits(ctx, scheduler.Query{Mode: mode, Input: model.Input{
-			Tokens: input, LogitsFrom: first,
-			Visit: func(index int, logits []float32) { take(index-first, sample.Summarize(logits, ask(index-first))) },
-			Shortcut: &model.Shortcut{
-				Ask:  func(index int) kernels.Question { return ask(index - first) },
-				Take: func(index int, summary kernels.Summary) { take(index-first, summary) },
-			},
-		}})
-		return err
-	}
-
-	err := pass(request.Mode, request.question, func(i int, summary kernels.Summary) {
-		positions[i] = describe(summary)
-		if request.Temperature > 0 {
-			positions[i].Tail = tail(summary, request.Temperature)
+	for _, reading := range request.readings(positions) {
+		if _, err := turn.Logits(ctx, scheduler.Query{Mode: reading.Mode, Input: reading.Input}); err != nil {
+			return nil, err
 		}
-	})
-	if err == nil && request.HasControl() {
-		err = pass(request.Control,
-			func(i int) kernels.Question { return positions[i].controlQuestion() },
-			func(i int, summary kernels.Summary) { positions[i].addControl(summary) })
-	}
-	if err != nil {
-		return nil, err
 	}
 	return positions, nil
+}
+
+// readings returns the passes that fill in positions, if they run in order.
+func (r Request) readings(positions []Position) model.Job {
+	if len(r.Tokens) == 0 {
+		return nil
+	}
+	input, first := slices.Concat(r.Prompt, r.Tokens[:len(r.Tokens)-1]), len(r.Prompt)-1
+	reading := func(mode model.Mode, ask func(i int) kernels.Question, take func(i int, summary kernels.Summary)) model.Reading {
+		shortcut := &model.Shortcut{
+			Ask:  func(index int) kernels.Question { return ask(index - first) },
+			Take: func(index int, summary kernels.Summary) { take(index-first, summary) },
+		}
+		return model.Reading{Mode: mode, Input: model.Input{
+			Tokens: input, LogitsFrom: first, Shortcut: shortcut,
+			Visit: func(index int, logits []float32) { shortcut.Take(index, sample.Summarize(logits, shortcut.Ask(index))) },
+		}}
+	}
+	job := model.Job{reading(r.Mode, r.question, func(i int, summary kernels.Summary) {
+		positions[i] = describe(summary)
+		if r.Temperature > 0 {
+			positions[i].Tail = tail(summary, r.Temperature)
+		}
+	})}
+	if !r.HasControl() {
+		return job
+	}
+	return append(job, reading(r.Control,
+		func(i int) kernels.Question { return positions[i].controlQuestion() },
+		func(i int, summary kernels.Summary) { positions[i].addControl(summary) }))
 }
 
 // question asks for the logit of token i, and then for the watched ones.

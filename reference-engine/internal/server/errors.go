@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/constrain"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
 )
 
@@ -54,6 +55,8 @@ func explain(err error) *apiError {
 		return failure(http.StatusInternalServerError, "non_finite_logits", "%v; the weights may be damaged", err)
 	case errors.Is(err, constrain.ErrUnspellable):
 		return failure(http.StatusBadRequest, "invalid_value", "%v", err)
+	case errors.Is(err, model.ErrTooLong):
+		return failure(http.StatusBadRequest, "memory_exceeded", "%v", err)
 	case errors.Is(err, scheduler.ErrClosed):
 		return failure(http.StatusServiceUnavailable, "shutting_down", "%v", err)
 	}

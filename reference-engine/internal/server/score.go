@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
-	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/score"
 )
 
@@ -44,25 +43,25 @@ func (s *server) score(w http.ResponseWriter, r *http.Request) error {
 	if f.err != nil {
 		return f.err
 	}
-	var positions []score.Position
-	err = s.Scheduler.Do(r.Context(), func(turn *scheduler.Turn) error {
-		positions, err = score.Run(r.Context(), turn, request)
-		return err
-	})
+	results, err := s.scoreAll(r.Context(), []score.Request{request})
 	if err != nil {
 		return err
 	}
-	return writePositions(w, positions, request.HasControl())
+	pieces, err := encodePositions(results[0], request)
+	if err == nil {
+		writePieces(w, http.StatusOK, pieces...)
+	}
+	return err
 }
 
-// writePositions encodes a few at a time. All at once, they would take several times the reply's size while the cache is at its fullest.
-func writePositions(w http.ResponseWriter, positions []score.Position, withControl bool) error {
+// encodePositions encodes a few at a time. All at once, they would take several times the reply's size while the cache is at its fullest.
+func encodePositions(result score.Result, request score.Request) ([][]byte, error) {
 	const perPiece = 32
 	pieces := [][]byte{[]byte(`{"positions":[`)}
-	for some := range slices.Chunk(positions, perPiece) {
-		list, err := encode(spellPositions(some, withControl))
+	for some := range slices.Chunk(result.Positions, perPiece) {
+		list, err := encode(spellPositions(some, request.HasControl()))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		// The brackets go, and a comma joins the piece to the one before.
 		if list[0] = ','; len(pieces) == 1 {
@@ -70,8 +69,7 @@ func writePositions(w http.ResponseWriter, positions []score.Position, withContr
 		}
 		pieces = append(pieces, bytes.TrimSuffix(list, []byte("]\n")))
 	}
-	writePieces(w, http.StatusOK, append(pieces, []byte("]}\n"))...)
-	return nil
+	return append(pieces, []byte("]}\n")), result.Err
 }
 
 func (s *server) readScoreRequest(f *fields) score.Request {

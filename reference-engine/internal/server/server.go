@@ -12,6 +12,7 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/compress"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/score"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
@@ -24,9 +25,10 @@ type Config struct {
 	Name        string // the model's name in replies
 	Info        Info
 	Tokenizer   Tokenizer
-	Template    Template // nil for a base model
-	Scheduler   *scheduler.Scheduler
-	Mode        model.Mode // of replies. Scoring is always exact
+	Template    Template             // nil for a base model
+	Scheduler   *scheduler.Scheduler // nil if Info.OnlyScores
+	Layered     score.Layered        // takes its place then
+	Mode        model.Mode           // of replies. Scoring is always exact
 	Speculation speculate.Settings
 	Compression compress.Settings
 	// Revise is a seam, and may be nil. It may change each plan before it is carried out.
@@ -46,6 +48,8 @@ type Info struct {
 	ContextLength int     `json:"context_length"`
 	RopeBase      float64 `json:"rope_base"`
 	Backend       string  `json:"backend"`
+	// OnlyScores is set if the model does not fit the memory, and so runs layer by layer.
+	OnlyScores bool `json:"only_scores,omitempty"`
 
 	Puppet *script.Puppet `json:"puppet,omitempty"` // nil for any other model
 }
@@ -88,12 +92,12 @@ func New(config Config) http.Handler {
 	}{
 		{http.MethodGet, "/health", s.health},
 		{http.MethodGet, "/v1/models", s.models},
-		{http.MethodPost, "/v1/chat/completions", s.chatCompletions},
-		{http.MethodPost, "/v1/completions", s.completions},
-		{http.MethodPost, "/v1/embeddings", s.embeddings},
-		{http.MethodPost, "/v1/responses", s.createResponse},
+		{http.MethodPost, "/v1/chat/completions", s.inMemory(s.chatCompletions)},
+		{http.MethodPost, "/v1/completions", s.inMemory(s.completions)},
+		{http.MethodPost, "/v1/embeddings", s.inMemory(s.embeddings)},
+		{http.MethodPost, "/v1/responses", s.inMemory(s.createResponse)},
 		{http.MethodGet, "/v1/responses/{id}", s.getResponse},
-		{http.MethodPost, "/v1/messages", s.createMessage},
+		{http.MethodPost, "/v1/messages", s.inMemory(s.createMessage)},
 		{http.MethodPost, "/v1/messages/count_tokens", s.countTokens},
 		{http.MethodPost, "/reset_prefix_cache", s.flush},
 		{http.MethodGet, "/inferdiff/model", s.describeModel},
@@ -101,6 +105,7 @@ func New(config Config) http.Handler {
 		{http.MethodPost, "/inferdiff/tokenize", s.tokenize},
 		{http.MethodPost, "/inferdiff/render", s.render},
 		{http.MethodPost, "/inferdiff/score", s.score},
+		{http.MethodPost, "/inferdiff/scores", s.scores},
 		{http.MethodPost, "/inferdiff/script", s.script},
 	} {
 		mux.Handle(route.method+" "+route.path, route.handle)
@@ -109,6 +114,17 @@ func New(config Config) http.Handler {
 	mux.Handle("DELETE /v1/responses/{id}", handler(s.deleteResponse))
 	mux.Handle("/", handler(notFound))
 	return mux
+}
+
+// inMemory guards a route that a model cannot serve layer by layer, where each token would read all the weights.
+func (s *server) inMemory(route handler) handler {
+	if !s.Info.OnlyScores {
+		return route
+	}
+	return func(http.ResponseWriter, *http.Request) error {
+		return failure(http.StatusNotImplemented, "only_scores",
+			"the model does not fit the memory, so the engine runs it layer by layer, and can only score tokens with /inferdiff/score")
+	}
 }
 
 // Loading returns the handler that stands in for New's until the model is ready.
@@ -135,7 +151,9 @@ func (s *server) health(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *server) flush(w http.ResponseWriter, _ *http.Request) error {
-	s.Scheduler.Flush()
+	if !s.Info.OnlyScores {
+		s.Scheduler.Flush()
+	}
 	return writeJSON(w, http.StatusOK, map[string]bool{"success": true})
 }
 
