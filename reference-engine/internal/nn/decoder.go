@@ -37,6 +37,7 @@ type Residual struct {
 	block      Block
 	after      *pass.Norm // of what the block returns; may be nil
 	scale      float32
+	connection *hyperConnection // nil where there is one stream
 }
 
 // residual declares a norm, and then the block that reads its output.
@@ -138,6 +139,9 @@ func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) err
 		if err := ctx.Err(); err != nil || p.Len() == 0 {
 			return err
 		}
+		if r.connection != nil {
+			r.connection.read(p)
+		}
 		p.Normalize(r.normalized, pass.Stream, r.norm)
 		if block, is := r.block.(statefulBlock); is {
 			block.remember(p, r.normalized)
@@ -152,7 +156,11 @@ func (n *Network) ForwardLayer(ctx context.Context, p *pass.Pass, index int) err
 		if r.after != nil {
 			p.Normalize(update, update, r.after)
 		}
-		p.AddResidual(update, r.scale)
+		if r.connection != nil {
+			r.connection.write(p, update, r.scale)
+		} else {
+			p.AddResidual(update, r.scale)
+		}
 	}
 	return nil
 }
