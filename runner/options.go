@@ -46,7 +46,7 @@ type Options struct {
 	Baseline *baseline.Baseline
 	// Record also sends what the run would need to be a baseline for fidelity.
 	Record bool
-	// Control is the rounding that targets are allowed: int8, bf16, or "" to choose by the weights.
+	// Control is the rounding that targets are allowed: int8, bf16, activations, or "" to choose by the weights.
 	Control string
 
 	// Dir is the run folder. If it is "", a new one is made below inferdiff-runs.

@@ -151,7 +151,7 @@ var _ = Describe("run", func() {
 		Entry(nil, "run URL --suite cor", `did you mean "core"?`),
 		Entry(nil, "run URL --scenarios absent.yaml", "absent.yaml: no such"),
 		Entry(nil, "run URL --require logprob", `did you mean "logprobs"?`),
-		Entry(nil, "run URL --control fp8", "expected int8 or bf16"),
+		Entry(nil, "run URL --control fp8", "expected int8, bf16 or activations"),
 		Entry(nil, "run URL --seed -1", "--seed"),
 		Entry(nil, "run URL --max-prompt-tokens -1", "cannot be negative"),
 		Entry(nil, "run URL --out sum.yaml", "is a file"),

@@ -100,6 +100,9 @@ func writeInspection(w io.Writer, style reports.Style, inspection *integrity.Ins
 	var out strings.Builder
 	linef := func(format string, args ...any) { fmt.Fprintln(&out, printable.Line(fmt.Sprintf(format, args...))) }
 	linef("folder     %s", inspection.Folder)
+	if len(inspection.Quantizations) > 0 {
+		linef("quantized  %s", strings.Join(inspection.Quantizations, ", "))
+	}
 	if inspection.Original != "" {
 		linef("against    %s", inspection.Original)
 	}

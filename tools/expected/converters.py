@@ -27,12 +27,12 @@ utils.save_config(config, Path(sys.argv[2]) / "config.json")
 """
 
 
-def to_gguf(folder: Path, path: Path, **options: Any) -> None:
-    """Writes BF16 matrices. A folder with no tokenizer gives a file with none."""
+def to_gguf(folder: Path, path: Path, file_type: str = "MOSTLY_BF16", **options: Any) -> None:
+    """A folder with no tokenizer gives a file with none."""
     conversion, gguf = importlib.import_module("conversion"), importlib.import_module("gguf")
     settings = conversion.ModelBase.load_hparams(folder, False)
     kind = conversion.get_model_class(conversion.get_model_architecture(settings, conversion.ModelType.TEXT))
-    converter = kind(folder, gguf.LlamaFileType.MOSTLY_BF16, path, model_name=path.stem, **options)
+    converter = kind(folder, gguf.LlamaFileType[file_type], path, model_name=path.stem, **options)
     with tempfile.TemporaryDirectory() as stand_in:
         if not (folder / "tokenizer.json").exists():
             converter.set_vocab = converter._set_vocab_none

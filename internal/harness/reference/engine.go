@@ -30,7 +30,7 @@ type engine struct {
 	lastClock *history.Clock
 }
 
-// Engine connects to the bundled engine at url. control is int8, bf16, or "" to choose by the weights.
+// Engine connects to the bundled engine at url. control is int8, bf16, activations, or "" to choose by the weights.
 func Engine(ctx context.Context, url, control string) (Reference, error) {
 	api, err := engineapi.Connect(ctx, url, control)
 	if err != nil {

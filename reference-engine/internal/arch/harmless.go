@@ -53,12 +53,7 @@ func declareHarmless(s nn.Settings) {
 		return
 	}
 	s.Ignore(harmlessSettings...)
-	if s.Has("quantization_config", "") {
-		s.Failf("quantization_config with method %.60q is not supported", s.Object("quantization_config", "").Text("quant_method", "", ""))
-	}
-	if s.Has("quantization", "") {
-		s.Failf("MLX's quantization is not supported")
-	}
+	s.Ignore("quantization", "quantization_config", "compression_config") // Package checkpoint reads these.
 	s.Refuse("is_causal", "", true, "attention to later tokens")
 	s.Refuse("is_encoder_decoder", "", false, "an encoder")
 	s.Refuse("add_cross_attention", "", false, "cross-attention")

@@ -105,6 +105,8 @@ var _ = DescribeTableSubtree("The GPU back end gives the CPU's bits", func(find 
 		Entry("Ministral 3", "mistral3/safetensors", 140),
 		Entry("quantized Llama", "llama-quantized/model.gguf", 101, model.Mode{Rounding: model.Int8, Cache: model.CacheQ8}),
 		Entry("quantized Qwen3", "qwen3-quantized/model.gguf", 101, model.Mode{Rounding: model.Int8}, model.Mode{Cache: model.CacheQ4}),
+		Entry("FP8 experts", "packed-experts/fp8", 101, model.Mode{Rounding: model.Activations}),
+		Entry("MLX's experts", "packed-experts/mlx-mxfp4", 101),
 	)
 },
 	Entry("through OpenCL on PoCL", pocl),

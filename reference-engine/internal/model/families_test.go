@@ -36,7 +36,7 @@ var _ = Describe("A family", func() {
 		Entry(nil, "qwen2", `{"dual_chunk_attention_config": {}}`, `setting "dual_chunk_attention_config" is not supported`),
 		Entry(nil, "llama", `{"position_embedding_type": "alibi"}`, `position_embedding_type is "alibi", but`),
 		Entry(nil, "qwen3", `{"is_causal": false}`, "is_causal is false, but"),
-		Entry(nil, "qwen3", `{"quantization": {"bits": 4}}`, "MLX's quantization is not supported"),
+		Entry(nil, "qwen3", `{"quantization": {"mode": "ternary"}}`, `mode "ternary" is not supported`),
 		Entry(nil, "qwen3", `{"rope_parameters": {"rope_type": "yarn", "factor": 4, "attn_factor": 0.9}}`, `"rope_parameters.attn_factor" is not`),
 		Entry(nil, "granite", `{"logits_scaling": 0}`, `logits_scaling is "0", but must be above 0`),
 		Entry(nil, "granite4", `{"layer_types": ["attention", "mamba"]}`, `layer 1 the value "mamba"`),

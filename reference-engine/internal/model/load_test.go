@@ -89,7 +89,7 @@ var _ = Describe("Load", func() {
 			Entry(nil, "llama", `{"sliding_window": 511}`, "a sliding attention window is not supported"),
 			Entry(nil, "qwen3", `{"layer_types": ["full_attention", "sliding_attention"]}`, `layer 1 the value "sliding_attention"`),
 			Entry(nil, "llama", `{"num_local_experts": 8}`, "num_local_experts is 8, but a mixture of experts"),
-			Entry(nil, "llama", `{"quantization_config": {"quant_method": "awq"}}`, `method "awq" is not supported`),
+			Entry(nil, "llama", `{"quantization_config": {"quant_method": "bitsandbytes"}}`, `method "bitsandbytes" is not supported`),
 			Entry(nil, "llama", `{"hidden_size": null}`, "hidden_size is missing"),
 			Entry(nil, "llama", `{"hidden_size": "36"}`, `hidden_size is "36", but must be a number`),
 			Entry(nil, "llama", `{"num_attention_heads": 0}`, `num_attention_heads is "0", but must be above 0`),

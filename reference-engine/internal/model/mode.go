@@ -64,6 +64,9 @@ func (m *Model) variantFor(mode Mode) (pass.Variant, error) {
 	if !known {
 		return pass.Variant{}, fmt.Errorf("rounding %d is unknown", mode.Rounding)
 	}
+	if precision.DeclaredInputs && m.network.Float8Cache && mode.Cache == "" {
+		precision = CacheFP8.apply(precision)
+	}
 	precision.QuantizedInput = quantizers[mode.Weights].input
 	v, seams := pass.Variant{Backend: m.backend, Precision: mode.Cache.apply(precision), Window: mode.Window, Settings: mode.Settings}, cmp.Or(mode.Seams, &Seams{})
 	if v.Routing = seams.Routing; seams.Kernels != nil {

@@ -16,6 +16,8 @@ type Network struct {
 	Config
 	Slots  []Slot
 	Layout *pass.Layout
+	// QuantizesActivations is set by Bind if the checkpoint asks servers to quantize some layers' inputs, or the cache.
+	QuantizesActivations, Float8Cache bool
 
 	decoder      Decoder
 	lastStateful *Residual // among the decoder's; may be nil
@@ -43,6 +45,10 @@ type Builder struct {
 
 // Build reads the shape of a model, and lets declare add the rest. It reads no weights.
 func Build(source *checkpoint.Checkpoint, settings Settings, architecture string, declare func(*Builder) Decoder) (*Network, error) {
+	source, err := source.Assembled()
+	if err != nil {
+		return nil, err
+	}
 	b := &Builder{Settings: settings, Config: Config{Architecture: architecture}, source: source, names: findNames(source)}
 	n := &Network{rotations: map[Rope]*pass.Rotation{}, names: b.names}
 	b.network = n

@@ -86,7 +86,8 @@ func (b *Builder) router(options Experts, live []pass.Buffer) *pass.Router {
 	if options.Sigmoid {
 		keep(Name{name.HF + ".e_score_correction_bias", "exp_probs_b.bias"}, &r.Correction)
 	}
-	if options.ExpertScales != (Name{}) {
+	// In GGUF they are the scales of the last matrices, and quantized matrices take those in.
+	if options.ExpertScales != (Name{}) && (!b.IsGGUF() || b.hasTensor(options.ExpertScales)) {
 		keep(options.ExpertScales, &r.ExpertScales)
 	}
 	return r

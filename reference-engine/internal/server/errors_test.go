@@ -84,7 +84,7 @@ var _ = Describe("A bad request", func() {
 		Entry(nil, scoreRoute, "tokens", `[-1]`, "tokens[0] must be a token id"),
 		Entry(nil, scoreRoute, "top", `257`, "from 0 to 256"),
 		Entry(nil, scoreRoute, "temperature", `0`, "temperature must be"),
-		Entry(nil, scoreRoute, "control", `"fp8"`, `"int8" or "bf16", not "fp8"`),
+		Entry(nil, scoreRoute, "control", `"fp8"`, `"int8", "bf16" or "activations", not "fp8"`),
 		Entry(nil, scoreRoute, "watch", `[[1]]`, "2 lists of ids"),
 		Entry(nil, scoreRoute, "watch", `[[1],[2,999]]`, "watch[1][1] must be a token id"),
 		Entry(nil, scoreRoute, "watch", toJSON([][]int{{}, make([]int, 257)}), "watch[1] must be a list of at most 256 ids"),

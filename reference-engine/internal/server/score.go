@@ -130,8 +130,10 @@ func readControl(f *fields) model.Rounding {
 		return model.Int8
 	case value.Str == "bf16":
 		return model.BF16
+	case value.Str == "activations":
+		return model.Activations
 	case value.Type != gjson.Null && value.Raw != `""`:
-		f.reject("control", `"int8" or "bf16"`, value)
+		f.reject("control", `"int8", "bf16" or "activations"`, value)
 	}
 	return model.Exact
 }

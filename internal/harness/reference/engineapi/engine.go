@@ -40,7 +40,7 @@ type Refusal struct{ Message string }
 
 func (r *Refusal) Error() string { return r.Message }
 
-// Connect learns about the engine at url. control is int8, bf16, or "" to choose by the weights.
+// Connect learns about the engine at url. control is int8, bf16, activations, or "" to choose by the weights.
 func Connect(ctx context.Context, url, control string) (*Engine, error) {
 	e := &Engine{url: url, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
 	var model struct {
@@ -59,6 +59,8 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		Markers       []string `json:"markers"`
 		Roles         []string `json:"roles"`
 
+		QuantizesActivations bool `json:"quantizes_activations"`
+
 		ChatFormat *history.ChatFormat `json:"chat_format"`
 		Puppet     *Puppet             `json:"puppet"`
 	}
@@ -75,6 +77,9 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 	if control == "" {
 		// Servers round activations to int8 to multiply them with quantized weights.
 		control = map[bool]string{true: "int8", false: "bf16"}[model.Quantized]
+		if model.QuantizesActivations {
+			control = "activations"
+		}
 	}
 	e.vocabulary, e.Chats, e.RopeBase = newVocabulary(listing.Tokens, listing.Control), model.Chat, model.RopeBase
 	e.ChatFormat, e.reasoning, e.Puppet = model.ChatFormat, reasoningTags(model.ChatFormat, model.Markers), model.Puppet

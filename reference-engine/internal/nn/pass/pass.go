@@ -6,6 +6,7 @@ import (
 	"cmp"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
 )
 
@@ -97,6 +98,7 @@ func (p *Pass) Logits(logits kernels.Buffer, in Buffer, output *Linear, scale fl
 type linearInput struct {
 	exact, current kernels.Buffer
 	format         kernels.Format
+	quantized      quant.Input
 }
 
 func (p *Pass) linear(out kernels.Buffer, in *linearInput, layer *Linear) {
@@ -104,9 +106,17 @@ func (p *Pass) linear(out kernels.Buffer, in *linearInput, layer *Linear) {
 	if rounded := p.variant.Quantized[weights]; rounded != nil {
 		weights, format = rounded, p.variant.Precision.QuantizedInput
 	}
-	if format != in.format {
-		in.current, in.format = p.rounded[in.exact.Width()].Rows(0, in.exact.Len()), format
-		p.variant.Backend.Round(in.current, in.exact, format)
+	var quantized quant.Input
+	if p.variant.Precision.DeclaredInputs {
+		quantized = layer.Input
+	}
+	if format != in.format || quantized != in.quantized {
+		in.current, in.format, in.quantized = p.rounded[in.exact.Width()].Rows(0, in.exact.Len()), format, quantized
+		if quantized.Level != 0 {
+			p.variant.Backend.Quantize(in.current, in.exact, quantized)
+		} else {
+			p.variant.Backend.Round(in.current, in.exact, format)
+		}
 	}
 	p.variant.Backend.Linear(out, in.current, weights, layer.Bias)
 	p.round(out, p.variant.Precision.LinearOutput)

@@ -10,6 +10,8 @@ type Precision struct {
 	LinearInput, LinearOutput, Residual, Cache, Query kernels.Format
 	// QuantizedInput is the input of a layer whose weights are in Variant.Quantized.
 	QuantizedInput kernels.Format
+	// DeclaredInputs quantizes the input of a layer whose checkpoint says how, in place of LinearInput.
+	DeclaredInputs bool
 	// Hadamard spreads each head's outliers before keys and values are rounded, as llama.cpp does.
 	Hadamard bool
 }
