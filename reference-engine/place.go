@@ -27,6 +27,7 @@ const (
 type network interface {
 	Config() nn.Config
 	Backend() string
+	QuantizesActivations() bool
 	Close()
 }
 
@@ -63,9 +64,9 @@ func place(ctx context.Context, source *checkpoint.Checkpoint, name string, opti
 }
 
 func suitsCPU(source *checkpoint.Checkpoint) bool {
-	var parameters, size int64
+	var size int64
 	for _, tensor := range source.Tensors() {
-		parameters, size = parameters+int64(tensor.Len()), size+tensor.Size
+		size += tensor.Size
 	}
-	return parameters <= mostParametersOnCPU && size+size/4 <= cpu.Room()
+	return source.Parameters() <= mostParametersOnCPU && size+size/4 <= cpu.Room()
 }

@@ -39,6 +39,8 @@ type caseRun struct {
 	// stopped says why a request that waited for a reply could not be sent, which cuts the case short.
 	stopped history.End
 	sent    int
+	// restarted says why the server was started again for this case, if it was.
+	restarted string
 	// indexes has, for each exchange that the history holds, the index of its request in its round.
 	indexes []int
 	// headers has the steps' own, by the number of the exchange, for sending it again.
@@ -46,6 +48,8 @@ type caseRun struct {
 	// counts become the Counts of the case's end. counted has the keys of all that the run's history holds.
 	counts  map[string]int
 	counted map[string]bool
+	// awaitSweep, which may be nil, has replies replayed along with those of other cases.
+	awaitSweep func(numbers []int) error
 }
 
 // resume readies a case that the history may have some of, and reports whether it is left to run.
@@ -71,8 +75,7 @@ func (c *caseRun) resume(ctx context.Context) (bool, error) {
 // run repeats the case's steps while an oracle asks for more. Its error ends the whole run.
 func (c *caseRun) run(ctx context.Context) error {
 	c.headers = map[int][]secret.Header{}
-	c.target.checkRecovery(ctx)
-	restarted := c.target.process.RestartIfNeeded(ctx)
+	c.restarted = c.target.revive(ctx)
 	end, err := c.rounds(ctx)
 	if errors.Is(err, errInnocent) && ctx.Err() == nil {
 		return c.runAnew(ctx)
@@ -89,7 +92,7 @@ func (c *caseRun) run(ctx context.Context) error {
 	if which := c.scenario.TrafficLeftOut(); which != "" {
 		c.leftOut = append(c.leftOut, history.End{Lacks: history.FeatureRequest, Reason: which})
 	}
-	end.Unstreamed, end.Restarted, end.Counts = c.unstreamed, restarted, c.counts
+	end.Unstreamed, end.Restarted, end.Counts = c.unstreamed, c.restarted, c.counts
 	for _, why := range c.leftOut {
 		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))
 	}
@@ -140,17 +143,26 @@ func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
 	if c.scenario.Soak {
 		return c.soak(ctx)
 	}
+	waited := 0 // rounds whose replies the reference is yet to see
 	for round := c.nextRecorded(ctx, 0); round < c.scenario.Rounds; round = c.nextRecorded(ctx, round+1) {
 		if c.target.process.Gone != "" {
 			return history.End{Reason: "not run, as the server " + c.target.process.Gone}, nil
 		}
 		exchanges, end, err := c.plan(ctx, round)
+		if err == nil && end.Reason != "" && waited > 0 {
+			_, err = c.satisfyOracles(ctx)
+		}
 		if err != nil || end.Reason != "" {
 			return end, err
 		}
 		if err := c.playRound(ctx, round, exchanges); err != nil {
 			return end, err
 		}
+		if c.gathersMore(round, waited) {
+			waited++
+			continue
+		}
+		waited = 0
 		wanted, err := c.satisfyOracles(ctx)
 		if err != nil {
 			return end, err
@@ -220,15 +232,8 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 				return false, err
 			}
 		}
-		for _, number := range needs.Replays {
-			c.progress.Status(fmt.Sprintf("%s: the reference replays reply %d", c.label, number))
-			replay, err := c.target.reference.Replay(ctx, c.history().Sample(number), c.target.Declared)
-			if err == nil {
-				err = c.record(history.Event{Replay: replay})
-			}
-			if err != nil {
-				return false, err
-			}
+		if err := c.replay(ctx, needs.Replays); err != nil {
+			return false, err
 		}
 		for _, number := range needs.ReferenceReplies {
 			c.progress.Status(fmt.Sprintf("%s: the reference answers request %d", c.label, number))

@@ -190,7 +190,7 @@ func (c *caseRun) settle(crash *history.Crash) error {
 // checkSurvival finds a server that the last requests of a run have killed, which no later one would show.
 func (c *caseRun) checkSurvival(ctx context.Context) error {
 	t := c.target
-	if t.process.Gone != "" || len(t.recent) == 0 || t.recent[len(t.recent)-1].Case != c.scenario.Name {
+	if t.process.Gone != "" || c.sent == 0 || len(t.recent) == 0 || t.recent[len(t.recent)-1].Case != c.scenario.Name {
 		return nil
 	}
 	t.process.Ends(aMoment)

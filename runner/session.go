@@ -51,36 +51,44 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 			return err
 		}
 	}
-	var last *caseRun
+	var runs []*caseRun
 	for i, c := range scenarios.InRunOrder(s.cases) {
 		label := fmt.Sprintf("[%d/%d] %s", index*len(s.cases)+i+1, len(s.targets)*len(s.cases), c.Name)
 		if len(s.targets) > 1 {
 			label += " on " + t.Name
 		}
-		started := time.Now()
-		current := &caseRun{
+		runs = append(runs, &caseRun{
 			rules: rules{o.Seed, o.MaxPromptTokens, o.Budget, o.Required, o.Record}, recorder: s.recorder, progress: o.Progress,
 			target: t, scenario: c, label: label, counts: map[string]int{}, counted: s.counted,
-		}
-		pending, err := current.resume(ctx)
-		if pending && err == nil {
-			err = current.run(ctx)
-		}
-		if err != nil {
+		})
+	}
+	for left := runs; len(left) > 0; {
+		count := max(1, sharingSweeps(left))
+		if err := runTogether(ctx, left[:count]); err != nil {
 			return err
 		}
-		if !pending {
-			continue
-		}
-		if current.sent > 0 {
-			last = current
-		}
-		o.Progress.Println(fmt.Sprintf("%s: %s (%.1f s)", label, current.verdict(), time.Since(started).Seconds()))
+		left = left[count:]
 	}
-	if last == nil {
-		return nil
+	// Only the case that sent the last request looks.
+	for _, c := range runs {
+		if err := c.checkSurvival(ctx); err != nil {
+			return err
+		}
 	}
-	return last.checkSurvival(ctx)
+	return nil
+}
+
+// runIfLeft runs a case, unless the history has all of it.
+func (c *caseRun) runIfLeft(ctx context.Context) error {
+	started := time.Now()
+	if left, err := c.resume(ctx); err != nil || !left {
+		return err
+	}
+	if err := c.run(ctx); err != nil {
+		return err
+	}
+	c.progress.Println(fmt.Sprintf("%s: %s (%.1f s)", c.label, c.verdict(), time.Since(started).Seconds()))
+	return nil
 }
 
 // bringUp starts and probes a server. If that fails, the other targets still get their turn.

@@ -2,6 +2,7 @@ package reference
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,7 +48,10 @@ func (r *engine) tryNextSuspect(ctx context.Context, s *history.Sample, declared
 	left = left[min(len(replay.Suspects), len(left)-1):]
 	tried := left[0].Suspect
 	// There may be no room for another copy of the weights, which must not cost the run its verdict.
-	if other, err := r.api.Replay(ctx, s, left[0].variation); err == nil && len(other.Positions) == len(replay.Positions) {
+	switch other, err := r.api.Replay(ctx, s, left[0].variation); {
+	case errors.Is(err, engineapi.ErrGathered):
+		return nil, err
+	case err == nil && len(other.Positions) == len(replay.Positions):
 		tried.Likeness = oracles.Likeness(replay.Positions, other.Positions)
 	}
 	replay.Suspects, replay.MoreSuspects = append(slices.Clone(replay.Suspects), tried), len(left) > 1

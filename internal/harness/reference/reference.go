@@ -48,6 +48,8 @@ type Reference interface {
 type Abilities struct {
 	// Live is set if it answers any request, and not only recorded ones.
 	Live bool
+	// OnlyScores is set if it has no replies of its own, and each call of ReplayAll has to read all its weights.
+	OnlyScores bool
 	// HasModel is set if it has loaded the weights at its description's Path, and so has their tokenizer and chat template.
 	HasModel bool
 	// ChatFormat and ContextLength are that model's.

@@ -41,9 +41,11 @@ var _ = Describe("A GPU that fails after the engine has started", func() {
 		driver    testDriver
 		readsLeft atomic.Int64
 		moves     []error
+
+		layerByLayer bool
 	)
 	BeforeEach(func() {
-		driver, moves = newTestDriver(1<<30), nil
+		driver, moves, layerByLayer = newTestDriver(1<<30), nil, false
 		readsLeft.Store(1 << 30)
 		working := driver.device()
 		failing := working
@@ -56,7 +58,7 @@ var _ = Describe("A GPU that fails after the engine has started", func() {
 	})
 	start := func(ctx context.Context, choice string) *engine.Server {
 		server, err := engine.Start(ctx, engine.Options{
-			Weights: canary.DraftName, Device: choice, Threads: 1, NGram: true, DraftTree: 6,
+			Weights: canary.DraftName, Device: choice, Threads: 1, NGram: true, DraftTree: 6, LayerByLayer: layerByLayer,
 			MovedToCPU: func(cause error) { moves = append(moves, cause) },
 		})
 		Expect(err).NotTo(HaveOccurred())
@@ -108,6 +110,18 @@ var _ = Describe("A GPU that fails after the engine has started", func() {
 		Expect(complete(server)).To(And(Not(BeEmpty()), Equal(complete(start(ctx, "cpu")))))
 		Expect(moves).To(HaveLen(1))
 	}, EntryDescription("after the logits of %d positions"), Entry(nil, 1), Entry(nil, 3))
+
+	It("gives way to the CPU layer by layer too", func(ctx context.Context) {
+		layerByLayer = true
+		server := start(ctx, "auto")
+		before := score(server, 300)
+		Expect(server.Device()).To(HavePrefix("cuda"))
+		takeAllMemory()
+		Expect(score(server, 300)).To(And(HavePrefix(`{"positions"`), Equal(before)))
+		Expect(server.Device()).To(HavePrefix("cpu"))
+		Expect(moves).To(HaveLen(1))
+		Expect(driver.contexts()).To(BeZero())
+	})
 
 	It("stays an error if it was asked for by name", func(ctx context.Context) {
 		server := start(ctx, "cuda")

@@ -65,7 +65,7 @@ func (l *Layered) prepare(ctx context.Context, source *checkpoint.Checkpoint, op
 			return err
 		}
 	}
-	if l.budget, err = divideRoom(backend, network, matrices); err != nil {
+	if l.budget, err = divideRoom(backend, network, matrices, options.HeldBytes); err != nil {
 		return err
 	}
 	l.shelf = newShelf(source, backend, matrices, l.budget.weights)
@@ -180,6 +180,9 @@ func (l *Layered) Config() nn.Config { return l.core.Config() }
 
 // Backend describes the hardware in use.
 func (l *Layered) Backend() string { return l.core.Backend() }
+
+// QuantizesActivations is as for Model.
+func (l *Layered) QuantizesActivations() bool { return l.core.QuantizesActivations() }
 
 // Close waits for a call of Run, and frees all memory. Calling it again does nothing.
 func (l *Layered) Close() {

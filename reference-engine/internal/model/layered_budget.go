@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,9 +12,8 @@ import (
 )
 
 const (
-	// leastRows and leastWeights are as far as passes and the shelf shrink to fit.
-	leastRows    = 8
-	leastWeights = 16 << 10
+	// leastRows is as far as passes shrink to fit.
+	leastRows = 8
 	// mostRows bounds a pass that is large only so that it reads each expert once.
 	mostRows = 16384
 	// widenedBytes bounds the float32 copy that a GPU makes of the weights in use.
@@ -36,7 +36,7 @@ type budget struct {
 // usable leaves room for garbage, for the files' cache, and for the growth of the server under test.
 func usable(backend kernels.Backend) int64 { return backend.Room() / 5 * 4 }
 
-func divideRoom(backend kernels.Backend, network *nn.Network, matrices []nn.Slot) (budget, error) {
+func divideRoom(backend kernels.Backend, network *nn.Network, matrices []nn.Slot, mostHeld int64) (budget, error) {
 	layers := make([]int64, network.LayerCount)
 	var outputBytes, largestValues int64
 	for _, s := range matrices {
@@ -57,12 +57,12 @@ func divideRoom(backend kernels.Backend, network *nn.Network, matrices []nn.Slot
 	fixed, perToken := stateBytes(network)
 	b.tokenBytes, b.readingBytes = carriedBytes+copies*perToken, fixed+copies*perToken*kernels.PageLen
 	b.batchRows, b.logitsRows = passRows(backend)
-	b.weights = max(b.layerBytes, leastWeights)
-	if b.layerBytes > room/2 {
-		b.lanes, b.batchRows, b.weights = 2, mostRows, max(room/8, leastWeights)
+	mostHeld = cmp.Or(mostHeld, room/2)
+	if b.weights = b.layerBytes; b.layerBytes > mostHeld {
+		b.lanes, b.batchRows, b.weights = 2, mostRows, min(mostHeld, room/8)
 	}
 	// An output layer that is not held is read again for each slice of logits, so those are then large.
-	if b.logitsRows = max(b.logitsRows, BatchRows); outputBytes <= room/2 {
+	if b.logitsRows = max(b.logitsRows, BatchRows); outputBytes <= mostHeld {
 		_, b.logitsRows = passRows(backend)
 		b.weights = max(b.weights, outputBytes)
 	}

@@ -42,6 +42,8 @@ type Options struct {
 	// CacheTokens, if set, makes Load refuse a back end that could not also hold the keys and values of so many tokens
 	// without swapping.
 	CacheTokens int
+	// HeldBytes, if set, is the most weights that LoadLayered holds at a time.
+	HeldBytes int64
 	// Progress, if set, is told how many bytes of weights have been loaded.
 	Progress func(done, total int64)
 }
@@ -105,7 +107,7 @@ func (m *Model) fill(ctx context.Context, source *checkpoint.Checkpoint, options
 			needed += heldBytes(s, s.Rows, nil)
 		}
 		if room := m.backend.Room(); needed > room {
-			what := fmt.Sprintf("the weights and the keys and values of %d tokens", tokens)
+			what := fmt.Sprintf("the keys and values of %d tokens and the weights", tokens)
 			return cmp.Or(m.backend.CheckRoom(what, needed), fmt.Errorf("%w: %s would have to be swapped out", ErrBackend, what))
 		}
 	}

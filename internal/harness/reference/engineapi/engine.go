@@ -23,6 +23,7 @@ type Engine struct {
 	client     *http.Client
 	vocabulary *vocabulary
 	reasoning  history.Tags
+	gathered   *gathered // nil except during Together
 	// Description is what the history records of the engine. Its Files are left for the caller.
 	Description history.Reference
 	// ChatFormat is the model's own.
@@ -54,6 +55,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		ContextLength int      `json:"context_length"`
 		RopeBase      float64  `json:"rope_base"`
 		Backend       string   `json:"backend"`
+		OnlyScores    bool     `json:"only_scores"`
 		Chat          bool     `json:"chat"`
 		StopTokens    []int32  `json:"stop_tokens"`
 		Markers       []string `json:"markers"`
@@ -84,7 +86,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 	e.vocabulary, e.Chats, e.RopeBase = newVocabulary(listing.Tokens, listing.Control), model.Chat, model.RopeBase
 	e.ChatFormat, e.reasoning, e.Puppet = model.ChatFormat, reasoningTags(model.ChatFormat, model.Markers), model.Puppet
 	e.Description = history.Reference{
-		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control,
+		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control, OnlyScores: model.OnlyScores,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},
 		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles,
 	}
@@ -154,8 +156,12 @@ func (e *Engine) call(ctx context.Context, route string, input, output any) erro
 	if response.StatusCode == http.StatusOK {
 		return json.Unmarshal(body, output)
 	}
-	message := wire.Parse(response.StatusCode, "", body).Error.Message
-	if response.StatusCode < http.StatusInternalServerError {
+	return failureOf(response.StatusCode, body)
+}
+
+func failureOf(status int, body []byte) error {
+	message := wire.Parse(status, "", body).Error.Message
+	if status < http.StatusInternalServerError {
 		return &Refusal{message}
 	}
 	return fmt.Errorf("the reference failed: %s", message)

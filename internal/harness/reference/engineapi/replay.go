@@ -93,7 +93,7 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 		return nil, &Refusal{"the reply shows no token"}
 	}
 	var scores scoreReply
-	if err := e.call(ctx, "score", request, &scores); err != nil {
+	if err := e.score(ctx, request, &scores); err != nil {
 		return nil, err
 	}
 	if len(scores.Positions) != len(request.Tokens) {

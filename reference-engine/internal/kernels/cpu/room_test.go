@@ -42,7 +42,26 @@ var _ = Describe("CheckRoom", func() {
 		}, 3*gibibyte, "3.0 GiB is left of this container's 4.0 GiB"),
 		Entry("in an older container", files{meminfo: machine, "sys/fs/cgroup/memory/memory.limit_in_bytes": "4294967296\n"},
 			4*gibibyte, "4.0 GiB is left of this container's 4.0 GiB"),
+		Entry("under a limit on a group above the process's own", files{
+			meminfo: machine, "proc/self/cgroup": "1:cpu:/other\n0::/user/job\n",
+			"sys/fs/cgroup/user/job/memory.max": "max\n", "sys/fs/cgroup/user/memory.max": "2147483648\n", "sys/fs/cgroup/other/memory.max": "9\n",
+		}, 2*gibibyte, "2.0 GiB is left of this container's 2.0 GiB"),
 	)
+
+	It("leaves swap out of the room to plan with", func() {
+		Expect(on(files{meminfo: machine + "SwapFree: 2097152 kB\n"}).Room()).To(Equal(10 * gibibyte))
+	})
+
+	It("counts what the process holds against a limit that the user states", func() {
+		b := on(files{meminfo: machine})
+		GinkgoT().Setenv(memoryVariable, "4GiB")
+		Expect(b.NewBuffer(1<<18, 1000)).NotTo(BeNil())
+		Expect(b.Room()).To(And(BeNumerically("<", 3*gibibyte), BeNumerically(">", 2*gibibyte)))
+		Expect(b.CheckRoom("the weights", 3*gibibyte)).To(MatchError(HaveSuffix("is left of INFERDIFF_MEMORY's 4.0 GiB")))
+
+		GinkgoT().Setenv(memoryVariable, "plenty")
+		Expect(New(Options{})).Error().To(MatchError(HaveSuffix(`INFERDIFF_MEMORY must be a size such as 4GB, not "plenty"`)))
+	})
 
 	It("lets anything through on a system that does not say", func() {
 		Expect(on(nil).CheckRoom("the weights", 1<<50)).To(Succeed())
