@@ -65,7 +65,7 @@ func (l *Layered) prepare(ctx context.Context, source *checkpoint.Checkpoint, op
 			return err
 		}
 	}
-	if l.budget, err = divideRoom(backend, network, matrices, options.HeldBytes); err != nil {
+	if l.budget, err = divideRoom(l.core, matrices, options.HeldBytes); err != nil {
 		return err
 	}
 	l.shelf = newShelf(source, backend, matrices, l.budget.weights)

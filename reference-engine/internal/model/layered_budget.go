@@ -36,7 +36,8 @@ type budget struct {
 // usable leaves room for garbage, for the files' cache, and for the growth of the server under test.
 func usable(backend kernels.Backend) int64 { return backend.Room() / 5 * 4 }
 
-func divideRoom(backend kernels.Backend, network *nn.Network, matrices []nn.Slot, mostHeld int64) (budget, error) {
+func divideRoom(m *Model, matrices []nn.Slot, mostHeld int64) (budget, error) {
+	backend, network := m.backend, m.network
 	layers := make([]int64, network.LayerCount)
 	var outputBytes, largestValues int64
 	for _, s := range matrices {
@@ -47,7 +48,7 @@ func divideRoom(backend kernels.Backend, network *nn.Network, matrices []nn.Slot
 			outputBytes = max(outputBytes, heldBytes(s, s.Rows, nil))
 		}
 	}
-	b := budget{lanes: 1, layerBytes: slices.Max(layers)}
+	b := budget{lanes: 1, batchRows: m.BatchRows(), layerBytes: slices.Max(layers)}
 	room, copies := usable(backend), int64(1)
 	if _, is := backend.(kernels.Accelerator); is {
 		room, copies = room-min(widenedBytes, 4*largestValues), 2 // Its caches grow by doubling.
@@ -56,15 +57,16 @@ func divideRoom(backend kernels.Backend, network *nn.Network, matrices []nn.Slot
 	rowBytes, carriedBytes := network.Layout.RowBytes()
 	fixed, perToken := stateBytes(network)
 	b.tokenBytes, b.readingBytes = carriedBytes+copies*perToken, fixed+copies*perToken*kernels.PageLen
-	b.batchRows, b.logitsRows = passRows(backend)
+	_, b.logitsRows = passRows(backend)
 	mostHeld = cmp.Or(mostHeld, room/2)
 	if b.weights = b.layerBytes; b.layerBytes > mostHeld {
 		b.lanes, b.batchRows, b.weights = 2, mostRows, min(mostHeld, room/8)
 	}
 	// An output layer that is not held is read again for each slice of logits, so those are then large.
-	if b.logitsRows = max(b.logitsRows, BatchRows); outputBytes <= mostHeld {
-		_, b.logitsRows = passRows(backend)
+	if outputBytes <= mostHeld {
 		b.weights = max(b.weights, outputBytes)
+	} else {
+		b.logitsRows = b.batchRows
 	}
 	rowBytes *= int64(b.lanes)
 	logitBytes := 4 * int64(network.VocabSize)

@@ -99,7 +99,8 @@ func open(ctx context.Context, source *checkpoint.Checkpoint, options Options) (
 
 // fill puts the weights, and all that a pass needs, in the back end's memory.
 func (m *Model) fill(ctx context.Context, source *checkpoint.Checkpoint, options Options) (err error) {
-	batchRows, logitsRows := passRows(m.backend)
+	batchRows := m.BatchRows()
+	_, logitsRows := passRows(m.backend)
 	if tokens := min(options.CacheTokens, m.network.ContextLength); tokens > 0 {
 		rowBytes, _ := m.network.Layout.RowBytes()
 		needed := int64(batchRows)*rowBytes + 4*int64(logitsRows)*int64(m.network.VocabSize) + m.network.Layout.State.Bytes(tokens)
@@ -137,7 +138,9 @@ func (m *Model) Config() nn.Config { return m.network.Config }
 // BatchRows returns the most tokens in one pass.
 func (m *Model) BatchRows() int {
 	batch, _ := passRows(m.backend)
-	return batch
+	// An expert sees only its share of a pass, so a larger one keeps reading the weights cheap.
+	const mostGrowth = 8
+	return max(batch, BatchRows*min(m.network.Sparsity, mostGrowth))
 }
 
 // Backend describes the hardware in use, such as "cpu (avx2, 2 threads)".

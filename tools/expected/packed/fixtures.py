@@ -19,6 +19,7 @@ from packers import Packer, awq, compressed, fp8, gptq, modelopt
 from safetensors.torch import load_file, save_file
 from tiny import Converted, shape
 from tiny.experts import QWEN
+from tiny.latent import RECIPES as LATENT_RECIPES
 
 MATRICES = TESTDATA.parents[2] / "checkpoint/testdata/packed"
 
@@ -52,6 +53,13 @@ FORMATS: dict[str, tuple[Packer, tuple[int, ...]]] = {
 
 DENSE = shape("llama", 64, 64, 2, 1) | {"tie_word_embeddings": True, "num_hidden_layers": 1}
 EXPERTS = QWEN | {"moe_intermediate_size": 32, "num_experts": 4, "num_experts_per_tok": 2}
+LATENT = LATENT_RECIPES["deepseek32"].config | {
+    "intermediate_size": 32,
+    "moe_intermediate_size": 16,
+    "q_lora_rank": 32,
+    "qk_nope_head_dim": 32,
+    "index_topk": 40,
+}
 
 
 def save(folder: Path, tensors: Tensors, config: dict[str, Any], indent: int | None = None) -> None:
@@ -84,7 +92,7 @@ def make_matrices() -> None:
 def pack_layers(tensors: Tensors, packer: Packer) -> tuple[Tensors, Tensors]:
     """Returns the stored tensors, and the decoded matrices."""
     stored, decoded = dict(tensors), {}
-    for name in [name for name in tensors if name.endswith("_proj.weight")]:
+    for name in [name for name in tensors if name.endswith(("_proj.weight", "_mqa.weight", "wq_b.weight"))]:
         packed = packer.pack(stored.pop(name).float())
         stored |= {name.removesuffix(".weight") + ending: values for ending, values in packed.parts.items()}
         decoded[name] = packed.decoded
@@ -92,10 +100,13 @@ def pack_layers(tensors: Tensors, packer: Packer) -> tuple[Tensors, Tensors]:
 
 
 def unstack(decoded: Tensors) -> Tensors:
-    """Gives MLX's experts the names that transformers reads."""
+    """Gives MLX's experts and latent heads the names that transformers reads."""
     apart = {name: values for name, values in decoded.items() if "switch_mlp" not in name}
     for name in decoded.keys() - apart.keys():
         apart |= {name.replace("switch_mlp", f"experts.{index}"): matrix for index, matrix in enumerate(decoded[name])}
+    for name in [name for name in apart if "embed_q" in name]:
+        keys, values = apart.pop(name).mT, apart.pop(name.replace("embed_q", "unembed_out"))
+        apart[name.replace("embed_q", "kv_b_proj")] = torch.cat([keys, values], 1).flatten(0, 1)
     return apart
 
 
@@ -126,12 +137,17 @@ def main() -> None:
     torch.set_grad_enabled(False)
     make_matrices()
     make_model("packed-experts", EXPERTS, {"fp8": fp8([16, 16]), "mlx-affine": "affine", "mlx-mxfp4": "mxfp4"})
-    folder = make_model("packed-dense", DENSE, {"gptq": gptq(4, 32), "nvfp4": modelopt("NVFP4"), "fp8": modelopt("FP8")})
+    folder = make_model(
+        "packed-dense", DENSE, {"gptq": gptq(4, 32), "nvfp4": modelopt("NVFP4"), "fp8": modelopt("FP8")}
+    )
     # llama.cpp's converter keeps the codes, and writes each matrix's scale as a tensor.
     for copy in ("nvfp4", "fp8"):
         converters.to_gguf(folder / copy, folder / f"{copy}.gguf", "GUESSED")
         shutil.move(folder / f"expected-{copy}.safetensors", folder / f"expected-{copy}.gguf.safetensors")
         shutil.rmtree(folder / copy)
+    torch.manual_seed(2)
+    # Tiles of 32 rows straddle the heads, and their keys and values.
+    make_model("packed-latent", LATENT, {"fp8": fp8([32, 16]), "mlx-affine": "affine"})
 
 
 if __name__ == "__main__":
