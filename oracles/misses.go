@@ -13,7 +13,7 @@ import (
 
 // referenceGaps sets a server's misses beside the reference's on the same prompts, in each step and in all.
 func referenceGaps(v *view.Case, list []*history.Sample, missed func(*history.Sample) bool, theyMiss func(*history.Sample, wire.Reply) bool) (gaps []rates.Gap) {
-	if !v.SameWeights() {
+	if !v.SameWeights() || !v.ReferenceAnswers() {
 		return nil
 	}
 	for _, group := range append(samples.ByStepAndVariant(list), list) {
@@ -37,6 +37,9 @@ func couldDecide(v *view.Case, tallies []stats.Tally, share float64, gaps []rate
 
 // whatWouldTell ends the summary of misses that are neither the model's nor the server's for sure.
 func whatWouldTell(v *view.Case) string {
+	if v.SameWeights() && !v.ReferenceAnswers() {
+		return v.BetterReference() + " would tell a weak model from a fault"
+	}
 	if v.SameWeights() {
 		return "more rounds on fresh values would tell near ties from a fault"
 	}

@@ -54,7 +54,7 @@ func (*reasoningSwitch) Judge(v *view.Case) Result {
 	case obeyed > 0:
 		return Pass.Because("%s without reasoning, as asked", words.Replies(obeyed)).
 			Noting(unexplained > 0, "%s reasoned all the same, which may be the model's doing", words.Replies(unexplained))
-	case unexplained > 0 && v.Reference != nil:
+	case unexplained > 0 && v.ReferenceAnswers():
 		return verdicts.Skip(history.FeatureTemplate, "the model reasons despite this switch, on the reference too")
 	case unexplained > 0:
 		return verdicts.Skip(history.FeatureReference, "the model reasons despite this switch, which its chat template may not have; %s would tell", v.BetterReference())
@@ -104,7 +104,7 @@ func referenceReasons(v *view.Case, s *history.Sample) bool {
 
 // reasoningIsDue rules out a near tie on whether to reason: it takes another prompt, or the reference.
 func reasoningIsDue(v *view.Case, plain, s *history.Sample) bool {
-	if v.Reference != nil {
+	if v.ReferenceAnswers() {
 		return referenceReasons(v, s)
 	}
 	return replies.PromptCount(s) > 0 && replies.PromptCount(plain) > 0 && replies.PromptCount(s) != replies.PromptCount(plain)

@@ -118,7 +118,7 @@ func (r *callReview) wasCut(s *history.Sample) bool {
 	for _, want := range s.Calls {
 		room += markupBytes + len(want.Arguments)
 	}
-	return r.Reference == nil && room > 0
+	return !r.ReferenceAnswers() && room > 0
 }
 
 func (r *callReview) missed(s *history.Sample) bool {

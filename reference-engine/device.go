@@ -37,5 +37,8 @@ func Devices() []Device {
 
 // Device describes what the model runs on, such as "cuda (NVIDIA H100)", and says why any GPU was passed over.
 func (s *Server) Device() (name string, passedOver []error) {
-	return s.loaded.model.Load().Backend(), s.loaded.passedOver
+	return s.loaded.network().Backend(), s.loaded.passedOver
 }
+
+// OnlyScores reports whether the model runs layer by layer. why is nil if the options asked for that.
+func (s *Server) OnlyScores() (_ bool, why error) { return s.loaded.layered != nil, s.loaded.tooLarge }

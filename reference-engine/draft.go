@@ -18,7 +18,7 @@ func (l *loadedModel) addDrafters(ctx context.Context, options Options) (err err
 	if options.NGram {
 		settings.Drafters = append(settings.Drafters, speculate.NGram{})
 	}
-	if options.Draft == "" {
+	if options.Draft == "" || l.layered != nil {
 		return nil
 	}
 
@@ -28,6 +28,9 @@ func (l *loadedModel) addDrafters(ctx context.Context, options Options) (err err
 	}
 	if l.draft, err = resolveAndRead(ctx, options); err != nil {
 		return fmt.Errorf("the draft model: %w", err)
+	}
+	if l.draft.layered != nil {
+		return fmt.Errorf("the draft model: %w", l.draft.tooLarge)
 	}
 	target, draft := l.config, l.draft.config
 	if err := compareTokens(target.Tokenizer, draft.Tokenizer); err != nil {

@@ -67,7 +67,8 @@ func describeReference(r *history.Reference) string {
 		gives := map[bool]string{true: "gives logprobs", false: "gives no logprobs"}[r.Server.Logprobs]
 		return fmt.Sprintf("%s (%s)", r.Path, joinKnown("; ", kind, r.Server.Name, r.Precision.String(), gives))
 	}
-	return fmt.Sprintf("%s (%s, %s; %s control)", r.Path, r.Architecture, r.Precision, r.Control)
+	layered := map[bool]string{true: "; layer by layer, only scoring"}[r.OnlyScores]
+	return fmt.Sprintf("%s (%s, %s; %s control%s)", r.Path, r.Architecture, r.Precision, r.Control, layered)
 }
 
 func joinKnown(separator string, parts ...string) string {

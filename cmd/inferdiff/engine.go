@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/inferdiff/inferdiff/internal/commands/setup"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
@@ -11,7 +12,7 @@ import (
 
 // startEngine starts the bundled engine, showing the progress of downloading and loading, and says where it computes.
 func startEngine(ctx context.Context, options engine.Options, reporter *progress.Reporter) (*engine.Server, error) {
-	options.Progress = reporter.Bytes
+	options.Progress, options.Scoring = reporter.Bytes, reporter.Work
 	options.MovedToCPU = func(cause error) { reporter.Println(setup.MovedToCPU + cause.Error()) }
 	server, err := engine.Start(ctx, options)
 	if errors.Is(err, engine.ErrBadWeights) {
@@ -25,6 +26,9 @@ func startEngine(ctx context.Context, options engine.Options, reporter *progress
 		reporter.Println("passed over a GPU: " + reason.Error())
 	}
 	reporter.Println("the engine is computing on " + name)
+	if layered, why := server.OnlyScores(); layered {
+		reporter.Println(fmt.Sprintf("the model does not fit, so it runs layer by layer, and only scores (%v)", why))
+	}
 	return server, nil
 }
 

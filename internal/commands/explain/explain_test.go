@@ -145,6 +145,11 @@ var _ = Describe("explain", func() {
 		Entry("a 4-bit cache", engine.Options{KV: "q4_0"}, "fidelity/short", oracles.Cache, "with a q4_0 KV cache"),
 	)
 
+	It("finds the hypothesis with a reference that runs layer by layer", func(ctx context.Context) {
+		cause := causeWith(ctx, start(ctx, engine.Options{LayerByLayer: true}), start(ctx, engine.Options{Window: 32}), "fidelity/dialogue")
+		Expect(cause).To(And(HaveField("Match", "with an attention window of 32 tokens"), HaveField("Confirmed", true)))
+	})
+
 	DescribeTable("finds the hypothesis for a server that", func(ctx context.Context, edit func(request []byte) ([]byte, error), filter string, stage oracles.Stage, match string) {
 		Expect(causeOn(ctx, mockserver.Rewriting(start(ctx, engine.Options{}), edit), filter)).To(And(HaveField("Stage", stage), HaveField("Match", ContainSubstring(match))))
 	},

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -132,6 +133,9 @@ func engineStarter(options engine.Options) runner.Starter {
 		server, err := engine.Start(ctx, options)
 		if err != nil {
 			return runner.Server{}, err
+		}
+		if layered, why := server.OnlyScores(); layered {
+			return runner.Server{}, errors.Join(fmt.Errorf("the engine can be a target only if the model fits the memory: %w", why), server.Close())
 		}
 		return runner.Server{URL: server.URL(), Stop: server.Close}, nil
 	}

@@ -55,7 +55,7 @@ func (p *prober) miss(feature history.Feature, shown string) {
 // learnLostReasoning takes two questions, since whether to reason on one may be a near tie.
 func (p *prober) learnLostReasoning(ctx context.Context) error {
 	can := p.reference.Abilities()
-	if !can.Live {
+	if !can.Live || can.OnlyScores {
 		return nil
 	}
 	for _, prompt := range []string{"Hi", "What is 7+8?"} {

@@ -67,7 +67,12 @@ func terminalWidth(w io.Writer) func() int {
 
 // Bytes reports that task has handled done of total bytes; a total of zero or less is unknown.
 // The task takes the place of the status until done reaches total or the status is set again.
-func (r *Reporter) Bytes(task string, done, total int64) {
+func (r *Reporter) Bytes(task string, done, total int64) { r.count(task, done, total, false) }
+
+// Work is Bytes for a task whose unit means nothing to the user. Its total is known.
+func (r *Reporter) Work(task string, done, total int64) { r.count(task, done, total, true) }
+
+func (r *Reporter) count(task string, done, total int64, unitless bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.closed {
@@ -76,7 +81,7 @@ func (r *Reporter) Bytes(task string, done, total int64) {
 	current := r.takeTransfer(task)
 	// A count that goes backwards is a new attempt, whose rate owes nothing to the old one.
 	if current == nil || done < current.done {
-		current = &transfer{task: task, since: r.now(), doneAtStart: done}
+		current = &transfer{task: task, since: r.now(), doneAtStart: done, unitless: unitless}
 	}
 	current.done, current.total = done, total
 	switch {

@@ -2,6 +2,9 @@ package view
 
 // BetterReference names what would settle a doubt, without asking for a flag that was given or refused.
 func (v *Case) BetterReference() string {
+	if v.HasEngine() && v.Reference.OnlyScores {
+		return "a reference that fits the memory"
+	}
 	if v.Reference != nil {
 		return "the bundled engine"
 	}

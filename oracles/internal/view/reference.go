@@ -43,6 +43,9 @@ func (v *Case) ReferenceReply(s *history.Sample) *wire.Reply {
 	switch {
 	case v.Reference == nil:
 		return nil
+	case v.Reference.OnlyScores:
+		v.LackedReply = true
+		return nil
 	case s.ReferenceReply == nil:
 		v.Needs.ReferenceReplies = append(v.Needs.ReferenceReplies, s.Number)
 		return nil

@@ -25,6 +25,8 @@ type Case struct {
 	Needs    Needs
 	Basis    verdicts.Basis
 	Noise    *grading.NoiseFloor
+	// LackedReply is set once the oracle has asked for the own reply of a reference that only scores.
+	LackedReply bool
 }
 
 // Of returns a fresh view of a case.
@@ -51,6 +53,9 @@ func (v *Case) SameWeights() bool {
 
 // HasEngine reports whether the reference is the bundled engine, which alone knows the model's tokenizer and template.
 func (v *Case) HasEngine() bool { return v.Reference != nil && v.Reference.Server == nil }
+
+// ReferenceAnswers reports whether there is a reference that has replies of its own.
+func (v *Case) ReferenceAnswers() bool { return v.Reference != nil && !v.Reference.OnlyScores }
 
 // ReferenceCount is the length of a prompt as the reference has it, or 0.
 func (v *Case) ReferenceCount(s *history.Sample) int {
