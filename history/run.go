@@ -268,6 +268,8 @@ type Reference struct {
 	Backend       string           `json:"backend"`
 	VocabSize     int              `json:"vocab_size"`
 	ContextLength int              `json:"context_length"`
+	// OnlyScores is set if the model did not fit the memory. The engine then replays, but writes no reply of its own.
+	OnlyScores bool `json:"only_scores,omitempty"`
 	// Control is the rounding that a healthy server is allowed: int8, bf16 or activations.
 	Control    string  `json:"control"`
 	StopTokens []Token `json:"stop_tokens"`

@@ -79,6 +79,9 @@ func (o *knownAnswer) Judge(v *view.Case) Result {
 	}
 	var result Result
 	switch {
+	case len(proven) > 0 && !v.ReferenceAnswers():
+		result = Fail.Because("%d of %s miss their answer, with text that the model would not write%s",
+			len(proven), words.Replies(len(asked)), diagnosis.Onset(v, open, missed)).Showing(proven...)
 	case len(proven) > 0:
 		result = Fail.Because("%d of %s miss an answer that the reference gets right by more than noise%s",
 			len(proven), words.Replies(len(asked)), diagnosis.Onset(v, open, missed)).Showing(proven...)
@@ -129,12 +132,15 @@ func (o *knownAnswer) sentinelGaps(g *rates.Groups, modelsOwn int) []rates.Gap {
 func weighMiss(v *view.Case, s *history.Sample) (view.Opinion, []Fact) {
 	facts := verdicts.Expectation(s.Answer, s.Calls)
 	reply := v.ReferenceReply(s)
-	if reply == nil {
+	// A reference that only scores can still tell whether the model would have written this very text.
+	if reply == nil && (v.Reference == nil || v.ReferenceAnswers() || s.Asked.Tools != "") {
 		return view.Opinion{}, facts
 	}
-	facts = append(facts, Fact{Label: "reference", Text: words.Reply(*reply)})
-	if !replies.IsRight(s, *reply) {
-		return view.Opinion{ModelsOwn: true}, facts
+	if reply != nil {
+		facts = append(facts, Fact{Label: "reference", Text: words.Reply(*reply)})
+		if !replies.IsRight(s, *reply) {
+			return view.Opinion{ModelsOwn: true}, facts
+		}
 	}
 	if s.Asked.Tools != "" {
 		return view.Opinion{Against: v.ProvesMiss(s, *reply)}, facts
@@ -142,7 +148,7 @@ func weighMiss(v *view.Case, s *history.Sample) (view.Opinion, []Fact) {
 	verdict := v.ReplayOpinion(s)
 	// Every token can be right and the answer still lost, if the reply claims a token limit that it is far from.
 	verdict.ModelsOwn = verdict.ModelsOwn && (s.Reply.FinishReason != "length" || 2*len(s.Replay.Positions) >= s.Asked.Cap)
-	if !verdict.ModelsOwn {
+	if !verdict.ModelsOwn && reply != nil {
 		verdict.Against = v.ProvesMiss(s, *reply)
 	}
 	return verdict, facts

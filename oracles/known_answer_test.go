@@ -25,6 +25,10 @@ var _ = Describe("known-answer", func() {
 		func() story { return compared(right, wrong("4", 0.1)) },
 		func() story { return compared(right, wrong("4", 3)) }, "by more than noise")
 
+	twins("goes by the replay alone if the reference only scores", check,
+		func() story { return compared(right, wrong("4", 0.1)).layerByLayer() },
+		func() story { return compared(right, wrong("6", 3)).layerByLayer() }, "text that the model would not write")
+
 	cutAt := func(limit int) story {
 		return compared(right, turn{
 			request: object{"max_tokens": limit}, answer: "4", content: "It is", finish: "length", reference: "It's 4", replay: agreed("It", " is"),

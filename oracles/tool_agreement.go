@@ -11,7 +11,7 @@ type toolAgreement struct{}
 
 func (*toolAgreement) Judge(v *view.Case) Result {
 	a := agreement.Count(v)
-	v.Needs.Round = v.Reference != nil && a.Offered > 0 && !a.Settled()
+	v.Needs.Round = v.ReferenceAnswers() && a.Offered > 0 && !a.Settled()
 	result := a.Result()
 	result.Sum = a
 	return result

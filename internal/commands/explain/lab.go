@@ -58,36 +58,42 @@ func isRefusal(err error) bool {
 }
 
 // replayAll leaves out the samples that cannot be replayed, and those whose prompt the hypothesis should change and does not.
-func (l *lab) replayAll(ctx context.Context, samples []*history.Sample, h hypothesis) (replayed []replayedSample, _ error) {
-	for _, s := range samples {
-		if !s.Reply.Answered || s.Asked.Steered {
-			continue
-		}
-		v := h.variation
-		v.ControlKV, v.ControlWeights = cmp.Or(v.KV, l.declared.KVCache), cmp.Or(v.Weights, l.declared.Quantization)
-		if s.Replay != nil { // Each hypothesis starts from the prompt of the server's date.
-			s = new(*s)
-			s.Request = engineapi.WithClock(s.Request, s.Replay.Clock)
-		}
-		own, err := l.Render(ctx, s.Request)
-		if v.Prompt = own.Tokens; err == nil && h.prompt != nil {
-			v.Prompt, err = h.prompt(ctx, s, own)
-		}
-		if isRefusal(err) || err == nil && h.prompt != nil && (len(v.Prompt) == 0 || slices.Equal(v.Prompt, own.Tokens)) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		replay, err := l.Replay(ctx, s, v)
-		if err != nil {
-			return nil, err
-		}
-		if len(replay.Positions) > 0 {
-			replayed = append(replayed, replayedSample{Sample: withReplay(s, sharpened(replay, h.sharpness)), prompt: v.Prompt})
-		}
+func (l *lab) replayAll(ctx context.Context, samples []*history.Sample, h hypothesis) ([]replayedSample, error) {
+	replayed := make([]replayedSample, len(samples))
+	if err := l.Together(ctx, len(samples), func(i int) (err error) {
+		replayed[i], err = l.replayOne(ctx, samples[i], h)
+		return err
+	}); err != nil {
+		return nil, err
 	}
-	return l.measure(replayed), nil
+	return l.measure(slices.DeleteFunc(replayed, func(r replayedSample) bool { return r.Sample == nil })), nil
+}
+
+func (l *lab) replayOne(ctx context.Context, s *history.Sample, h hypothesis) (none replayedSample, _ error) {
+	if !s.Reply.Answered || s.Asked.Steered {
+		return none, nil
+	}
+	v := h.variation
+	v.ControlKV, v.ControlWeights = cmp.Or(v.KV, l.declared.KVCache), cmp.Or(v.Weights, l.declared.Quantization)
+	if s.Replay != nil { // Each hypothesis starts from the prompt of the server's date.
+		s = new(*s)
+		s.Request = engineapi.WithClock(s.Request, s.Replay.Clock)
+	}
+	own, err := l.Render(ctx, s.Request)
+	if v.Prompt = own.Tokens; err == nil && h.prompt != nil {
+		v.Prompt, err = h.prompt(ctx, s, own)
+	}
+	if isRefusal(err) || err == nil && h.prompt != nil && (len(v.Prompt) == 0 || slices.Equal(v.Prompt, own.Tokens)) {
+		return none, nil
+	}
+	if err != nil {
+		return none, err
+	}
+	replay, err := l.Replay(ctx, s, v)
+	if err != nil || len(replay.Positions) == 0 {
+		return none, err
+	}
+	return replayedSample{Sample: withReplay(s, sharpened(replay, h.sharpness)), prompt: v.Prompt}, nil
 }
 
 func withReplay(s *history.Sample, replay *history.Replay) *history.Sample {

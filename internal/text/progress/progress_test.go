@@ -65,6 +65,18 @@ var _ = Describe("Reporter", func() {
 		Expect(lastLine()).To(Equal("[####------------] loading: 25% of 400 MB"))
 	})
 
+	DescribeTable("estimates the time of work that is not counted in bytes", func(width func() int, want string) {
+		start(width)
+		reporter.Work("scoring", 0, 40)
+		reporter.Work("scoring", 10, 40)
+		wait(time.Minute)
+		reporter.Work("scoring", 40, 40)
+		Expect(out.String()).To(HavePrefix(want))
+	},
+		Entry("on a terminal", func() int { return 80 }, eraseLine+"[####------------] scoring: 25%, 3m0s left"),
+		Entry("in a log", nil, "scoring: 25%, 3m0s left\nscoring: done in 1m0s\n"),
+	)
+
 	Context("on a terminal", func() {
 		BeforeEach(func() { start(func() int { return 60 }) })
 

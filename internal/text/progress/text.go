@@ -15,13 +15,14 @@ import (
 // longestEstimate keeps a nearly stalled transfer from promising years.
 const longestEstimate = 100 * time.Hour
 
-// transfer is one task that is counted in bytes.
+// transfer is one task that is counted in bytes, unless it is unitless.
 type transfer struct {
 	task        string
 	since       time.Time
 	doneAtStart int64 // a resumed download starts above zero, which must not count as speed
 	done, total int64
 	logged      bool
+	unitless    bool
 }
 
 func (t *transfer) finished() bool { return t.total > 0 && t.done >= t.total }
@@ -30,14 +31,18 @@ func (t *transfer) finished() bool { return t.total > 0 && t.done >= t.total }
 func (t *transfer) describe(now time.Time) string {
 	amount := size(t.done)
 	if t.total > 0 {
-		amount = fmt.Sprintf("%.0f%% of %s", math.Floor(100*float64(max(t.done, 0))/float64(t.total)), size(t.total))
+		if amount = fmt.Sprintf("%.0f%%", math.Floor(100*float64(max(t.done, 0))/float64(t.total))); !t.unitless {
+			amount += " of " + size(t.total)
+		}
 	}
 	line := printable.Line(t.task) + ": " + amount
 	rate := float64(t.done-t.doneAtStart) / now.Sub(t.since).Seconds()
-	if rate < 1 {
+	if rate <= 0 || rate < 1 && !t.unitless {
 		return line
 	}
-	line += ", " + size(int64(rate)) + "/s"
+	if !t.unitless {
+		line += ", " + size(int64(rate)) + "/s"
+	}
 	if left := math.Ceil(float64(t.total-t.done) / rate); t.total > 0 && left < longestEstimate.Seconds() {
 		line += fmt.Sprintf(", %s left", time.Duration(left)*time.Second)
 	}
@@ -53,7 +58,8 @@ func (t *transfer) bar() string {
 
 // summary closes the account of a transfer in a log.
 func (t *transfer) summary(now time.Time) string {
-	return fmt.Sprintf("%s: %s done in %s", printable.Line(t.task), size(t.total), now.Sub(t.since).Round(time.Second))
+	amount := map[bool]string{false: size(t.total) + " "}[t.unitless]
+	return fmt.Sprintf("%s: %sdone in %s", printable.Line(t.task), amount, now.Sub(t.since).Round(time.Second))
 }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }

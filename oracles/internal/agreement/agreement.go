@@ -70,7 +70,7 @@ func Count(v *view.Case) *Counts {
 			}
 		case s.Asked.Tools != "":
 			theirs := v.ReferenceReply(s)
-			if a.add(s, theirs, compiled); theirs == nil && v.Reference != nil {
+			if a.add(s, theirs, compiled); theirs == nil && v.ReferenceAnswers() {
 				a.counts[unjudged]++
 			}
 		}

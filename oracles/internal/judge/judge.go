@@ -120,6 +120,7 @@ func (set Set) Check(c *history.Case, check history.Check, implicit bool) (verdi
 	if v.Needs.FromReference() {
 		result = verdicts.Inconclusive.Because("the reference has yet to weigh in")
 	}
+	result = result.Noting(v.LackedReply, "the reference runs layer by layer and only scores, so its own replies could not be compared")
 	result.Oracle = check.Name
 	if result.Verdict != verdicts.Skipped && result.Verdict != verdicts.Error {
 		result.Basis = v.Basis

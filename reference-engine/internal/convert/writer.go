@@ -70,15 +70,19 @@ func (w *writer) texts(key string, values []string) {
 	}
 }
 
-// tensor takes the shape outermost first, which is the reverse of the format's order.
 func (w *writer) tensor(name string, shape []int, kind uint32, values any) {
+	w.describe(name, shape, kind, w.data.Len())
+	w.data.put(values)
+	w.data.align()
+}
+
+// describe takes the shape outermost first, which is the reverse of the format's order.
+func (w *writer) describe(name string, shape []int, kind uint32, offset int) {
 	w.tensors.add(name, uint32(len(shape)))
 	for _, length := range slices.Backward(shape) {
 		w.tensors.put(uint64(length))
 	}
-	w.tensors.put(kind, uint64(w.data.Len()))
-	w.data.put(values)
-	w.data.align()
+	w.tensors.put(kind, uint64(offset))
 }
 
 func (w *writer) file() []byte {

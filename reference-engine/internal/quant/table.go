@@ -13,7 +13,7 @@ var table = []*Type{
 	Q2_K, Q3_K, Q4_K, Q5_K, Q6_K,
 	IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S, IQ4_NL, IQ4_XS,
 	Q1_0, Q2_0, TQ1_0, TQ2_0, MXFP4, NVFP4,
-	ScaledNVFP4, mlxAffine, blockFP8, zeroPointed, nestedFloat4,
+	ScaledNVFP4, mlxAffine, mlxAffine5, mlxAffine6, blockFP8, zeroPointed, nestedFloat4,
 
 	undecoded("F64", 28, inBoth, 1, 8, plain(floats.F64)),
 	undecoded("I8", 24, inBoth, 1, 1, finite),

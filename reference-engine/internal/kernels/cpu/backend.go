@@ -58,6 +58,9 @@ func New(options Options) (kernels.Backend, error) {
 	if options.Threads < 0 || options.Threads > maxThreads {
 		return nil, fmt.Errorf("%w: %d threads is outside the range 0 to %d", kernels.ErrBackend, options.Threads, maxThreads)
 	}
+	if _, err := statedLimit(); err != nil {
+		return nil, err
+	}
 	if err := selfCheck(set); err != nil {
 		return nil, err
 	}
