@@ -225,3 +225,15 @@ var _ = Describe("Replay", func() {
 		Expect(errors.As(err, new(*Refusal))).To(BeFalse())
 	})
 })
+
+var _ = DescribeTable("The control", func(ctx context.Context, model map[string]bool, asked, want string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(model) // A failure shows in the spec.
+	}))
+	DeferCleanup(server.Close)
+	Expect(Connect(ctx, server.URL, asked)).To(HaveField("Description.Control", want))
+},
+	Entry("is bf16 for weights that leave activations alone", map[string]bool{}, "", "bf16"),
+	Entry("is int8 for a quantized GGUF file", map[string]bool{"quantized": true}, "", "int8"),
+	Entry("quantizes activations if the checkpoint does", map[string]bool{"quantizes_activations": true}, "", "activations"),
+	Entry("is the one that was asked for", map[string]bool{"quantizes_activations": true}, "bf16", "bf16"))
