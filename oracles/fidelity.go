@@ -95,6 +95,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 		result.Figures["variation_ratio"] = sum.ratios / float64(sum.withLogprobs)
 	}
 	return result.
+		Noting(sum.flipped > 0, "%s put down to a near tie between experts, so a fault that is as rare passes", words.Plural(sum.flipped, "stray token", "stray tokens")).
 		Noting(sum.leftOut > 0, "%s left out, where the text allows more than one token", words.Plural(sum.leftOut, "position", "positions")).
 		Noting(lost > 0, "%s not scored: %s", words.Replies(lost), unusable)
 }
@@ -160,10 +161,10 @@ func gatherTrials(v *view.Case) (trials []trial, lost int, unusable string) {
 }
 
 type fidelitySummary struct {
-	tokens, agreeing, leftOut      int
-	withLogprobs, prompts, flagged int
-	largestZ, ratios               float64
-	evidence                       []Evidence
+	tokens, agreeing, leftOut, flipped int
+	withLogprobs, prompts, flagged     int
+	largestZ, ratios                   float64
+	evidence                           []Evidence
 	// strays are the flagged replies.
 	strays []*history.Sample
 }
@@ -181,6 +182,9 @@ func summarize(trials []trial, trustCounts bool) fidelitySummary {
 			sum.largestZ = max(sum.largestZ, s.Z)
 			if s.Margin == 0 {
 				sum.agreeing++
+			}
+			if s.Flipped {
+				sum.flipped++
 			}
 		}
 		if t.furthest != nil {

@@ -52,6 +52,8 @@ type Token struct {
 	before string
 	// Margin is how much likelier the reference's best token is, in nats; z is that over noise.
 	Margin, noise, Z float64
+	// Flipped is set for a stray token that is put down to a flipped expert. All of its margin then counts as noise.
+	Flipped bool
 }
 
 // Reply is the part of a replay that can be trusted.
@@ -65,7 +67,10 @@ type Reply struct {
 
 // NoiseFloor is the typical effect of rounding in a case. One control pass is a single draw of the
 // noise, and would by luck make some positions look far quieter than they are.
-type NoiseFloor struct{ Margin, variation float64 }
+type NoiseFloor struct {
+	Margin, variation float64
+	flips             flips
+}
 
 // DecisiveLead is the lead, in nats, that this much rounding does not undo.
 func (f *NoiseFloor) DecisiveLead() float64 { return decisiveZ * f.Margin }
@@ -91,10 +96,12 @@ func MeasureNoise(c *history.Case) *NoiseFloor {
 			}
 		}
 	}
+	floor := &NoiseFloor{Margin: max(stats.Median(margins), leastNoise), variation: max(stats.Median(variations), leastVariation)}
 	if c.Reference.Server != nil && !c.Target.Declared.BitDeterministic {
-		return &NoiseFloor{max(stats.Median(margins), leastServerNoise), max(stats.Median(variations), leastServerVariation)}
+		floor.Margin, floor.variation = max(floor.Margin, leastServerNoise), max(floor.variation, leastServerVariation)
 	}
-	return &NoiseFloor{max(stats.Median(margins), leastNoise), max(stats.Median(variations), leastVariation)}
+	floor.flips = allowFlips(c, margins, floor)
+	return floor
 }
 
 // marginNoise is how much rounding moves the gap between two tokens.
@@ -145,6 +152,9 @@ func Grade(s *history.Sample, reference *history.Reference, floor *NoiseFloor) *
 			g.LeftOut = len(s.Replay.Positions) - i
 			break
 		}
+		if next.Z > SuspectZ && floor.flips.tokens[placeOf(s, next)] {
+			next.Flipped, next.noise, next.Z = true, next.Margin, 1
+		}
 		g.Tokens = append(g.Tokens, next)
 		at += len(position.Emitted.Bytes)
 	}
@@ -173,9 +183,9 @@ func (g *Reply) First(matches func(Token) bool) *Token {
 }
 
 // FirstSuspect returns the first token that is further from the reference's choice than rounding explains.
-func (g *Reply) FirstSuspect() *Token {
-	return g.First(func(s Token) bool { return s.Z > g.threshold(SuspectZ) })
-}
+func (g *Reply) FirstSuspect() *Token { return g.First(g.suspect) }
+
+func (g *Reply) suspect(s Token) bool { return s.Z > g.threshold(SuspectZ) }
 
 // FirstWrong returns the first token that the model would not have written.
 func (g *Reply) FirstWrong() *Token { return g.First(g.Decisive) }
@@ -224,7 +234,8 @@ func (g *Reply) VariationRatio() (float64, *Token) {
 
 // VariationOver is VariationRatio on however many positions have logprobs, which it counts.
 func (g *Reply) VariationOver() (_ float64, furthest *Token, count int) {
-	var target, control, largest float64
+	var target, control []float64
+	var largest float64
 	for i, s := range g.Tokens {
 		if len(s.Claims) == 0 {
 			continue
@@ -233,9 +244,12 @@ func (g *Reply) VariationOver() (_ float64, furthest *Token, count int) {
 		if furthest == nil || distance > largest {
 			furthest, largest = &g.Tokens[i], distance
 		}
-		target, control, count = target+distance, control+Variation(s.Claims, ControlOf), count+1
+		target, control = append(target, distance), append(control, Variation(s.Claims, ControlOf))
 	}
-	return target / max(control, float64(max(1, count))*g.floor.variation), furthest, count
+	// Each side is spared as many positions as flipped experts may have moved.
+	count = len(target)
+	spared := min(g.floor.flips.inReplyOf(count), count/4)
+	return sumWithout(spared, target) / max(sumWithout(spared, control), float64(max(1, count-spared))*g.floor.variation), furthest, count
 }
 
 // Pool joins short replies, so that their logprobs can be weighed together. It speaks for the one that is furthest off.

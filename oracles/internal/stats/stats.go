@@ -77,6 +77,16 @@ func logChoose(n, k int) float64 {
 	return logFactorial(n) - logFactorial(k) - logFactorial(n-k)
 }
 
+// PoissonBound returns the least count that a Poisson variable with this mean exceeds with at most this chance.
+func PoissonBound(mean, chance float64) int {
+	count, logTerm := 0, -mean
+	for beyond := -math.Expm1(-mean); beyond > chance; beyond -= math.Exp(logTerm) {
+		count++
+		logTerm += math.Log(mean / float64(count))
+	}
+	return count
+}
+
 // Median returns the middle value, or 0 for no values.
 func Median(values []float64) float64 {
 	if len(values) == 0 {

@@ -142,3 +142,14 @@ var _ = DescribeTable("AnytimeInterval holds the true rate at every look, in 99 
 	low, high := stats.Tally{Bad: int(rate * 10_000), Total: 10_000}.AnytimeInterval()
 	Expect(high - low).To(BeNumerically("<", 0.05))
 }, Entry(nil, 0.02), Entry(nil, 0.5))
+
+// The expected values are from sums of the terms in Python's decimal.
+var _ = DescribeTable("PoissonBound",
+	func(mean float64, want int) { Expect(stats.PoissonBound(mean, 0.01)).To(Equal(want)) },
+	EntryDescription("of a mean of %g is %d"),
+	Entry(nil, 0.0, 0),
+	Entry(nil, 0.01, 0),
+	Entry(nil, 0.0625, 1),
+	Entry(nil, 1.6, 5),
+	Entry(nil, 2000.0, 2105),
+)
