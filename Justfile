@@ -107,7 +107,9 @@ expected-packed:
     export INFERDIFF_ASSETS
     makers=$(mktemp -d)
     trap 'rm -r "$makers"' EXIT
-    "$INFERDIFF_ASSETS/tools/bin/python" -m pip install --quiet --no-deps --python-version 3.13 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 --target "$makers" --requirement tools/requirements-packing.txt
+    install=("$INFERDIFF_ASSETS/tools/bin/python" -m pip install --quiet --no-deps --no-compile --target "$makers")
+    "${install[@]}" --python-version 3.13 --requirement tools/requirements-packing.txt
+    "${install[@]}" --python-version 3.11 auto-gptq==0.7.1 # Its last wheel, of which only the Python is used.
     PYTHONPATH=$makers:tools/expected "$INFERDIFF_ASSETS/vllm/bin/python" tools/expected/packed/fixtures.py
 
 # Train the canary and its draft anew; see reference-engine/canary/README.md
