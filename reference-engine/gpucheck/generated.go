@@ -7,12 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/arch"
 )
 
 // Shape is the size of a Llama model whose output layer is its embedding, and whose heads have 64 elements.
@@ -21,61 +26,75 @@ type Shape struct{ Layers, Hidden, FeedForward, Vocabulary, Context int }
 // SmolLM2 is the shape of SmolLM2-1.7B.
 var SmolLM2 = Shape{Layers: 24, Hidden: 2048, FeedForward: 8192, Vocabulary: 49152, Context: 8192}
 
-type tensor struct {
-	name  string
-	shape []int
+func (s Shape) config() object {
+	return object{
+		"architectures": []string{"LlamaForCausalLM"}, "model_type": "llama", "tie_word_embeddings": true,
+		"num_hidden_layers": s.Layers, "hidden_size": s.Hidden, "intermediate_size": s.FeedForward, "vocab_size": s.Vocabulary,
+		"num_attention_heads": s.Hidden / 64, "max_position_embeddings": s.Context, "rope_theta": 130000, "rms_norm_eps": 1e-5,
+	}
 }
 
-func (t tensor) bytes() int {
+// withGenerated lends a folder with a model of random weights.
+func withGenerated(config object, use func(folder string) error) error {
+	folder, err := os.MkdirTemp("", "inferdiff-model-")
+	if err != nil {
+		return err
+	}
+	if err = generate(folder, config); err != nil {
+		err = fmt.Errorf("writing the generated model: %w", err)
+	} else {
+		err = use(folder)
+	}
+	return errors.Join(err, os.RemoveAll(folder))
+}
+
+// generate fills a folder with a model of random BF16 weights, and the canary's tokenizer.
+func generate(folder string, config object) error {
+	text, err := json.Marshal(config)
+	err = errors.Join(err, os.WriteFile(filepath.Join(folder, "config.json"), text, 0o600))
+	for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} {
+		text, readErr := fs.ReadFile(canary.Model(), name)
+		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(folder, name), text, 0o600))
+	}
+	// The engine says which tensors a configuration calls for, given a model that has none.
+	path := filepath.Join(folder, "model.safetensors")
+	if err = errors.Join(err, writeWeights(path, nil, 1)); err != nil {
+		return err
+	}
+	empty, err := checkpoint.Open(folder)
+	if err != nil {
+		return err
+	}
+	network, err := arch.Build(empty)
+	if err = errors.Join(err, empty.Close()); err != nil {
+		return err
+	}
+	shapes := map[string][]int{}
+	for _, slot := range network.Slots {
+		shapes[slot.Name.HF] = slot.Shape()
+	}
+	return writeWeights(path, shapes, 1/math.Sqrt(float64(network.HiddenSize)))
+}
+
+func bytesOf(shape []int) int {
 	size := 2
-	for _, length := range t.shape {
+	for _, length := range shape {
 		size *= length
 	}
 	return size
 }
 
-func (s Shape) tensors() []tensor {
-	norm, square, wide := []int{s.Hidden}, []int{s.Hidden, s.Hidden}, []int{s.FeedForward, s.Hidden}
-	all := []tensor{{"embed_tokens", []int{s.Vocabulary, s.Hidden}}, {"norm", norm}}
-	for layer := range s.Layers {
-		for _, t := range []tensor{
-			{"input_layernorm", norm}, {"post_attention_layernorm", norm},
-			{"self_attn.q_proj", square}, {"self_attn.k_proj", square}, {"self_attn.v_proj", square}, {"self_attn.o_proj", square},
-			{"mlp.gate_proj", wide}, {"mlp.up_proj", wide}, {"mlp.down_proj", []int{s.Hidden, s.FeedForward}},
-		} {
-			all = append(all, tensor{fmt.Sprintf("layers.%d.%s", layer, t.name), t.shape})
-		}
-	}
-	return all
-}
-
-// write fills a folder with a model of random BF16 weights, and the canary's tokenizer.
-func (s Shape) write(folder string) error {
-	config, configErr := json.Marshal(object{
-		"architectures": []string{"LlamaForCausalLM"}, "model_type": "llama", "tie_word_embeddings": true,
-		"num_hidden_layers": s.Layers, "hidden_size": s.Hidden, "intermediate_size": s.FeedForward, "vocab_size": s.Vocabulary,
-		"num_attention_heads": s.Hidden / 64, "max_position_embeddings": s.Context, "rope_theta": 130000, "rms_norm_eps": 1e-5,
-	})
-	err := errors.Join(configErr, os.WriteFile(filepath.Join(folder, "config.json"), config, 0o600))
-	for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} {
-		text, readErr := fs.ReadFile(canary.Model(), name)
-		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(folder, name), text, 0o600))
-	}
+// writeWeights gives norms weights of 1, and all else noise with the given standard deviation.
+func writeWeights(path string, shapes map[string][]int, deviation float64) (err error) {
+	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	file, err := os.Create(filepath.Join(folder, "model.safetensors"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(s.writeWeights(file), file.Close())
-}
-
-func (s Shape) writeWeights(file *os.File) error {
-	entries, offset := object{}, 0
-	for _, t := range s.tensors() {
-		entries["model."+t.name+".weight"] = object{"dtype": "BF16", "shape": t.shape, "data_offsets": []int{offset, offset + t.bytes()}}
-		offset += t.bytes()
+	defer func() { err = errors.Join(err, file.Close()) }()
+	names, entries, offset := slices.Sorted(maps.Keys(shapes)), object{}, 0
+	for _, name := range names {
+		end := offset + bytesOf(shapes[name])
+		entries[name], offset = object{"dtype": "BF16", "shape": shapes[name], "data_offsets": []int{offset, end}}, end
 	}
 	header, err := json.Marshal(entries)
 	if err != nil {
@@ -90,14 +109,14 @@ func (s Shape) writeWeights(file *os.File) error {
 	const stretch = 1 << 20
 	random, noise := rand.New(rand.NewPCG(1, 2)), make([]byte, 0, 4*stretch)
 	for len(noise) < cap(noise) {
-		weight := float32(random.NormFloat64() / math.Sqrt(float64(s.Hidden)))
+		weight := float32(random.NormFloat64() * deviation)
 		noise = binary.LittleEndian.AppendUint16(noise, uint16(math.Float32bits(weight)>>16))
 	}
 	ones := bytes.Repeat([]byte{0x80, 0x3f}, stretch/2)
-	for _, t := range s.tensors() {
-		for left := t.bytes(); left > 0; left -= stretch {
+	for _, name := range names {
+		for left := bytesOf(shapes[name]); left > 0; left -= stretch {
 			values := noise[2*random.IntN(stretch):]
-			if len(t.shape) == 1 {
+			if strings.Contains(name, "norm") {
 				values = ones
 			}
 			if _, err := file.Write(values[:min(left, stretch)]); err != nil {

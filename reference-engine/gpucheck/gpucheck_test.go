@@ -47,6 +47,10 @@ var _ = Describe("The engine on PoCL", func() {
 		Expect(subject.Logits(ctx, canary.Name, 2100)).To(Equal("canary: 2308 positions had the CPU's logprobs"))
 	})
 
+	It("gives the CPU's logprobs for every kind of block", func(ctx context.Context) {
+		Expect(subject.Families(ctx, 90)).To(MatchRegexp(`^(a generated \w+: 188 positions had the CPU's logprobs\n?){4}$`))
+	})
+
 	It("scores SmolLM2 as the CPU does", func(ctx context.Context) {
 		options := engine.Options{Weights: testassets.Need("models/SmolLM2-135M-Instruct-Q8_0.gguf")}
 		Expect(subject.compare(ctx, options, []exchange{scoring("scoring", someTokens(40, 1), object{})})).To(Equal(40))
@@ -58,7 +62,7 @@ var _ = Describe("The engine on PoCL", func() {
 
 	It("reports logits that are not finite as the CPU does", func(ctx context.Context) {
 		folder := GinkgoT().TempDir()
-		Expect(tiny.write(folder)).To(Succeed())
+		Expect(generate(folder, tiny.config())).To(Succeed())
 		file, err := os.ReadFile(folder + "/model.safetensors")
 		Expect(err).NotTo(HaveOccurred())
 		overflowing := strings.ReplaceAll(string(file), "\x80\x3f\x80\x3f", "\x7f\x7f\x7f\x7f") // in the norms

@@ -43,6 +43,10 @@ func scoring(what string, tokens []int32, settings object) exchange {
 // Logits has a model score so many tokens and write a few, on the subject and on the CPU. The logprobs are printed
 // exactly, and each depends on all of its position's logits.
 func (s Subject) Logits(ctx context.Context, weights string, length int) (string, error) {
+	return s.logitsOf(ctx, weights, weights, length)
+}
+
+func (s Subject) logitsOf(ctx context.Context, name, weights string, length int) (string, error) {
 	tokens := someTokens(length, 1)
 	prompt := append(someTokens(min(length, 120), 2), someTokens(5, 2)...) // The repeat gives the drafter a match.
 	exchanges := []exchange{
@@ -53,9 +57,9 @@ func (s Subject) Logits(ctx context.Context, weights string, length int) (string
 	}
 	positions, err := s.compare(ctx, engine.Options{Weights: weights, KV: "q8_0", Window: 100, NGram: true, DraftTree: 8}, exchanges)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%s, %w", name, err)
 	}
-	return fmt.Sprintf("%s: %d positions had the CPU's logprobs", weights, positions), nil
+	return fmt.Sprintf("%s: %d positions had the CPU's logprobs", name, positions), nil
 }
 
 func (s Subject) compare(ctx context.Context, options engine.Options, exchanges []exchange) (positions int, err error) {
@@ -78,7 +82,7 @@ func (s Subject) compare(ctx context.Context, options engine.Options, exchanges 
 	}
 	for i, e := range exchanges {
 		if err := sameLists(replies[0][i], replies[1][i]); err != nil {
-			return 0, fmt.Errorf("%s, %s: %w", options.Weights, e.what, err)
+			return 0, fmt.Errorf("%s: %w", e.what, err)
 		}
 		positions += len(replies[0][i])
 	}

@@ -31,15 +31,14 @@ var peerScript string
 
 // Speed times the scoring of so many tokens by a generated model. If python has PyTorch, it times that too.
 func (s Subject) Speed(ctx context.Context, shape Shape, length int, python string) (report string, err error) {
-	folder, err := os.MkdirTemp("", "inferdiff-model-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
-	if err := shape.write(folder); err != nil {
-		return "", fmt.Errorf("writing the generated model: %w", err)
-	}
+	err = withGenerated(shape.config(), func(folder string) (err error) {
+		report, err = s.time(ctx, folder, shape.Layers, length, python)
+		return err
+	})
+	return report, err
+}
 
+func (s Subject) time(ctx context.Context, folder string, layers, length int, python string) (report string, err error) {
 	tokens := someTokens(length, 1)
 	var ours timing
 	err = withEngine(ctx, engine.Options{Weights: folder, Device: s.API()}, func(url string) error {
@@ -48,7 +47,7 @@ func (s Subject) Speed(ctx context.Context, shape Shape, length int, python stri
 	if err != nil {
 		return "", err
 	}
-	report = fmt.Sprintf("scoring %d tokens with %d layers: %s", length, shape.Layers, ours)
+	report = fmt.Sprintf("scoring %d tokens with %d layers: %s", length, layers, ours)
 	start := scoring("scoring", tokens[:min(length, comparedTokens)], object{})
 	if _, err := s.compare(ctx, engine.Options{Weights: folder}, []exchange{start}); err != nil {
 		return report, err

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -44,13 +43,14 @@ func wrongTreeMask() revise {
 type narrowMask struct{ kernels.Backend }
 
 func (n narrowMask) Attend(out, queries kernels.Buffer, layer int, softmax kernels.Softmax, spans []kernels.Span) {
-	spans = slices.Clone(spans)
-	for i, span := range spans {
+	first := 0
+	for _, span := range spans {
 		if len(span.Parents) > 0 {
-			spans[i].Window = span.Rows
+			span.Window, span.Selection = span.Rows, nil // A span cannot have both.
 		}
+		n.Backend.Attend(out.Rows(first, first+span.Rows), queries.Rows(first, first+span.Rows), layer, softmax, []kernels.Span{span})
+		first += span.Rows
 	}
-	n.Backend.Attend(out, queries, layer, softmax, spans)
 }
 
 // residual is how many of the latest positions the cache has not yet packed.

@@ -67,7 +67,7 @@ type Backend interface {
 	// Linear sets out to in × weightsᵀ + bias. Each output starts from its bias, or +0 if bias is nil. For each block
 	// of SumBlock inputs in turn, it adds a chain of fused multiply-adds that runs from +0 through the block in order.
 	Linear(out, in Buffer, weights Matrix, bias Buffer)
-	// Hadamard multiplies each run of size values, a power of two, by the orthonormal Hadamard matrix, which is its own
+	// Hadamard multiplies each run of size values, a power of two up to 512, by the orthonormal Hadamard matrix, which is its own
 	// inverse. Pairs 1, 2, 4... apart become their sum and difference, and last each value is multiplied by 1/sqrt(size).
 	Hadamard(x Buffer, size int)
 	// Store writes each row of keys and values to its slot in the given layer of its span's pages.

@@ -4,14 +4,10 @@ import "cmp"
 
 // Rowwise are the operations that rearrange or reshape the values within each row.
 type Rowwise interface {
-	// Copy copies runs of each row of src to that row of dst, another buffer. A nil src is all zeros.
+	// Copy copies runs of each row of src to that row of dst, another buffer.
 	Copy(dst, src Buffer, runs Runs)
-	// Gate sets gate to activation(gate) × up, and may overwrite up. For Sigmoid, up may be nil, which is all ones.
+	// Gate sets gate to activation(gate) × up, and may overwrite up.
 	Gate(gate, up Buffer, activation Activation)
-	// MultiplyColumns multiplies each run of vector.Width() values by vector, which has one row.
-	MultiplyColumns(x, vector Buffer)
-	// MultiplyRows divides each row of x into factors.Width() runs, and multiplies each by its factor in that row.
-	MultiplyRows(x, factors Buffer)
 	// NormalizeBare is Normalize with weights of 1, for runs of size values.
 	NormalizeBare(out, in Buffer, size int, epsilon float32)
 	// Rotate applies RoPE to angles.Width() values from offset on in each head of x. A row of angles holds the cosines
@@ -22,18 +18,11 @@ type Rowwise interface {
 	SoftCap(x Buffer, limit float32)
 }
 
-// Runs places Count runs of Len values. Run i goes from column From + (i / Repeat) × FromStep to column To + i × ToStep.
+// Runs places Count runs of Len values. Run i goes from column From + i × FromStep to column To + i × ToStep.
 type Runs struct {
 	Count, Len     int // a Count of 0 is 1
 	From, FromStep int
 	To, ToStep     int
-	Repeat         int // 0 is 1
-}
-
-// Explicit replaces the zeros that stand for 1.
-func (r Runs) Explicit() Runs {
-	r.Count, r.Repeat = cmp.Or(r.Count, 1), cmp.Or(r.Repeat, 1)
-	return r
 }
 
 // Activation is the function in a gate. The zero value is SiLU.

@@ -53,6 +53,15 @@ func (s Span) Skipped(row int) int {
 	return max(0, (s.PositionOf(row)+1)/s.Selection.PoolLen-s.Selection.Pools.Width()) * s.Selection.PoolLen
 }
 
+// PlainRows returns how many rows come before the first that is a node, or whose selection leaves something out.
+func (s Span) PlainRows() int {
+	rows := s.Rows - len(s.Parents)
+	for rows > 0 && s.Skipped(rows-1) > 0 {
+		rows--
+	}
+	return rows
+}
+
 // Path returns the slots that hold a row's positions from TreeStart on. It is empty unless the row is a node.
 func (s Span) Path(row int) (slots []int) {
 	for node := s.Position + row - s.TreeStart(); node >= 0; node = s.Parents[node] {

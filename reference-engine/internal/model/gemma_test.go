@@ -29,7 +29,9 @@ var _ = Describe("Gemma or gpt-oss", func() {
 		Entry(nil, "gemma4-unified", `{"per_layer_config": {"1": {"head_dim": 512, "sliding_window": 3}}}`, `"per_layer_config.1.sliding_window" is not supported`),
 	)
 
-	DescribeTable("refuses, in GGUF,", func(name, key string, value any, message string) { expectRefusal(withMetadata(name, key, value), message) },
+	DescribeTable("refuses, in GGUF,", func(name, key string, value any, message string) {
+		expectRefusal(withMetadata(name, key, value), message)
+	},
 		EntryDescription("%[4]s"),
 		Entry(nil, "gemma3", "gemma3.rope.freq_base", nil, "gemma3.rope.freq_base is missing"),
 		Entry(nil, "gemma4", "gemma4.attention.sliding_window_pattern", []int32{1, 0}, "must be a flag for each layer"),

@@ -41,12 +41,6 @@ var _ = Describe("Latent attention", func() {
 		expectSameBits(windowed(tiny("glmmoedsa/safetensors")), windowed(withConfig("glmmoedsa", `{"index_topk": 2048}`)))
 	})
 
-	It("undoes the transform of a quantized cache", func() {
-		m := load(tiny("deepseek3-biased/safetensors"), model.Options{})
-		rounded := extend(m, m.NewSequence(model.Mode{Cache: model.CacheQ8}), someTokens(60), 0)
-		Expect(median(distances(rounded, logitsOf(m, model.Exact, someTokens(60))))).To(And(BeNumerically(">", 1e-3), BeNumerically("<", 0.15)))
-	})
-
 	DescribeTable("rounds an indexer's queries and keys as servers do", func(rounding model.Rounding, fp8 bool) {
 		m, spy := load(tiny("glmmoedsa/safetensors"), model.Options{}), new(fp8Spy)
 		seams := &model.Seams{Kernels: func(backend kernels.Backend) kernels.Backend {
@@ -78,6 +72,8 @@ var _ = Describe("Latent attention", func() {
 		Entry(nil, "deepseek3", `{"kv_lora_rank": 1024}`, "add up to at most 576"),
 		Entry(nil, "deepseek3", `{"qk_rope_head_dim": 7}`, "are not even numbers"),
 		Entry(nil, "deepseek3", `{"num_attention_heads": 1000000}`, "1000000 heads exceed the limit"),
+		Entry(nil, "deepseek3", `{"num_attention_heads": 1000, "num_hidden_layers": 1000}`, "1000 heads exceed the limit of 65 for 1000 layers"),
+		Entry(nil, "deepseek3", `{"n_routed_experts": 4096, "num_hidden_layers": 1000}`, "4096 experts exceed the limit of 131 for 1000 layers"),
 		Entry(nil, "deepseek3", `{"v_head_dim": 14}`, `kv_b_proj.weight" has shape [84 32], but the configuration calls for [78 32]`),
 		Entry(nil, "deepseek3", `{"mla_use_nope": true}`, "mla_use_nope is true"),
 		Entry(nil, "deepseek3", `{"index_topk": 2048}`, `setting "index_topk" is not supported`),

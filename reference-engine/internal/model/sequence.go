@@ -18,7 +18,9 @@ func (m *Model) NewSequence(mode Mode) *Sequence {
 }
 
 // CacheBytesWith returns the memory that all of the model's sequences would take with so many more tokens and snapshots.
-func (m *Model) CacheBytesWith(tokens, snapshots int) int64 { return m.pages.BytesWith(tokens, snapshots) }
+func (m *Model) CacheBytesWith(tokens, snapshots int) int64 {
+	return m.pages.BytesWith(tokens, snapshots)
+}
 
 // SnapshotInterval returns how many tokens' keys and values take about the memory of one snapshot, or 0 if the model
 // has no recurrent layers.

@@ -50,6 +50,7 @@ type attention struct {
 	query    rotatedHeads
 	queries  pass.Buffer // query.Out, unless that also holds gates
 	attended pass.Buffer
+	result   pass.Buffer // attended, or where that is gated
 	output   pass.Projection
 	cache    pass.Cache
 	heads    int
@@ -124,7 +125,11 @@ func (b *Builder) attention(options Attention, in pass.Buffer) *attention {
 		a.queries = a.query.Out
 	}
 	a.attended = layout.Buffer(width, a.queries)
-	a.output = b.projection(Name{"self_attn.o_proj", "attn_output"}, b.HiddenSize, width, storage{bias: options.OutputBias}, a.attended)
+	a.result = a.attended
+	if options.Gated {
+		a.result = a.queries
+	}
+	a.output = b.projection(Name{"self_attn.o_proj", "attn_output"}, b.HiddenSize, width, storage{bias: options.OutputBias}, a.result)
 	if options.Sinks {
 		b.buffer(&a.softmax.Sinks, Name{"self_attn.sinks", "attn_sinks.weight"}, 1, b.Heads, small{})
 	}
@@ -172,13 +177,12 @@ func (a *attention) forward(p *pass.Pass, in pass.Buffer) pass.Buffer {
 	}
 	a.query.prepare(p, a.queries)
 	p.Attend(a.attended, a.queries, a.cache, a.softmax)
-	if gates := a.queries; gated {
+	if gated {
 		halves.From = size
-		p.Copy(gates, a.query.Out, halves)
-		p.Sigmoid(gates)
-		p.MultiplyRows(a.attended, gates)
+		p.Copy(a.result, a.query.Out, halves)
+		p.Gate(a.result, a.attended, kernels.Activation{Curve: kernels.Sigmoid})
 	}
-	p.Project(a.attended, a.output)
+	p.Project(a.result, a.output)
 	return a.output.Out
 }
 
@@ -187,6 +191,6 @@ func (h rotatedHeads) prepare(p *pass.Pass, heads pass.Buffer) {
 		p.Normalize(heads, heads, h.norm)
 	}
 	if h.rotation != nil {
-		p.RotatePart(heads, h.rotation, h.size, 0)
+		p.Rotate(heads, h.rotation, h.size, 0)
 	}
 }

@@ -37,7 +37,7 @@ type Residual struct {
 	block       Block
 	after       *pass.Norm // of what the block returns; may be nil
 	scale       float32
-	streamScale *kernels.Buffer  // multiplies the whole stream afterwards; may be nil
+	streamScale *float32         // multiplies the whole stream afterwards; may be nil
 	connection  *hyperConnection // nil where there is one stream
 }
 
@@ -56,9 +56,12 @@ func (b *Builder) ThenNorm(r Residual, norm Name) Residual {
 
 // ThenScale multiplies the stream, after a layer, by a tensor of one value.
 func (b *Builder) ThenScale(layer Layer, name Name) Layer {
-	last := &layer[len(layer)-1]
-	last.streamScale = new(kernels.Buffer)
-	b.buffer(last.streamScale, name, 1, 1, small{})
+	scale := new(float32)
+	layer[len(layer)-1].streamScale = scale
+	b.values(name, 1, small{}, func(values []float32) error {
+		*scale = values[0]
+		return nil
+	})
 	return layer
 }
 

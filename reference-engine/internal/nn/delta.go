@@ -56,13 +56,13 @@ func (d *delta) forward(p *pass.Pass, in pass.Buffer) pass.Buffer {
 type deltaBuilder struct {
 	*Builder
 	*delta
-	taps int
-	live []pass.Buffer
+	taps  int
+	apart *scratch
 }
 
 func (b *Builder) newDelta(shape kernels.DeltaShape, taps int, in pass.Buffer) *deltaBuilder {
-	d := &deltaBuilder{Builder: b, delta: new(delta), taps: taps, live: []pass.Buffer{in}}
-	d.rule = pass.DeltaRule{DeltaShape: shape, State: b.network.Layout.Recurrent(shape.StateSize()), Out: d.reserve(shape.ValueHeads * shape.ValueSize)}
+	d := &deltaBuilder{Builder: b, delta: new(delta), taps: taps, apart: b.newScratch(in)}
+	d.rule = pass.DeltaRule{DeltaShape: shape, State: b.network.Layout.Recurrent(shape.StateSize()), Out: d.apart.buffer(shape.ValueHeads * shape.ValueSize)}
 	return d
 }
 
@@ -77,12 +77,6 @@ func (b *Builder) checkDelta(shape kernels.DeltaShape, taps int) {
 	}
 }
 
-func (d *deltaBuilder) reserve(width int) pass.Buffer {
-	buffer := d.network.Layout.Buffer(width, d.live...)
-	d.live = append(d.live, buffer)
-	return buffer
-}
-
 // part is where a checkpoint keeps one linear layer.
 type part struct {
 	name   Name
@@ -91,7 +85,7 @@ type part struct {
 
 // input declares a linear layer from the block's input to the rule.
 func (d *deltaBuilder) input(from part, width int) pass.Buffer {
-	projection := pass.Projection{Linear: d.linear(from.name, width, d.HiddenSize, from.stored), Out: d.reserve(width)}
+	projection := pass.Projection{Linear: d.linear(from.name, width, d.HiddenSize, from.stored), Out: d.apart.buffer(width)}
 	d.inputs = append(d.inputs, projection)
 	return projection.Out
 }
@@ -99,7 +93,7 @@ func (d *deltaBuilder) input(from part, width int) pass.Buffer {
 // convolved declares a convolution of in, whose filters are those from first on of the channels that a tensor has.
 func (d *deltaBuilder) convolved(in pass.Buffer, name Name, first, channels int) pass.Buffer {
 	width, taps := d.network.Layout.Width(in), d.taps
-	c := &pass.Convolution{Tail: d.network.Layout.Recurrent((taps - 1) * width), In: in, Out: d.reserve(width)}
+	c := &pass.Convolution{Tail: d.network.Layout.Recurrent((taps - 1) * width), In: in, Out: d.apart.buffer(width)}
 	name = name.suffixed(".weight")
 	d.buffer(&c.Weights, name, taps, width, small{
 		shape:   d.shapeBesideOnes(name, channels, taps),

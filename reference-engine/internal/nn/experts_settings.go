@@ -6,7 +6,8 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
 )
 
-const maxExperts = 1 << 12
+// maxExperts, in all layers together, bounds the number of matrices that a configuration can ask for.
+const maxExperts = 1 << 17
 
 // SoftmaxExperts reads a mixture whose weights are the softmax of the chosen experts' logits.
 func (b *Builder) SoftmaxExperts() Experts {
@@ -27,8 +28,8 @@ func (b *Builder) readExperts(countKey string) Experts {
 	e.Count = b.Size(b.firstPresent("num_local_experts", countKey), "expert_count", Required)
 	e.Used = b.Size(b.firstPresent("top_k_experts", "num_experts_per_tok"), "expert_used_count", Required)
 	e.Size = b.Size("moe_intermediate_size", "expert_feed_forward_length", b.FeedForwardSize)
-	if e.Count > maxExperts {
-		b.Failf("%d experts exceed the limit of %d", e.Count, maxExperts)
+	if most := maxExperts / b.LayerCount; e.Count > most {
+		b.Failf("%d experts exceed the limit of %d for %d layers", e.Count, most, b.LayerCount)
 		e.Count = 1
 	}
 	if e.Used > e.Count {

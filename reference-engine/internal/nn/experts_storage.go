@@ -27,9 +27,6 @@ func (b *Builder) routedExperts(options Experts, in pass.Buffer, live []pass.Buf
 			down:       pass.Projection{Linear: b.linear(down.name, b.HiddenSize, options.Size, down.storage), Out: downOut},
 			activation: options.Activation,
 		}
-		if !gate.bare && !b.hasTensor(gate.name.suffixed(".weight")) {
-			break // Bind will say so, and a wild configuration must not fill the memory first.
-		}
 	}
 	return routed
 }

@@ -140,7 +140,7 @@ func (b *Builder) indexer(m Latent, s *scratch) (*indexer, *pass.Selected) {
 		rotated.row = pairedNeighbours(options.size, 0, m.rotatedSize)
 	}
 	x := &indexer{
-		size: options.size, rotation: b.rotation(m.rope), cache: s.layout.KeyCache(options.size, options.size),
+		size: options.size, rotation: b.rotation(m.rope), cache: s.layout.KeyCache(options.size),
 		keyNorm: pass.LayerNorm{Epsilon: 1e-6},
 		key:     project(Name{"wk", ".attn_k"}, options.size, b.HiddenSize, rotated),
 		query:   project(Name{"wq_b", ".attn_q_b"}, options.heads*options.size, m.queryRank, rotated),
@@ -150,7 +150,7 @@ func (b *Builder) indexer(m Latent, s *scratch) (*indexer, *pass.Selected) {
 	b.buffer(&x.keyNorm.Weights, norm.suffixed(".weight"), 1, x.size, small{element: rotated.row})
 	b.buffer(&x.keyNorm.Bias, norm.suffixed(".bias"), 1, x.size, small{element: rotated.row})
 	if options.pooled {
-		x.pooling = &pass.Pooling{Keys: s.layout.KeyCache(x.size, x.size), Gates: s.layout.KeyCache(x.size, x.size)}
+		x.pooling = &pass.Pooling{Keys: s.layout.KeyCache(x.size), Gates: s.layout.KeyCache(x.size)}
 		gate := Name{"index_kpool_compress_gate", "_compressor_gate"}
 		x.gate = project(gate, x.size, b.HiddenSize, storage{bare: !b.hasTensor(gate.within(prefix).suffixed(".weight"))})
 		bias := Name{"index_kpool_compress_ape", "_compressor_ape.weight"}.within(prefix)
@@ -180,6 +180,6 @@ func (x *indexer) choose(p *pass.Pass, selected *pass.Selected, in, queryLatent 
 
 func (x *indexer) rotate(p *pass.Pass, heads pass.Buffer) {
 	if x.rotation != nil {
-		p.RotatePart(heads, x.rotation, x.size, 0)
+		p.Rotate(heads, x.rotation, x.size, 0)
 	}
 }

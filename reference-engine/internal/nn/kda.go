@@ -47,7 +47,7 @@ func (b *Builder) KDA(options KDA) Residual {
 		d.rule.Queries, d.rule.Keys, d.rule.Values = convolved("q"), convolved("k"), convolved("v")
 		d.rule.Strengths = d.input(part{name: named("b_proj", "ssm_beta")}, options.shape.ValueHeads)
 		d.decayUp = &lowRankUp{in: d.input(part{name: named("f_a_proj", "ssm_f_a")}, rank)}
-		d.decayUp.Projection = b.projection(named("f_b_proj", "ssm_f_b"), width, rank, storage{}, d.live...)
+		d.decayUp.Projection = b.projection(named("f_b_proj", "ssm_f_b"), width, rank, storage{}, d.apart.live...)
 		d.rule.Decays, d.rule.Floor = d.decayUp.Out, options.floor
 		d.decayWeights("self_attn.", rank)
 

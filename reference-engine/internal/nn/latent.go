@@ -7,8 +7,8 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
 )
 
-// maxLatentHeads bounds the number of matrices that a configuration can ask for.
-const maxLatentHeads = 1 << 10
+// maxLatentHeads, in all layers together, bounds the number of matrices that a configuration can ask for.
+const maxLatentHeads = 1 << 16
 
 // Latent describes multi-head latent attention (MLA), in which every head's key and value expand from one latent.
 type Latent struct {
@@ -47,8 +47,8 @@ func (b *Builder) ReadLatent() Latent {
 		b.Failf("a latent of %d and a rotated part of %d are not even numbers that add up to at most %d", m.rank, m.rotatedSize, kernels.MaxHeadSize)
 	case m.plainSize < 1:
 		b.Failf("RoPE on %d elements leaves none of a head to come from the latent", m.rotatedSize)
-	case b.Heads > maxLatentHeads:
-		b.Failf("%d heads exceed the limit of %d", b.Heads, maxLatentHeads)
+	case b.Heads > maxLatentHeads/b.LayerCount:
+		b.Failf("%d heads exceed the limit of %d for %d layers", b.Heads, maxLatentHeads/b.LayerCount, b.LayerCount)
 	}
 	if b.Err() != nil {
 		return Latent{rank: 2, plainSize: 1, valueSize: 1}
@@ -83,21 +83,10 @@ type latentAttention struct {
 	output          pass.Projection
 }
 
-// scratch hands out buffers that differ from one another, and from those that it starts with.
-type scratch struct {
-	layout *pass.Layout
-	live   []pass.Buffer
-}
-
-func (s *scratch) buffer(width int) pass.Buffer {
-	s.live = append(s.live, s.layout.Buffer(width, s.live...))
-	return s.live[len(s.live)-1]
-}
-
 // LatentAttention declares a block of latent attention, and the norm before it.
 func (b *Builder) LatentAttention(m Latent) Residual {
 	return b.residual(Name{"input_layernorm", "attn_norm"}, func(in pass.Buffer) Block {
-		s, keySize, headSize := &scratch{b.network.Layout, []pass.Buffer{in}}, m.rank+m.rotatedSize, m.plainSize+m.rotatedSize
+		s, keySize, headSize := b.newScratch(in), m.rank+m.rotatedSize, m.plainSize+m.rotatedSize
 		project := func(name Name, outputs, inputs int, stored storage) pass.Projection {
 			return pass.Projection{Linear: b.linear(name.within(Name{"self_attn.", "attn_"}), outputs, inputs, stored), Out: s.buffer(outputs)}
 		}
@@ -106,7 +95,7 @@ func (b *Builder) LatentAttention(m Latent) Residual {
 			key.row, query.row = pairedNeighbours(keySize, m.rank, m.rotatedSize), pairedNeighbours(headSize, m.plainSize, m.rotatedSize)
 		}
 
-		a := &latentAttention{Latent: m, rotation: b.rotation(m.rope), cache: s.layout.KeyCache(keySize, m.rank), latent: s.buffer(m.rank)}
+		a := &latentAttention{Latent: m, rotation: b.rotation(m.rope), cache: s.layout.KeyCache(keySize), latent: s.buffer(m.rank)}
 		a.key = project(Name{"kv_a_proj_with_mqa", "kv_a_mqa"}, keySize, b.HiddenSize, key)
 		// transformers gives these two norms an epsilon of 1e-6 in some families. vLLM and llama.cpp give them the model's.
 		a.keyNorm = b.norm(Name{"self_attn.kv_a_layernorm", "attn_kv_a_norm"}, m.rank)
@@ -133,7 +122,7 @@ func (a *latentAttention) remember(p *pass.Pass, in pass.Buffer) {
 	p.Normalize(a.latent, a.latent, a.keyNorm)
 	p.Copy(a.key.Out, a.latent, kernels.Runs{Len: a.rank})
 	if a.rotation != nil {
-		p.RotatePart(a.key.Out, a.rotation, a.rank+a.rotatedSize, a.rank)
+		p.Rotate(a.key.Out, a.rotation, a.rank+a.rotatedSize, a.rank)
 	}
 	p.StoreKeys(a.cache, a.key.Out)
 	if a.indexer != nil {
@@ -153,7 +142,7 @@ func (a *latentAttention) forward(p *pass.Pass, in pass.Buffer) pass.Buffer {
 	}
 	p.Project(source, a.query)
 	if a.rotation != nil {
-		p.RotatePart(a.query.Out, a.rotation, headSize, a.plainSize)
+		p.Rotate(a.query.Out, a.rotation, headSize, a.plainSize)
 		p.Copy(a.absorbed, a.query.Out, kernels.Runs{
 			Count: len(a.absorb.heads), Len: a.rotatedSize, From: a.plainSize, FromStep: headSize, To: a.rank, ToStep: keySize,
 		})

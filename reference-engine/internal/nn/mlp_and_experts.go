@@ -18,10 +18,7 @@ type mlpAndExperts struct {
 // MLPAndExperts declares the block, and the norm before its feed-forward part.
 func (b *Builder) MLPAndExperts(dense MLP, mixture Experts) Residual {
 	mixture.Prefix, mixture.Activation = "", dense.Activation
-	// In a GGUF file of NVFP4, these are part of the weights.
-	if scales := (Name{"router.per_expert_scale", "ffn_down_exps.scale"}); !b.IsGGUF() || b.hasTensor(scales) {
-		mixture.ExpertScales = scales
-	}
+	mixture.ExpertScales = Name{"router.per_expert_scale", "ffn_down_exps.scale"}
 	return b.residual(dense.Norm.or(feedForwardNorm), func(in pass.Buffer) Block {
 		layout := b.network.Layout
 		m := &mlpAndExperts{

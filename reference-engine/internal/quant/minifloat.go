@@ -9,9 +9,6 @@ import (
 // e2m1Levels has each E2M1 value as an E4M3 byte. Like GGML, it has no negative zero.
 var e2m1Levels = []int8{0, 0x30, 0x38, 0x3c, 0x40, 0x44, 0x48, 0x4c, 0, 0x30 - 128, 0x38 - 128, 0x3c - 128, 0x40 - 128, 0x44 - 128, 0x48 - 128, 0x4c - 128}
 
-// E2M1 returns the value of the four-bit float in the low bits of code.
-func E2M1(code byte) float32 { return E4M3(byte(e2m1Levels[code&7]) | code&8<<4) }
-
 // E8M0 returns 2^(code-127), or NaN for 255.
 func E8M0(code byte) float32 {
 	if code == 255 {

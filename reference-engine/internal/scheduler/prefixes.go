@@ -13,6 +13,9 @@ const (
 	cheapTail = 128
 	// maxSequences bounds the search for a prefix when a model is so small that memory does not.
 	maxSequences = 1024
+	// sparedModes is how many modes keep a sequence however little room there is, as scoring alternates between the exact
+	// one and its controls. Requests can make up others without end.
+	sparedModes = 4
 )
 
 // remembered is a sequence and its tokens.
@@ -108,11 +111,11 @@ func (c *prefixCache) touch(used *remembered) {
 }
 
 // makeRoom forgets old sequences before the new tokens are computed, so that the two never add up. It spares those in
-// use, and the latest of each mode, because scoring alternates between modes. Those then give up what snapshots they can.
+// use, and the latest of each recent mode. Those then give up what snapshots they can.
 func (c *prefixCache) makeRoom(tokens, snapshots int) {
 	for i := 0; i < len(c.sequences) && (len(c.sequences) > maxSequences || !c.model.HasRoom(tokens, snapshots)); {
 		old := c.sequences[i]
-		if !old.inUse() && slices.ContainsFunc(c.sequences[i+1:], func(r *remembered) bool { return r.mode == old.mode }) {
+		if !old.inUse() && superseded(old.mode, c.sequences[i+1:]) {
 			old.truncate(0)
 			c.sequences = slices.Delete(c.sequences, i, i+1)
 		} else {
@@ -122,6 +125,17 @@ func (c *prefixCache) makeRoom(tokens, snapshots int) {
 	for i := 0; i < len(c.sequences) && !c.model.HasRoom(tokens, snapshots); i++ {
 		c.sequences[i].keepOnlyLandmarks()
 	}
+}
+
+// superseded reports whether the later sequences have a mode again, or have all the modes that are spared.
+func superseded(mode model.Mode, later []*remembered) bool {
+	modes := map[model.Mode]bool{}
+	for _, r := range later {
+		if modes[r.mode] = true; r.mode == mode || len(modes) == sparedModes {
+			return true
+		}
+	}
+	return false
 }
 
 // restart empties every sequence, so that the calls which hold one read their tokens again.

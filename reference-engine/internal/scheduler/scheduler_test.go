@@ -236,6 +236,16 @@ var _ = Describe("Scheduler", func() {
 				To(Equal([]int{0, 0, 299, 299}))
 			Expect([]int{reuse(model.Exact, 2, 1), reuse(model.Exact, 1, 1)}).To(Equal([]int{0, 0}))
 		})
+
+		It("but only of the last few modes, of which explain tries a hundred", func() {
+			memory.room = 0
+			for mode := range model.Rounding(20) {
+				reuse(mode, 1, 1)
+			}
+			memory.room = 4 * 300
+			Expect(memory.HasRoom(0, 0)).To(BeTrue())
+			Expect(reuse(16, 1, 1)).To(Equal(299))
+		})
 	})
 
 	It("keeps the roundings apart", func() {

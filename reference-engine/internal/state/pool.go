@@ -83,6 +83,10 @@ func (p *Pool) newPage() (*page, error) {
 	added := &page{holders: 1}
 	for _, shape := range p.layout.Pages {
 		memory, err := p.allocator.NewPage(shape)
+		if err != nil { // Snapshots that were given up to make room may still hold it.
+			p.FreeSpare()
+			memory, err = p.allocator.NewPage(shape)
+		}
 		if err != nil {
 			added.free()
 			return nil, err

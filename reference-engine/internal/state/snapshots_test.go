@@ -227,3 +227,26 @@ var _ = It("spaces snapshots so that they take no more memory than keys and valu
 	Expect(state.Layout{States: qwen.States}.SnapshotInterval()).To(Equal(2048))
 	Expect(state.Layout{Pages: qwen.Pages}.SnapshotInterval()).To(BeZero())
 })
+
+// sharedRoom has room for a page only while it holds no more than two states.
+type sharedRoom struct {
+	*notebook
+	pages shelf
+}
+
+func (s *sharedRoom) NewPage(shape kernels.PageShape) (kernels.Page, error) {
+	if s.rows > 2 {
+		return nil, errFull
+	}
+	return s.pages.NewPage(shape)
+}
+
+var _ = It("finds room for a page in the snapshots that were given up", func() {
+	pool := state.NewPool(&sharedRoom{notebook: &notebook{}}, state.Layout{Pages: []kernels.PageShape{{}}, States: []state.Shape{{Layers: 1}}})
+	cache := pool.NewCache()
+	cache.KeepSnapshots([]int{10, 20, 30})
+	Expect(cache.Extend(kernels.PageLen)).To(Succeed())
+	Expect(cache.Extend(1)).To(MatchError(errFull))
+	cache.KeepSnapshots(nil)
+	Expect(cache.Extend(1)).To(Succeed())
+})

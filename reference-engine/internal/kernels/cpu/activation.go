@@ -8,14 +8,12 @@ import (
 )
 
 func (b *backend) Gate(gate, up kernels.Buffer, activation kernels.Activation) {
+	gates, ups := own(gate), own(up)
 	if activation.Curve == kernels.Sigmoid {
-		b.sigmoid(own(gate))
-		if up != nil {
-			b.MultiplyRows(gate, up)
-		}
+		b.sigmoid(gates)
+		b.eachRow(gates, func(row int) { b.routines.rescale(gates.row(row), gates.row(row), ups.row(row), 1) })
 		return
 	}
-	gates, ups := own(gate), own(up)
 	padded := roundUp(gates.width, stripWidth)
 	b.eachRow(gates, func(row int) {
 		if activation != (kernels.Activation{}) {

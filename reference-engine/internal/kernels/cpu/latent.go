@@ -26,10 +26,7 @@ func (h history) key(layer, position int) []float32 {
 
 // gatheredBatches divides a span's queries into batches in which each row sees the start of what the last one sees.
 func (a *attention) gatheredBatches() (batches []stretch) {
-	chain := a.span.Rows - len(a.span.Parents)
-	for chain > 0 && a.span.Skipped(chain-1) > 0 {
-		chain--
-	}
+	chain := a.span.PlainRows()
 	batches = appendBatches(batches, stretch{0, chain * a.group}, gatheredRows)
 	for row := chain; row < a.span.Rows; row++ {
 		batches = appendBatches(batches, stretch{row * a.group, (row + 1) * a.group}, divideUp(a.group, divideUp(a.group, gatheredRows)))

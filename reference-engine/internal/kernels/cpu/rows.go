@@ -87,6 +87,15 @@ func (b *backend) Hadamard(x kernels.Buffer, size int) {
 	})
 }
 
+func (b *backend) Copy(dst, src kernels.Buffer, r kernels.Runs) {
+	to, from := own(dst), own(src)
+	b.eachRow(to, func(row int) {
+		for i := range max(r.Count, 1) {
+			copy(to.row(row)[r.To+i*r.ToStep:][:r.Len], from.row(row)[r.From+i*r.FromStep:][:r.Len])
+		}
+	})
+}
+
 func (b *backend) Add(dst, src kernels.Buffer) {
 	to, from := own(dst), own(src)
 	padded := roundUp(to.width, stripWidth)
@@ -96,4 +105,11 @@ func (b *backend) Add(dst, src kernels.Buffer) {
 func (b *backend) Scale(x kernels.Buffer, factor float32) {
 	rows := own(x)
 	b.eachRow(rows, func(row int) { scaleRun(rows.row(row), rows.row(row), factor) })
+}
+
+func scaleRun(out, in []float32, factor float32) {
+	out = out[:len(in)]
+	for i, x := range in {
+		out[i] = x * factor
+	}
 }

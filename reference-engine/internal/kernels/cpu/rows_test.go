@@ -56,18 +56,10 @@ var _ = describeEachSet("An operation on rows", func(r *rig) {
 		expectEach(r.read(out), want, within(3e-7, 6e-6))
 	})
 
-	It("copies, repeats and clears runs of columns", func() {
-		out := r.holding(slices.Repeat([]float32{9}, 12), 12)
-		r.Copy(out, r.holding([]float32{1, 2, 3, 4, 5, 6}, 6), kernels.Runs{Count: 4, Len: 2, From: 1, FromStep: 3, To: 1, ToStep: 3, Repeat: 2})
-		r.Copy(out, nil, kernels.Runs{Len: 1, To: 3})
-		Expect(r.read(out)).To(Equal([]float32{9, 2, 3, 0, 2, 3, 9, 5, 6, 9, 5, 6}))
-	})
-
-	It("multiplies by a vector, and by each row's own factors", func() {
-		values := r.holding(slices.Repeat([]float32{1}, 8), 4)
-		r.MultiplyColumns(values, r.holding([]float32{1, 10}, 2))
-		r.MultiplyRows(values, r.holding([]float32{2, 3, 4, 5}, 2))
-		Expect(r.read(values)).To(Equal([]float32{2, 20, 3, 30, 4, 40, 5, 50}))
+	It("copies runs of columns", func() {
+		out := r.holding(slices.Repeat([]float32{9}, 8), 8)
+		r.Copy(out, r.holding([]float32{1, 2, 3, 4, 5, 6}, 6), kernels.Runs{Count: 2, Len: 2, From: 1, FromStep: 3, To: 1, ToStep: 4})
+		Expect(r.read(out)).To(Equal([]float32{9, 2, 3, 9, 9, 5, 6, 9}))
 	})
 
 	It("rotates part of each head", func() {

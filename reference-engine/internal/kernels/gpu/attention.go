@@ -36,10 +36,7 @@ func (p *attentionPlan) add(span kernels.Span, firstRow int, tiled bool) {
 	for _, held := range span.Pages {
 		p.words = appendWords(p.words, held.(*page).number)
 	}
-	chain := span.Rows - len(span.Parents)
-	for chain > 0 && span.Skipped(chain-1) > 0 {
-		chain--
-	}
+	chain := span.PlainRows()
 	for row := 0; row < span.Rows; {
 		j := base
 		j.row, j.rows, j.position = firstRow+row, 1, span.PositionOf(row)
@@ -73,11 +70,7 @@ func (b *backend) Attend(out, queries kernels.Buffer, layer int, softmax kernels
 	jobs, cache := b.send(&b.jobs, plan.words), spans[0].Pages[0].(*page).layer(layer)
 	heads := queries.Width() / cache.HeadSize
 
-	// The kernels need some buffer in the place of one that is missing.
-	sinks, hasSinks := queries, 0
-	if softmax.Sinks != nil {
-		sinks, hasSinks = softmax.Sinks, 1
-	}
+	sinks, hasSinks := orStandIn(softmax.Sinks, queries)
 	selection := cmp.Or(spans[0].Selection, &kernels.Selection{PoolLen: 1, Pools: queries})
 	common := []any{
 		out, queries, cache, selection.Pools.(*buffer).memory, selection.Pools.Width(), selection.PoolLen,

@@ -113,10 +113,8 @@ func (b *backend) Embed(out kernels.Buffer, table kernels.Matrix, tokens []int32
 }
 
 func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias kernels.Buffer) {
-	m, rows, hasBias := weights.(*matrix), in.Len(), 1
-	if bias == nil {
-		bias, hasBias = in, 0 // The kernels need some buffer in its place.
-	}
+	m, rows := weights.(*matrix), in.Len()
+	bias, hasBias := orStandIn(bias, in)
 	if rows < tiledFrom {
 		b.launch("linear_rows", Grid{divideUp(m.outputs, panel), divideUp(rows, fewRows), linearThreads}, out, in, bias, hasBias, m, rows)
 		return

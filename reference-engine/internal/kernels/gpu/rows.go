@@ -40,18 +40,9 @@ func (b *backend) Rotate(x, angles kernels.Buffer, headSize, offset int) {
 	b.launch("rotate_heads", across(pairs, x.Len()), x, angles, pairs, angles.Width()/2, headSize, offset)
 }
 
-func (b *backend) Copy(dst, src kernels.Buffer, runs kernels.Runs) {
-	src, present := orStandIn(src, dst)
-	r := runs.Explicit()
-	b.launch("copy_runs", across(r.Count*r.Len, dst.Len()), dst, src, present, r.Count, r.Len, r.From, r.FromStep, r.To, r.ToStep, r.Repeat)
-}
-
-func (b *backend) MultiplyColumns(x, vector kernels.Buffer) {
-	b.launch("multiply_values", eachValue(x), x, vector, x.Width(), 0, 1, vector.Width())
-}
-
-func (b *backend) MultiplyRows(x, factors kernels.Buffer) {
-	b.launch("multiply_values", eachValue(x), x, factors, x.Width(), 1, x.Width()/factors.Width(), factors.Width())
+func (b *backend) Copy(dst, src kernels.Buffer, r kernels.Runs) {
+	count := max(r.Count, 1)
+	b.launch("copy_runs", across(count*r.Len, dst.Len()), dst, src, count, r.Len, r.From, r.FromStep, r.To, r.ToStep)
 }
 
 func (b *backend) SoftCap(x kernels.Buffer, limit float32) {
@@ -59,7 +50,7 @@ func (b *backend) SoftCap(x kernels.Buffer, limit float32) {
 }
 
 func (b *backend) Hadamard(x kernels.Buffer, size int) {
-	b.launch("hadamard", eachValue(x), x, x.Width(), size, 1/float32(math.Sqrt(float64(size))))
+	b.launch("hadamard", across(x.Width()/2, x.Len()), x, x.Width(), size, 1/float32(math.Sqrt(float64(size))))
 }
 
 func (b *backend) Gate(gate, up kernels.Buffer, activation kernels.Activation) {
@@ -67,8 +58,7 @@ func (b *backend) Gate(gate, up kernels.Buffer, activation kernels.Activation) {
 	case activation == kernels.Activation{}:
 		b.launch("gate", eachValue(gate), gate, up, gate.Width())
 	case activation.Curve == kernels.Sigmoid:
-		up, present := orStandIn(up, gate)
-		b.launch("sigmoid_gate", eachValue(gate), gate, up, present, gate.Width())
+		b.launch("sigmoid_gate", eachValue(gate), gate, up, gate.Width())
 	default:
 		constant, quadratic := activation.Coefficients()
 		limit := cmp.Or(activation.Limit, float32(math.Inf(1)))

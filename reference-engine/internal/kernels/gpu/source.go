@@ -18,7 +18,7 @@ const (
 	fewRows       = 4   // rows in a group of linear_rows
 	queryTile     = 64  // queries in a group of attend_tile
 	linearThreads = 256
-	rowThreads    = 256 // also the longest block of a Format, and the longest Hadamard transform
+	rowThreads    = 256 // also the longest block of a Format, and half of the longest Hadamard transform
 	answerHeader  = 8   // words
 )
 

@@ -17,7 +17,7 @@ type Convolution struct {
 
 // Convolve continues each sequence's convolution.
 func (p *Pass) Convolve(c *Convolution) {
-	p.variant.Backend.Convolve(p.buffers[c.Out], p.buffers[c.In], c.Weights, p.Runs(c.Tail))
+	p.variant.Backend.Convolve(p.buffers[c.Out], p.buffers[c.In], c.Weights, p.runs(c.Tail))
 	p.round(p.buffers[c.Out], p.variant.Precision.LinearOutput)
 }
 
@@ -50,6 +50,6 @@ func (p *Pass) Recur(d *DeltaRule) {
 	if d.HalfState {
 		stateFormat = precision.Residual
 	}
-	backend.DeltaRule(p.buffers[d.Out], in, d.DeltaShape, stateFormat, p.Runs(d.State))
+	backend.DeltaRule(p.buffers[d.Out], in, d.DeltaShape, stateFormat, p.runs(d.State))
 	p.round(p.buffers[d.Out], precision.LinearOutput)
 }

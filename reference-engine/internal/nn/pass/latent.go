@@ -7,27 +7,17 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 )
 
-// KeyCache is a layer's keys, one for all heads, with no values beside them.
-type KeyCache struct {
-	cache     Cache
-	valueSize int
-}
+// KeyCache is a layer's keys, one for all heads, with no values beside them. No control gives it a Hadamard
+// transform, since llama.cpp quantizes a latent as it is.
+type KeyCache struct{ cache Cache }
 
-// KeyCache adds such a layer. If attention reads it, the first valueSize elements of a key are its value.
-func (l *Layout) KeyCache(size, valueSize int) KeyCache {
-	return KeyCache{l.cache(kernels.PageShape{Heads: 1, HeadSize: size, KeysOnly: true}, 0), valueSize}
-}
-
-// hadamardSize returns the runs of a key that a control transforms, or 0. None may straddle the end of the value.
-func (c KeyCache) hadamardSize(p Precision) int {
-	_, ofKey := p.hadamardSizes(c.cache.headSize)
-	_, ofValue := p.hadamardSizes(c.valueSize)
-	return min(ofKey, ofValue)
+// KeyCache adds such a layer. If attention reads it, the start of a key is its value.
+func (l *Layout) KeyCache(size int) KeyCache {
+	return KeyCache{l.cache(kernels.PageShape{Heads: 1, HeadSize: size, KeysOnly: true}, 0)}
 }
 
 // StoreKeys puts the rows' keys in a cache. It overwrites them.
 func (p *Pass) StoreKeys(c KeyCache, keys Buffer) {
-	p.hadamard(p.buffers[keys], c.hadamardSize(p.variant.Precision))
 	p.round(p.buffers[keys], p.variant.Precision.Cache)
 	p.storeExactly(c, keys)
 }
@@ -38,12 +28,9 @@ func (p *Pass) storeExactly(c KeyCache, keys Buffer) {
 
 // AttendLatent is Attend for a KeyCache. selection may be nil.
 func (p *Pass) AttendLatent(out, query Buffer, c KeyCache, scale float64, selection *Selected) {
-	size := c.hadamardSize(p.variant.Precision)
-	p.hadamard(p.buffers[query], size)
 	p.round(p.buffers[query], p.variant.Precision.Query)
 	softmax := kernels.Softmax{Scale: scale * float64(cmp.Or(p.variant.Settings.AttentionScale, 1))}
 	p.variant.Backend.Attend(p.buffers[out], p.buffers[query], p.layer(c.cache), softmax, p.selectingSpans(c, selection))
-	p.hadamard(p.buffers[out], size)
 }
 
 // Selected holds, for each row, the pools of positions that an indexer has chosen. See kernels.Selection.
@@ -95,7 +82,7 @@ func (p *Pass) Pool(pooling *Pooling, keys, gates Buffer) {
 func (p *Pass) indexing() *Pass {
 	indexer := *p
 	if precision := &indexer.variant.Precision; precision.Residual == kernels.BFloat16 {
-		precision.Cache, precision.Query, precision.Hadamard = kernels.Float8, kernels.Float8, false
+		precision.Cache, precision.Query = kernels.Float8, kernels.Float8
 	}
 	return &indexer
 }
@@ -108,8 +95,6 @@ func (p *Pass) Select(selection *Selected, queries, weights Buffer, c KeyCache) 
 	if !p.selects() {
 		return
 	}
-	precision := p.indexing().variant.Precision
-	p.hadamard(p.buffers[queries], c.hadamardSize(precision))
-	p.round(p.buffers[queries], precision.Query)
+	p.round(p.buffers[queries], p.indexing().variant.Precision.Query)
 	p.variant.Backend.Select(p.buffers[queries], p.buffers[weights], p.layer(c.cache), p.selectingSpans(c, selection))
 }

@@ -57,8 +57,8 @@ func (p *Pass) LookUp(out Buffer, table *Linear) {
 }
 
 // ScaleStream multiplies the residual stream by a weight.
-func (p *Pass) ScaleStream(weight kernels.Buffer) {
-	p.MultiplyColumns(Stream, weight)
+func (p *Pass) ScaleStream(weight float32) {
+	p.Scale(Stream, weight)
 	p.round(p.buffers[Stream], p.variant.Precision.Residual)
 }
 
@@ -92,6 +92,22 @@ func (p *Pass) Project(in Buffer, projections ...Projection) {
 func (p *Pass) Logits(logits kernels.Buffer, in Buffer, output *Linear, scale float32) {
 	p.linear(logits, &linearInput{exact: p.buffers[in], current: p.buffers[in]}, output)
 	p.scale(logits, scale)
+}
+
+// SoftCap sets logits to limit × tanh(logits / limit). Servers round each of its three steps as they do the logits, which
+// matters because the tanh all but erases the logits' earlier rounding.
+func (p *Pass) SoftCap(logits kernels.Buffer, limit float32) {
+	format := p.variant.Precision.LinearOutput
+	if format == kernels.Float32 {
+		p.variant.Backend.SoftCap(logits, limit)
+		return
+	}
+	p.scale(logits, 1/limit)
+	p.round(logits, format)
+	p.variant.Backend.SoftCap(logits, 1)
+	p.round(logits, format)
+	p.scale(logits, limit)
+	p.round(logits, format)
 }
 
 // linearInput is rounded again only when a layer wants another format than the last one did.

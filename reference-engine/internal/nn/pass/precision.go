@@ -26,9 +26,9 @@ func (p Precision) inputFor(weights kernels.Matrix) kernels.Format {
 
 // hadamardSizes returns the runs of keys and of values that are transformed, or 0 for none.
 func (p Precision) hadamardSizes(headSize int) (key, value int) {
-	const unit, longest = 64, 256
+	const unit = 64
 	if !p.Hadamard || headSize%unit != 0 {
 		return 0, 0
 	}
-	return min(headSize&-headSize, longest), unit // the largest power of two that divides it
+	return headSize & -headSize, unit // the largest power of two that divides it
 }

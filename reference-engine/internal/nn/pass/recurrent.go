@@ -10,8 +10,8 @@ func (l *Layout) Recurrent(size int) Recurrent {
 	return Recurrent{place{l.State.AddRecurrent(size), l.lastLayer().AddRecurrent(size)}}
 }
 
-// Runs tells a recurrent operation how to take the pass's rows through a state. It must see all of them.
-func (p *Pass) Runs(r Recurrent) []kernels.Run {
+// runs tells a recurrent operation how to take the pass's rows through a state. It must see all of them.
+func (p *Pass) runs(r Recurrent) []kernels.Run {
 	runs, rows := make([]kernels.Run, len(p.steps)), 0
 	for i, step := range p.steps {
 		runs[i] = step.Run(p.find(r.place), rows)

@@ -13,20 +13,21 @@ type latentCase struct {
 	indexHeads                int
 	pools, poolLen            int
 	spans                     []kernels.Span // without their pages
+	sinks                     bool
 }
 
 func quickLatent() Probe {
-	return latent(latentCase{1, 6, 2, 9, 2, 2, []kernels.Span{{Position: 4, Rows: 2}}})
+	return latent(latentCase{1, 6, 2, 9, 2, 2, []kernels.Span{{Position: 4, Rows: 2}}, false})
 }
 
 func latentProbes() (probes []Probe) {
 	for _, c := range []latentCase{
 		{heads: 3, keySize: 40, valueSize: 32, spans: []kernels.Span{{Position: 100, Rows: 70}, windowed(9, tree(125, 0, 9))}},
 		{heads: 70, keySize: kernels.MaxHeadSize, valueSize: 512, spans: []kernels.Span{tree(125, 0, 8)}},
-		{2, 20, 20, 33, 130, 1, []kernels.Span{{Position: 118, Rows: 20}, {Position: 600, Rows: 1}}},
-		{9, 10, 6, 4, 27, 5, []kernels.Span{{Position: 128, Rows: 14}, tree(250, 1, 12)}},
+		{2, 20, 20, 33, 130, 1, []kernels.Span{{Position: 118, Rows: 20}, {Position: 600, Rows: 1}}, false},
+		{9, 10, 6, 4, 27, 5, []kernels.Span{{Position: 128, Rows: 14}, tree(250, 1, 12)}, true},
 		// With one head, half of the scores are 0, so ties decide.
-		{1, 4, 4, 1, 200, 1, []kernels.Span{{Position: 300, Rows: 6}}},
+		{1, 4, 4, 1, 200, 1, []kernels.Span{{Position: 300, Rows: 6}}, false},
 	} {
 		probes = append(probes, latent(c))
 	}
@@ -42,7 +43,7 @@ func latent(c latentCase) Probe {
 			b.selectPools(c, spans)
 		}
 		out, softmax := b.spoiled(rows, c.heads*c.valueSize), kernels.Softmax{Scale: 0.9 / math.Sqrt(float64(c.keySize))}
-		if c.heads == 9 {
+		if c.sinks {
 			softmax.Sinks = b.noisy(1, c.heads, 20)
 		}
 		b.Attend(out, b.noisy(rows, c.heads*c.keySize, 4), layer, softmax, spans)

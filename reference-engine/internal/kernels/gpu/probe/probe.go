@@ -44,6 +44,8 @@ func Large() []Probe {
 		linear(quant.Q8_0, 40, 16500, 2048),
 		linear(quant.BF16, 2048, 2049, 1024),
 		attention(attentionCase{heads: 2, group: 2, headSize: 128, spans: []kernels.Span{{Position: 3000, Rows: 1000}, tree(8000, 1, 32)}}),
+		latent(latentCase{16, kernels.MaxHeadSize, 512, 32, 2048, 1, []kernels.Span{{Position: 2030, Rows: 40}, tree(5000, 1, 8)}, false}),
+		quantizedInputs(512, 2048),
 		summary(300, 49152, 16),
 	}, recurrentProbes(300, kernels.DeltaShape{KeyHeads: 16, ValueHeads: 32, KeySize: kernels.MaxDeltaKeySize, ValueSize: 128}))
 }

@@ -42,7 +42,7 @@ func rowProbes(rows, width int) []Probe {
 			b.record(heads)
 		}),
 		named("the Hadamard transform", func(b *bench) {
-			for _, shape := range [][2]int{{64, 320}, {256, 256}} {
+			for _, shape := range [][2]int{{64, 320}, {512, 1024}} {
 				values := b.noisy(rows, shape[1], 4)
 				b.Hadamard(values, shape[0])
 				b.record(values)
@@ -58,9 +58,6 @@ func rowProbes(rows, width int) []Probe {
 					b.record(gates)
 				}
 			}
-			alone := b.noisy(rows, 1, 9)
-			b.Gate(alone, nil, kernels.Activation{Curve: kernels.Sigmoid})
-			b.record(alone)
 		}),
 		named("the soft cap", func(b *bench) {
 			logits := b.noisy(rows, width, 200)
@@ -69,17 +66,8 @@ func rowProbes(rows, width int) []Probe {
 		}),
 		named("copying columns", func(b *bench) {
 			out := b.noisy(rows, width, 1)
-			b.Copy(out, b.noisy(rows, width, 9), kernels.Runs{Count: width / 8, Len: 7, From: 3, FromStep: 9, To: 1, ToStep: 8, Repeat: 2})
-			b.Copy(out, nil, kernels.Runs{Len: 5, To: 20})
+			b.Copy(out, b.noisy(rows, width, 9), kernels.Runs{Count: width / 10, Len: 7, From: 3, FromStep: 9, To: 1, ToStep: 8})
 			b.record(out)
-		}),
-		named("products", func(b *bench) {
-			values := b.noisy(rows, width/6*6, 9)
-			for _, count := range []int{1, 6, values.Width()} {
-				b.MultiplyColumns(values, b.noisy(1, count, 2))
-				b.MultiplyRows(values, b.noisy(rows, count, 2))
-			}
-			b.record(values)
 		}),
 		named("rounding", func(b *bench) {
 			values := b.noise(rows*width, 1)

@@ -31,7 +31,6 @@ typedef struct {
 
 #define SELECTION GLOBAL float *chosen, u32 pools, u32 pool_len
 #define ATTENTION ROWS(out), ROWS(queries), CACHE, SELECTION, ROWS(sinks), u32 has_sinks, u32 group, u32 value_size, float scale, JOBS
-#define LOG2_E 0x1.715476p0f
 
 FUNCTION u32 place_of(GLOBAL const u32 *table, Job job, u32 position) {
 	u32 slot = position < job.tree_start ? position : table[job.path + position - job.tree_start];

@@ -50,6 +50,7 @@ typedef unsigned long long u64;
 
 #define FOUR_AT(pointer) (*(GLOBAL float4 *)(pointer))
 #define ZEROS FLOAT4(0.0f, 0.0f, 0.0f, 0.0f)
+#define LOG2_E 0x1.715476p0f
 #define SIGN_BIT 0x80000000u
 #define MINUS_INFINITY from_bits(0xff800000u)
 

@@ -1,12 +1,5 @@
 // The kernels of a delta net. Those with a state take one run.
 
-FUNCTION float power_of_negated(float x) { return falling_power(x, 0x1.715476p0f); }
-
-FUNCTION float logistic(float x) {
-	float e = power_of_negated(x);
-	return (x > 0.0f ? 1.0f : e) / (1.0f + e);
-}
-
 FUNCTION float softplus(float x) {
 	float e = power_of_negated(x);
 	float ratio = e / (2.0f + e), series = 0.0f;

@@ -32,23 +32,34 @@ KERNEL(ROW_THREADS, 1) rotate_heads(ROWS(heads), ROWS(angles), u32 pairs, u32 pa
 	first[pairs_per_head] = y * cosine + x * sine;
 }
 
+// A thread takes one pair in each round.
 KERNEL(ROW_THREADS, 1) hadamard(ROWS(values), u32 width, u32 size, float scale) {
-	SHARED float all[ROW_THREADS];
-	float x = COLUMN < width ? ROW(values, GROUP_Y)[COLUMN] : 0.0f;
+	SHARED float all[2 * ROW_THREADS];
+	bool inside = 2 * COLUMN < width;
+	EACH(i, 2) all[2 * THREAD + i] = inside ? ROW(values, GROUP_Y)[2 * COLUMN + i] : 0.0f;
 	for (u32 distance = 1; distance < size; distance *= 2) {
-		all[THREAD] = x;
 		BARRIER;
-		x = (THREAD & distance) ? all[THREAD ^ distance] - x : x + all[THREAD ^ distance];
-		BARRIER;
+		u32 low = 2 * THREAD - THREAD % distance;
+		float x = all[low], y = all[low + distance];
+		all[low] = x + y;
+		all[low + distance] = x - y;
 	}
-	if (COLUMN < width) ROW(values, GROUP_Y)[COLUMN] = x * scale;
+	BARRIER;
+	if (inside) EACH(i, 2) ROW(values, GROUP_Y)[2 * COLUMN + i] = all[2 * THREAD + i] * scale;
 }
 
 // falling_power is exp2(-|x| * rate), which cannot overflow.
 FUNCTION float falling_power(float x, float rate) { return power_of_two(from_bits(bits_of(x) | SIGN_BIT) * rate); }
 
+FUNCTION float power_of_negated(float x) { return falling_power(x, LOG2_E); }
+
+FUNCTION float logistic(float x) {
+	float e = power_of_negated(x);
+	return (x > 0.0f ? 1.0f : e) / (1.0f + e);
+}
+
 FUNCTION float silu_times(float x, float up) {
-	float e = falling_power(x, 0x1.715476p0f);
+	float e = power_of_negated(x);
 	return (x > x * e ? x : x * e) / (1.0f + e) * up;
 }
 
@@ -65,10 +76,8 @@ KERNEL(ROW_THREADS, 1) shaped_gate(ROWS(gates), ROWS(ups), u32 width, float limi
 	ROW(gates, GROUP_Y)[COLUMN] = silu_times(k * x, (up + up_offset) / k);
 }
 
-KERNEL(ROW_THREADS, 1) sigmoid_gate(ROWS(gates), ROWS(up), u32 has_up, u32 width) {
-	if (COLUMN >= width) return;
-	float x = ROW(gates, GROUP_Y)[COLUMN], e = falling_power(x, 0x1.715476p0f);
-	ROW(gates, GROUP_Y)[COLUMN] = ((bits_of(x) & SIGN_BIT) ? e : 1.0f) / (1.0f + e) * (has_up ? ROW(up, GROUP_Y)[COLUMN] : 1.0f);
+KERNEL(ROW_THREADS, 1) sigmoid_gate(ROWS(gates), ROWS(up), u32 width) {
+	if (COLUMN < width) ROW(gates, GROUP_Y)[COLUMN] = logistic(ROW(gates, GROUP_Y)[COLUMN]) * ROW(up, GROUP_Y)[COLUMN];
 }
 
 KERNEL(ROW_THREADS, 1) soft_cap(ROWS(values), u32 width, float rate, float limit) {
@@ -78,14 +87,9 @@ KERNEL(ROW_THREADS, 1) soft_cap(ROWS(values), u32 width, float rate, float limit
 }
 
 // A thread takes one value of one run.
-KERNEL(ROW_THREADS, 1) copy_runs(ROWS(dst), ROWS(src), u32 has_src, u32 count, u32 len, u32 from, u32 from_step, u32 to, u32 to_step, u32 repeat) {
+KERNEL(ROW_THREADS, 1) copy_runs(ROWS(dst), ROWS(src), u32 count, u32 len, u32 from, u32 from_step, u32 to, u32 to_step) {
 	u32 run = COLUMN / len, i = COLUMN % len;
-	if (run < count) ROW(dst, GROUP_Y)[to + run * to_step + i] = has_src ? ROW(src, GROUP_Y)[from + run / repeat * from_step + i] : 0.0f;
-}
-
-// Each factor serves run_len values in turn, and after period factors they start again.
-KERNEL(ROW_THREADS, 1) multiply_values(ROWS(values), ROWS(factors), u32 width, u32 row_step, u32 run_len, u32 period) {
-	if (COLUMN < width) ROW(values, GROUP_Y)[COLUMN] *= ROW(factors, GROUP_Y * row_step)[COLUMN / run_len % period];
+	if (run < count) ROW(dst, GROUP_Y)[to + run * to_step + i] = ROW(src, GROUP_Y)[from + run * from_step + i];
 }
 
 KERNEL(ROW_THREADS, 1) add(ROWS(to), ROWS(from), u32 width) {
