@@ -34,6 +34,9 @@ type Slot struct {
 	input *quant.Input  // set by Bind, unless it is nil
 }
 
+// Shape returns the shape that the tensor must have.
+func (s Slot) Shape() []int { return s.shape }
+
 // Stored returns where the tensor keeps a row of a matrix, or a value of any other slot. It counts through all the
 // matrices of a stack.
 func (s *Slot) Stored(index int) int {
