@@ -84,9 +84,12 @@ var _ = Describe("A random model, copied by each server's own converter,", Label
 		o.expectPass()
 		Expect(o.Results).To(ContainElement(And(HaveField("Oracle", "fidelity"), HaveField("Verdict", "pass"))))
 	}
+	// A reply that strays into a loop fails the case before fidelity has prompts enough for a verdict of its own.
 	strays := func(o outcome) {
 		GinkgoHelper()
-		o.expectFailure("fidelity", "stray from the reference")
+		Expect(o.Code).To(Equal(1), o.Stderr)
+		Expect(o.Results).To(ContainElement(And(HaveField("Oracle", "fidelity"),
+			HaveField("Summary", ContainSubstring("stray")), HaveField("Figures", HaveKeyWithValue("flagged", BeNumerically(">", 0))))))
 	}
 
 	for _, a := range architectures {
