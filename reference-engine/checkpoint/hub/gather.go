@@ -51,6 +51,9 @@ func (id ID) gather(snapshot *Snapshot, obtain func(name string) error) (string,
 			return "", err
 		}
 		weights = index.Shards()
+		if shard, stale := filenames.InPlaceOfIndex(entry, weights, snapshot.Names()); stale {
+			weights = filenames.Shards(shard)
+		}
 	}
 	return snapshot.Path(""), obtainAll(weights)
 }

@@ -2,6 +2,7 @@
 package arch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,12 +20,15 @@ var architectures = []architecture{
 
 	qwen35, qwen35MoE, qwen3Next, glm5Next,
 
-	deepseek3, deepseek32, glm4MoELite, glmMoEDSA,
+	deepseek3, deepseek32, kimiK2, glm4MoELite, glmMoEDSA,
 }
 
 type architecture struct {
 	modelTypes []string // in config.json
-	gguf       string   // general.architecture; empty if converters write the model as another
+	// gguf has each general.architecture, llama.cpp's first. It is empty if converters write the model as another.
+	gguf string
+	// class is the model_type after which the class in config.json is named, if that is not the model's own.
+	class string
 	// multimodal is the model_type of a model that has this one as its text_config.
 	multimodal string
 	// defaults are what transformers assumes where config.json is silent, if that differs from nn's fallbacks.
@@ -49,7 +53,8 @@ func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings.Has("text_config", "") && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" }) {
+	wrapped := settings.Has("text_config", "") && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" })
+	if wrapped {
 		checkClass(settings, name)
 		declareHarmless(settings)
 		settings.Ignore(visionSettings...)
@@ -61,12 +66,13 @@ func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
 		settings.Failf("%w", err)
 		return nil, settings.Err()
 	}
-	checkClass(settings, name)
+	checkClass(settings, cmp.Or(a.class, name))
 	declareHarmless(settings)
+	mendOllama(settings, name)
 	settings.Default(a.defaults)
 	return nn.Build(source, settings, name, func(b *nn.Builder) nn.Decoder {
 		b.IgnoreTensors(harmlessTensors...)
-		if a.multimodal != "" {
+		if wrapped || a.multimodal != "" {
 			b.IgnoreTensors(visionTensors...)
 			b.Ignore(ggufVisionSettings...)
 		}

@@ -43,7 +43,6 @@ func latentDecoder(b *nn.Builder, indexer *nn.Indexer) nn.Decoder {
 	if latent.Indexer = indexer; indexer != nil {
 		b.PerLayer("layer_types", "indexed_attention", "deepseek_sparse_attention", "full_attention")
 	}
-	b.Ignore("num_mtp_layers")
 	return nn.Decoder{
 		Embedding: b.Embedding(),
 		Output:    b.Output(),

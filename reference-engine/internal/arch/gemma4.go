@@ -47,6 +47,9 @@ func buildGemma4(b *nn.Builder) nn.Decoder {
 	var experts nn.Experts
 	if b.Flag("enable_moe_block", "", b.Count("", "expert_count", 0) > 0) {
 		experts = b.SoftmaxExperts()
+		if scales := "ffn_gate_inp.per_expert_scale"; b.HasGGUFTensor("blk.0." + scales) { // Ollama's name
+			experts.ExpertScales.GGUF = scales
+		}
 	}
 	b.Ignore("num_experts", "top_k_experts", "moe_intermediate_size", "expert_feed_forward_length")
 

@@ -9,7 +9,7 @@ import (
 // glm5Next is GLM-5.3-Flash: KDA, with sparse latent attention in every fourth layer, on several residual streams.
 var glm5Next = architecture{
 	modelTypes: []string{"glm5_next_text"},
-	gguf:       "glm5-next",
+	gguf:       "glm5-next glm5next", // Most published files are older than llama.cpp's name.
 	multimodal: "glm5_next",
 	defaults: map[string]any{
 		"max_position_embeddings": 1048576.0, "rms_norm_eps": 1e-5, "swiglu_limit": 10.0,
@@ -23,6 +23,7 @@ var glm5Next = architecture{
 	build: func(b *nn.Builder) nn.Decoder {
 		b.Refuse("mhc", "", true, "a single residual stream")
 		b.Refuse("qk_rope_head_dim", "rope.dimension_count", 0, "RoPE in this architecture")
+		b.Ignore("attention.indexer.index_share_mtp")
 		kda, latent, experts, streams := b.ReadKDA(), b.ReadLatent(), b.SigmoidExperts(), b.HyperConnections()
 		latent.Indexer, experts.Activation.Limit = b.ReadPooledIndexer(), swigluLimit(b)
 

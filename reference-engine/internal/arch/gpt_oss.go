@@ -8,7 +8,7 @@ import (
 // gptOSS has attention sinks, a window in every other layer, and experts with biases and a clamped gate.
 var gptOSS = architecture{
 	modelTypes: []string{"gpt_oss"},
-	gguf:       "gpt-oss",
+	gguf:       "gpt-oss gptoss",
 	defaults: map[string]any{
 		"max_position_embeddings": 131072.0, "num_key_value_heads": 8.0, "head_dim": 64.0, "rms_norm_eps": 1e-5,
 		"sliding_window": 128.0, "num_experts_per_tok": 4.0, "rope_theta": 150000.0,
@@ -22,6 +22,7 @@ var gptOSS = architecture{
 		experts.Activation = kernels.Activation{
 			Limit: float32(b.Positive("swiglu_limit", "", 7)), Slope: float32(b.Positive("swiglu_alpha", "", 1.702)), UpOffset: 1,
 		}
+		b.AcceptGGUFNames(".attn_output.", ".attn_out.", ".attn_sinks.weight", ".attn_sinks", ".post_attention_norm.", ".ffn_norm.") // Ollama's
 		return nn.Decoder{
 			Embedding: b.Embedding(),
 			Layers: b.Layers(func(l *nn.Builder) nn.Layer {

@@ -22,7 +22,7 @@ var harmlessSettings = []string{
 	"max_length", "min_length", "max_new_tokens", "num_beam*", "num_return_sequences", "early_stopping",
 	"bad_words_ids", "*suppress_tokens", "remove_invalid_values", "renormalize_logits", "forced_decoder_ids",
 	// A bias would show as a tensor, and these count only beside a setting that is checked.
-	"bias", "attention_bias", "mlp_bias", "max_window_layers", "use_sliding_window", "num_experts_per_tok",
+	"bias", "attention_bias", "qkv_bias", "mlp_bias", "max_window_layers", "use_sliding_window", "num_experts_per_tok",
 }
 
 // harmlessGGUFSettings are written by converters for these architectures, and never read by llama.cpp.
@@ -35,12 +35,12 @@ var harmlessTensors = []string{"*.rotary_emb.inv_freq"}
 var (
 	visionSettings = []string{
 		"vision_*", "image_*", "video_*", "audio_*", "mm_tokens_per_image", "language_model_only",
-		"spatial_merge_size", "multimodal_projector_bias", "projector_hidden_act",
+		"spatial_merge_size", "multimodal_projector_bias", "projector_hidden_act", "use_unified_vision_chunk", "ignore_index",
 		"vocab_size", "hidden_size", // copies of the language model's
 	}
-	ggufVisionSettings = []string{"vision.*", "audio.*", "mm.*", "image_token_index", "spatial_merge_size"}
+	ggufVisionSettings = []string{"vision.*", "clip.*", "audio.*", "mm.*", "image_token_index", "spatial_merge_size"}
 	visionTensors      = []string{
-		"vision_tower.*", "visual.*", "audio_tower.*", "multi_modal_projector.*", "vision_embedder.*", "embed_vision.*", "embed_audio.*",
+		"vision_tower.*", "visual.*", "audio_tower.*", "multi_modal_projector.*", "mm_projector.*", "vision_embedder.*", "embed_vision.*", "embed_audio.*",
 		"model.vision_tower.*", "model.visual.*", "model.audio_tower.*", "model.multi_modal_projector.*",
 		"model.vision_embedder.*", "model.embed_vision.*", "model.embed_audio.*",
 		"v.*", "a.*", "mm.*",

@@ -14,6 +14,9 @@ var qwen3MoE = architecture{
 		if !b.Flag("use_sliding_window", "", false) {
 			b.Ignore("sliding_window")
 		}
+		// Qwen3-Coder spells out what the family has and lacks.
+		b.Refuse("use_qk_norm", "", true, "leaving queries and keys unnormalized")
+		b.Refuse("shared_expert_intermediate_size", "", 0, "a shared expert")
 		bias, experts := b.Flag("attention_bias", "", false), b.QwenExperts()
 		// GGUF loses this setting, and llama.cpp always normalizes.
 		experts.Normalized = b.Flag("norm_topk_prob", "", b.IsGGUF())

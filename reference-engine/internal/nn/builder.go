@@ -26,6 +26,7 @@ type Network struct {
 
 	names          tensorNames
 	ignoredTensors []string
+	otherNames     *strings.Replacer // may be nil
 }
 
 // Builder declares a model, or one layer of it. Blocks take their sizes from its Config, of which each layer has a copy.
@@ -58,8 +59,25 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 	n.Layout = pass.NewLayout(b.HiddenSize)
 	n.setDecoder(declare(b))
 	n.Config = b.Config
+	b.useOtherNames()
 	b.RefuseUnread()
 	return n, b.err
+}
+
+// AcceptGGUFNames takes pairs of a part of a tensor's usual name, and of what another converter writes in its place.
+func (b *Builder) AcceptGGUFNames(pairs ...string) {
+	b.network.otherNames = strings.NewReplacer(pairs...)
+}
+
+func (b *Builder) useOtherNames() {
+	if !b.IsGGUF() || b.network.otherNames == nil {
+		return
+	}
+	for index, s := range b.network.Slots {
+		if other := b.network.otherNames.Replace(s.Name.GGUF); !b.HasGGUFTensor(s.Name.GGUF) && b.HasGGUFTensor(other) {
+			b.network.Slots[index].Name.GGUF = other
+		}
+	}
 }
 
 // Layers declares each layer in turn.

@@ -74,7 +74,7 @@ func (b *Builder) readLayerCount() {
 			b.IgnoreTensors(b.pick(b.names.layer(b.LayerCount+index)) + "*")
 		}
 	}
-	b.Ignore("mtp_*")
+	b.Ignore("mtp_*", "num_mtp_layers")
 	b.IgnoreTensors("mtp.*", "model.mtp.*", "language_model.mtp.*")
 }
 

@@ -42,7 +42,7 @@ func ReadSettings(source *checkpoint.Checkpoint) (s Settings, architecture strin
 	if !s.gguf {
 		text, err := source.ReadFile("config.json")
 		if err == nil {
-			err = json.Unmarshal(text, &s.values)
+			err = json.Unmarshal(checkpoint.QuoteNonFinite(text), &s.values)
 		}
 		if err != nil {
 			return s, "", err
@@ -106,6 +106,9 @@ func (s Settings) Default(defaults map[string]any) {
 		}
 	}
 }
+
+// SetGGUF corrects or adds a setting of a GGUF file.
+func (s Settings) SetGGUF(gguf string, value any) { s.values[s.prefix+gguf] = value }
 
 // Object returns the settings in a nested object, or under a longer GGUF prefix.
 func (s Settings) Object(hf, gguf string) Settings {
