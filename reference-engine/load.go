@@ -186,6 +186,7 @@ func describe(source *checkpoint.Checkpoint, transformer network) server.Info {
 		ContextLength: shape.ContextLength,
 		RopeBase:      shape.RopeBase,
 		Backend:       transformer.Backend(),
+		Experts:       shape.Sparsity > 0,
 	}
 	info.Parameters, info.QuantizesActivations = source.Parameters(), transformer.QuantizesActivations()
 	if source.OnDisk() {

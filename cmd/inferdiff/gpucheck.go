@@ -36,7 +36,7 @@ func newGPUCheckCommand() *cobra.Command {
 
   kernels   compares each operation with the CPU's, on small shapes
   large     does so on shapes that keep a whole GPU busy
-  logits    compares the logprobs of the canary, and of --weights
+  logits    compares the logprobs of the canary, of generated models with every kind of block, and of --weights
   speed     times a generated model of SmolLM2-1.7B's shape, beside PyTorch if that is installed
   suite     runs the core suite
   selftest  runs the selftest
@@ -121,7 +121,9 @@ func (f *gpuCheckFlags) allSteps(cmd *cobra.Command) []gpuCheckStep {
 }
 
 func (f *gpuCheckFlags) logits(ctx context.Context) (string, error) {
-	report, err := f.subject.Logits(ctx, canary.Name, 8192)
+	ofCanary, canaryErr := f.subject.Logits(ctx, canary.Name, 8192)
+	ofFamilies, err := f.subject.Families(ctx, 300)
+	report, err := ofCanary+"\n"+ofFamilies, errors.Join(canaryErr, err)
 	if err != nil || f.weights == "" {
 		return report, err
 	}

@@ -25,7 +25,8 @@ type Mode struct {
 // Settings depart from the model's scales and from its norms' epsilon.
 type Settings = pass.Settings
 
-// Rope departs from the model's rotary embedding. Zero values keep it.
+// Rope departs from the model's rotary embedding. Zero values keep it. Like servers' settings, it spares one that
+// only layers with a window use, and that has a base of its own.
 type Rope struct {
 	Base float64
 	// Scale multiplies positions.
@@ -49,7 +50,7 @@ func (r Rope) apply(frequencies []float32, ownBase float64) {
 type Seams struct {
 	// Kernels wraps the back end, once.
 	Kernels func(kernels.Backend) kernels.Backend
-	// Frequencies may change the radians per position of each of the model's rotary embeddings.
+	// Frequencies may change the radians per position of each rotary embedding that Rope applies to.
 	Frequencies func([]float32)
 	// Routing may read and change each token's choice of experts. Only tokens whose logits are wanted reach the last layer.
 	Routing func(*pass.Route)
@@ -74,9 +75,11 @@ func (m *Model) variantFor(mode Mode) (pass.Variant, error) {
 	}
 	for _, rotation := range m.network.Layout.Rotations {
 		frequencies := slices.Clone(rotation.Frequencies)
-		mode.Rope.apply(frequencies, rotation.Base)
-		if seams.Frequencies != nil {
-			seams.Frequencies(frequencies)
+		if rotation.Base == m.network.RopeBase {
+			mode.Rope.apply(frequencies, rotation.Base)
+			if seams.Frequencies != nil {
+				seams.Frequencies(frequencies)
+			}
 		}
 		v.Frequencies = append(v.Frequencies, frequencies)
 	}

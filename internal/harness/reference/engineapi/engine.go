@@ -55,6 +55,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		ContextLength int      `json:"context_length"`
 		RopeBase      float64  `json:"rope_base"`
 		Backend       string   `json:"backend"`
+		Experts       bool     `json:"experts"`
 		OnlyScores    bool     `json:"only_scores"`
 		Chat          bool     `json:"chat"`
 		StopTokens    []int32  `json:"stop_tokens"`
@@ -88,7 +89,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 	e.Description = history.Reference{
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control, OnlyScores: model.OnlyScores,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},
-		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles,
+		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles, Experts: model.Experts,
 	}
 	for _, id := range model.StopTokens {
 		e.Description.StopTokens = append(e.Description.StopTokens, e.vocabulary.token(id))
