@@ -53,7 +53,9 @@ func build(source *checkpoint.Checkpoint) (*nn.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	wrapped := settings.Has("text_config", "") && slices.ContainsFunc(architectures, func(a architecture) bool { return a.multimodal == name && name != "" })
+	wrapped := !settings.IsGGUF() && slices.ContainsFunc(architectures, func(a architecture) bool {
+		return a.multimodal == name && name != "" && (settings.Has("text_config", "") || !slices.Contains(a.modelTypes, name))
+	})
 	if wrapped {
 		checkClass(settings, name)
 		declareHarmless(settings)

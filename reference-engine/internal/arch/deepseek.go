@@ -1,6 +1,7 @@
 package arch
 
 import (
+	"fmt"
 	"maps"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
@@ -39,6 +40,9 @@ func deepseekDefaultsWith(changes map[string]any) map[string]any {
 
 // latentDecoder is DeepSeek-V3's stack. indexer may be nil.
 func latentDecoder(b *nn.Builder, indexer *nn.Indexer) nn.Decoder {
+	if b.IsGGUF() && !b.Has("", "expert_gating_func") && !b.HasGGUFTensor(fmt.Sprintf("blk.%d.exp_probs_b.bias", b.LayerCount-1)) {
+		b.Failf("DeepSeek-V2's softmax router is not supported")
+	}
 	latent, experts := b.ReadLatent(), b.SigmoidExperts()
 	if latent.Indexer = indexer; indexer != nil {
 		b.PerLayer("layer_types", "indexed_attention", "deepseek_sparse_attention", "full_attention")

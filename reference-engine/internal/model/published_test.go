@@ -42,7 +42,7 @@ func renamed(name string, replacements []string, keys map[string]any) string {
 	return path
 }
 
-var _ = Describe("A published model", func() {
+var _ = Describe("A model in its publisher's own form", func() {
 	DescribeTable("is the same in the GGUF of", func(name string, replacements []string, keys map[string]any) {
 		expectSameModel(renamed(name, replacements, keys), name+"/model.gguf")
 	},
@@ -99,6 +99,12 @@ var _ = Describe("A published model", func() {
 		Entry(nil, "qwen3moe", `{"shared_expert_intermediate_size": 8}`, "a shared expert is not supported"),
 		Entry(nil, "deepseek3", `{"num_experts": 4}`, "num_experts is 4, but disagreeing with n_routed_experts"),
 	)
+
+	It("is refused for its router if it is DeepSeek-V2, which has V3's name in GGUF", func() {
+		silent := map[string]any{"deepseek2.expert_gating_func": nil}
+		expectRefusal(renamed("deepseek3", []string{"exp_probs_b", "other"}, silent), "DeepSeek-V2's softmax router is not supported")
+		expectSameModel(renamed("deepseek3", nil, silent), "deepseek3/model.gguf")
+	})
 
 	DescribeTable("that has Mamba layers is refused for them, and not for Python's JSON", func(modelType, message string) {
 		folder := withConfig("granite4", `{"model_type": "`+modelType+`", "layer_types": ["mamba", "attention"], "time_step_limit": [0, "∞"]}`)

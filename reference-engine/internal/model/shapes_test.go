@@ -64,7 +64,7 @@ func (f *hollowFolder) bind(ctx SpecContext, config string) (weights int64) {
 	return weights
 }
 
-var _ = Describe("A published model at its real size", func() {
+var _ = Describe("A model at its real size", func() {
 	It("binds Qwen3.6-27B in MLX's MXFP4", func(ctx SpecContext) {
 		const hidden, body = 5120, "language_model.model."
 		var f hollowFolder

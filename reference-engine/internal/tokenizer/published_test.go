@@ -31,7 +31,7 @@ var _ = Describe("A published tokenizer", func() {
 		Entry("with no space before it in Ollama's Gemma 3", "gemma3", "llama", "default", "a b", "a▁b"),
 		Entry("with no space before it in Ollama's Gemma 4", "gemma4", "llama", "gemma4", "a b", "a▁b"),
 		Entry("with a space before it in Llama 2", "llama", "llama", "default", "a b", "▁a▁b"),
-		Entry("with Han apart in Kimi", "deepseek2", "gpt2", "kimi-k2", "ab漢字かなCd's 1234", "ab", "漢字", "かなCd's", " ", "123", "4"),
+		Entry("with Han apart in Kimi", "deepseek2", "gpt2", "kimi-k2", "ab漢\U0002EBF2かなCd's 1234", "ab", "漢\U0002EBF2", "かなCd's", " ", "123", "4"),
 	)
 
 	It("merges by the list in Ollama's Gemma 4", func() {
