@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/filenames"
@@ -34,7 +35,7 @@ func FindEntry(path string) (string, error) {
 	}
 	switch {
 	case len(models) == 1:
-		return filepath.Join(path, models[0]), nil
+		return filepath.Join(path, pastStaleIndex(path, models[0], names)), nil
 	case len(models) > 1:
 		return "", disk.InFile(path, fmt.Errorf("holds %d models, so name one of them: %s", len(models), filenames.QuoteList(models)))
 	case slices.Contains(names, "snapshots") && slices.Contains(names, "blobs"):
@@ -42,6 +43,20 @@ func FindEntry(path string) (string, error) {
 			filepath.Join(path, "snapshots")))
 	}
 	return "", disk.InFile(path, filenames.NoWeightsError(names))
+}
+
+// pastStaleIndex returns entry, unless that is the index of other shards than the folder's.
+func pastStaleIndex(folder, entry string, names []string) string {
+	if !strings.HasSuffix(entry, filenames.IndexSuffix) {
+		return entry
+	}
+	// Whoever opens an index that cannot be read reports it.
+	if index, err := safetensors.ReadIndex(filepath.Join(folder, entry)); err == nil {
+		if shard, stale := filenames.InPlaceOfIndex(entry, index.Shards(), names); stale {
+			return shard
+		}
+	}
+	return entry
 }
 
 // HasGGUFMagic tells a GGUF file by its content.

@@ -78,6 +78,8 @@ func standIn(r rune) rune {
 		return '\U0001D400'
 	case lowerSince15.contain(r):
 		return '\U0001D41A'
+	case '\U0002EBF0' <= r && r <= '\U0002EE5D': // Han, which Kimi keeps apart from other letters
+		return '\U00020000'
 	case lettersSince15.contain(r):
 		return '\U00010000'
 	case marksSince15.contain(r):

@@ -73,6 +73,7 @@ func (p *Portable) splitNearly(original string) {
 }
 
 func (p *Portable) readGGUF(values checkpoint.Metadata) error {
+	values = mendOllama(values)
 	model, _ := values.String(ggufPrefix + "model")
 	if !slices.Contains([]string{"gpt2", "llama", "gemma4"}, model) {
 		_, err := ggufFamily(values)
