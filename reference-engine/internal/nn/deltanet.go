@@ -8,8 +8,7 @@ import (
 // DeltaNet describes Qwen's gated delta net, which has one decay for each value head.
 type DeltaNet struct {
 	kernels.DeltaShape
-	taps      int
-	halfState bool
+	taps int
 }
 
 var (
@@ -28,8 +27,7 @@ func (b *Builder) ReadDeltaNet() DeltaNet {
 	}
 	d.Tiled = b.IsGGUF() && b.Flag("", "ssm.v_head_reordered", true)
 	b.checkDelta(d.DeltaShape, d.taps)
-	// Unless the model asks for float32, vLLM keeps the state in the type of the weights. llama.cpp never does.
-	d.halfState = !b.IsGGUF() && b.Text("mamba_ssm_dtype", "", "") != "float32"
+	b.Ignore("mamba_ssm_dtype")
 	if gate := b.Text("output_gate_type", "", "silu"); gate != "silu" && gate != "swish" {
 		b.Failf("output_gate_type %.60q is not supported (supported: silu)", gate)
 	}
@@ -60,7 +58,6 @@ func (b *Builder) DeltaNet(options DeltaNet) Residual {
 		d.rule.Keys = d.convolved(d.input(key, keys), deltaNetFilters, keys, channels)
 		d.rule.Values = d.convolved(d.input(value, values), deltaNetFilters, 2*keys, channels)
 		d.rule.Strengths, d.rule.Decays = d.input(strength, options.ValueHeads), d.input(decay, options.ValueHeads)
-		d.rule.HalfState = options.halfState
 		d.decayWeights("linear_attn.", 1)
 
 		d.gate = b.projection(gate.name, values, b.HiddenSize, gate.stored, in, d.rule.Out)
