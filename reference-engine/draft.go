@@ -7,9 +7,13 @@ import (
 	"fmt"
 
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/scheduler"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
 )
+
+// DraftMTP is the Options.Draft that means the model's own multi-token prediction head.
+const DraftMTP = "mtp"
 
 // addDrafters sets up the speculation that the options ask for. The n-gram drafter goes first, as it costs nothing.
 func (l *loadedModel) addDrafters(ctx context.Context, options Options) (err error) {
@@ -19,6 +23,14 @@ func (l *loadedModel) addDrafters(ctx context.Context, options Options) (err err
 		settings.Drafters = append(settings.Drafters, speculate.NGram{})
 	}
 	if options.Draft == "" || l.layered != nil {
+		return nil
+	}
+	if options.Draft == DraftMTP {
+		head := speculate.NewHead(l.model.Load, l.model.cacheBytes)
+		settings.Model = &speculate.DraftModel{
+			Scheduler: scheduler.New(head, cmp.Or(options.Parallel, DefaultParallel)),
+			VocabSize: l.config.Info.VocabSize, ContextLength: l.config.Info.ContextLength, IsHead: true,
+		}
 		return nil
 	}
 

@@ -20,18 +20,36 @@ const (
 	runnersUp = 3
 )
 
-// DraftModel is a smaller model that has the same tokenizer.
+// DraftModel is a smaller model that has the same tokenizer, or the model's own MTP head.
 type DraftModel struct {
 	Scheduler     *scheduler.Scheduler
-	VocabSize     int // the rows that both models have, since padding may differ
-	ContextLength int // the draft model's
+	VocabSize     int  // the rows that both models have, since padding may differ
+	ContextLength int  // the draft model's
+	IsHead        bool // the scheduler serves what NewHead returns
 }
+
+// errCannotFollow ends a draft, and not the reply.
+var errCannotFollow = errors.New("the drafter cannot follow the sequence")
 
 // modelDrafter drafts for one reply. Its best guess is greedy, and its alternatives each end in a runner-up.
 type modelDrafter struct {
 	*DraftModel
+	// read visits the logits after tokens, of which the last few are this draft's guesses: none, and then one more each time.
+	read func(ctx context.Context, tokens []int32, guesses int, visit func(int, []float32)) error
+}
+
+// modelReader asks a draft model for one reply's logits.
+type modelReader struct {
 	turn   *scheduler.Turn
 	prompt int // its length
+}
+
+func (r modelReader) read(ctx context.Context, tokens []int32, guesses int, visit func(int, []float32)) error {
+	_, err := r.turn.Logits(ctx, scheduler.Query{
+		Input:  model.Input{Tokens: tokens, LogitsFrom: len(tokens) - 1, Visit: visit},
+		Prompt: r.prompt, Guesses: guesses,
+	})
+	return err
 }
 
 type branch struct {
@@ -60,11 +78,8 @@ func (d modelDrafter) Draft(ctx context.Context, sequence []int32, limit int, al
 		extended, sure = append(extended, best[0]), float64(logits[best[0]])-total >= doubtful
 	}
 	for sure && len(extended) < min(len(sequence)+limit, d.ContextLength+1) {
-		_, err := d.turn.Logits(ctx, scheduler.Query{
-			Input:  model.Input{Tokens: extended, LogitsFrom: len(extended) - 1, Visit: extend},
-			Prompt: d.prompt, Guesses: len(extended) - len(sequence),
-		})
-		if errors.Is(err, scheduler.ErrNonFinite) {
+		err := d.read(ctx, extended, len(extended)-len(sequence), extend)
+		if errors.Is(err, scheduler.ErrNonFinite) || errors.Is(err, errCannotFollow) {
 			break
 		}
 		if err != nil {

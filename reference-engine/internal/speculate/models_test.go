@@ -67,6 +67,7 @@ const promptLength, replyLength = 120, 24
 type written struct {
 	text           []int32
 	logits         [][]float32
+	verified       [][]speculate.Choice // of each block
 	reused, blocks int
 }
 
@@ -82,7 +83,7 @@ func write(ctx context.Context, s *scheduler.Scheduler, settings speculate.Setti
 	turn, err := s.Begin(ctx)
 	Expect(err).NotTo(HaveOccurred())
 	defer turn.End()
-	verifier := speculate.Verifier{Turn: turn, Prompt: promptLength, Choose: func(logits []float32) speculate.Choice {
+	verifier := speculate.Verifier{Turn: turn, Prompt: promptLength, Observe: settings.Observe, Choose: func(logits []float32) speculate.Choice {
 		w.logits = append(w.logits, slices.Clone(logits))
 		return speculate.Choice{ID: sample.Best(logits, 2)[len(w.logits)%5/4]}
 	}}
@@ -92,6 +93,7 @@ func write(ctx context.Context, s *scheduler.Scheduler, settings speculate.Setti
 		if w.blocks == 0 {
 			w.reused = block.Reused
 		}
+		w.verified = append(w.verified, block.Choices)
 		for _, choice := range block.Choices {
 			w.text = append(w.text, choice.ID)
 		}

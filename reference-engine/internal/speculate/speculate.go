@@ -8,6 +8,8 @@ package speculate
 import (
 	"context"
 	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 )
 
 // Drafter guesses the next tokens.
@@ -23,6 +25,9 @@ type Settings struct {
 	Model     *DraftModel // asked last; may be nil
 	Tokens    int         // the longest guess
 	TreeNodes int         // the most tokens in a tree of guesses; 0 verifies only the best guess, as a chain
+
+	// Observe is set by Begin if a drafter needs the model's final state at each token that it has verified.
+	Observe func(mode model.Mode, states [][]float32)
 }
 
 // Begin prepares the settings for one reply to a prompt of the given length, at the end of which the caller must call end.
@@ -34,7 +39,12 @@ func (s Settings) Begin(ctx context.Context, prompt int) (ready Settings, end fu
 	if err != nil {
 		return Settings{}, nil, err
 	}
-	s.Drafters = append(slices.Clip(s.Drafters), modelDrafter{s.Model, turn, prompt})
+	read := modelReader{turn, prompt}.read
+	if s.Model.IsHead {
+		reader := &headReader{turn: turn}
+		read, s.Observe = reader.read, reader.observe
+	}
+	s.Drafters = append(slices.Clip(s.Drafters), modelDrafter{s.Model, read})
 	return s, turn.End, nil
 }
 

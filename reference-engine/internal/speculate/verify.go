@@ -41,6 +41,8 @@ type Verifier struct {
 	Prompt int // its length
 	// Choose is called once for each token of a block, in order.
 	Choose func(logits []float32) Choice
+	// Observe is that of the Settings.
+	Observe func(mode model.Mode, states [][]float32)
 }
 
 // Verify runs sequence and its draft, which may be empty, through the model in one pass, and follows the draft for as
@@ -72,6 +74,9 @@ func (v Verifier) Verify(ctx context.Context, sequence []int32, draft Draft) (Bl
 			choice.Origin = Bonus
 		}
 		choices = append(choices, choice)
+	}
+	if v.Observe != nil {
+		query.States = func(states [][]float32) { v.Observe(v.Mode, model.AlongPath(states, len(sequence), path)) }
 	}
 	reused, err := v.Turn.Logits(ctx, query)
 	// A drafted token that the model would never have written must not fail the reply.
