@@ -63,23 +63,23 @@ func (w *watchedHead) Forward(ctx context.Context, feeds []scheduler.Feed) error
 	return w.Model.Forward(ctx, feeds)
 }
 
-// drafting is a model and its head, each with an empty prefix cache.
-type drafting struct {
+// headed is a model and its head, each with an empty prefix cache.
+type headed struct {
 	target   *scheduler.Scheduler
 	head     *watchedHead
 	settings speculate.Settings
 }
 
-func newDrafting(current func() *model.Model) drafting {
+func newHeaded(current func() *model.Model) headed {
 	head := &watchedHead{Model: speculate.NewHead(current, 1<<20)}
 	drafter := &speculate.DraftModel{Scheduler: scheduler.New(head, 4), VocabSize: 67, ContextLength: 512, IsHead: true}
-	return drafting{scheduler.New(&cramped{Model: current()}, 4), head, speculate.Settings{Tokens: 3, Model: drafter}}
+	return headed{scheduler.New(&cramped{Model: current()}, 4), head, speculate.Settings{Tokens: 3, Model: drafter}}
 }
 
 func always(m *model.Model) func() *model.Model { return func() *model.Model { return m } }
 
 // after returns the head's draft once the model has read all but the last token, and chosen that one.
-func (d drafting) after(ctx context.Context, mode model.Mode, sequence []int32) (guesses []int32, logprobs [][]float32) {
+func (d headed) after(ctx context.Context, mode model.Mode, sequence []int32) (guesses []int32, logprobs [][]float32) {
 	GinkgoHelper()
 	last, before := len(sequence)-1, len(d.head.logprobs)
 	settings, end, err := d.settings.Begin(ctx, last)
@@ -95,7 +95,7 @@ func (d drafting) after(ctx context.Context, mode model.Mode, sequence []int32) 
 	return draft.Tokens, d.head.logprobs[before:]
 }
 
-func (d drafting) logprobsAfter(ctx context.Context, mode model.Mode, sequence []int32) [][]float32 {
+func (d headed) logprobsAfter(ctx context.Context, mode model.Mode, sequence []int32) [][]float32 {
 	GinkgoHelper()
 	_, logprobs := d.after(ctx, mode, sequence)
 	Expect(logprobs).To(HaveLen(d.settings.Tokens))
@@ -117,6 +117,16 @@ func (s *sometimes) Draft(ctx context.Context, sequence []int32, limit int, alte
 	return nil, nil
 }
 
+// lateStart has an empty guess for every fifth length of sequence, so that the next drafter is asked one token later.
+type lateStart int
+
+func (l lateStart) Draft(_ context.Context, sequence []int32, _ int, _ bool) ([][]int32, error) {
+	if len(sequence)%5 == int(l)%5 {
+		return [][]int32{{}}, nil
+	}
+	return nil, nil
+}
+
 var _ = Describe("An MTP head", func() {
 	for _, name := range withHeads {
 		for _, weights := range []string{name + "/safetensors", name + "/model.gguf"} {
@@ -129,7 +139,7 @@ var _ = Describe("An MTP head", func() {
 				Expect(err).NotTo(HaveOccurred())
 				Expect(json.Unmarshal(text, &drafts)).To(Succeed())
 				Expect(drafts).NotTo(BeEmpty())
-				d, largest := newDrafting(always(loadWithHead(ctx, weights))), float32(0)
+				d, largest := newHeaded(always(loadWithHead(ctx, weights))), float32(0)
 				for _, want := range drafts {
 					guesses, logprobs := d.after(ctx, model.Mode{}, want.Sequence)
 					Expect(guesses).To(Equal(want.Guesses))
@@ -153,20 +163,20 @@ var _ = Describe("An MTP head", func() {
 		})
 
 		DescribeTable("has the bits of a fresh one, and reads the prompt once,", func(ctx context.Context, nodes int) {
-			d, other := newDrafting(always(m)), &sometimes{Drafter: seer{plain.text, rand.New(rand.NewPCG(1, 0))}}
+			d, other := newHeaded(always(m)), &sometimes{Drafter: seer{plain.text, rand.New(rand.NewPCG(1, 0))}}
 			d.settings.TreeNodes, d.settings.Drafters = nodes, []speculate.Drafter{other}
 			Expect(write(ctx, d.target, d.settings).logits).To(Equal(plain.logits))
 			Expect(len(other.left)).To(BeNumerically(">", 2))
 			var want [][]float32
 			for _, sequence := range other.left {
-				want = append(want, newDrafting(always(m)).logprobsAfter(ctx, model.Mode{}, sequence)...)
+				want = append(want, newHeaded(always(m)).logprobsAfter(ctx, model.Mode{}, sequence)...)
 			}
 			Expect(d.head.logprobs).To(Equal(want))
 			Expect(d.head.computed).To(BeNumerically("<=", promptLength+replyLength+len(want)))
 		}, Entry("after chains", 0), Entry("after trees", 8))
 
 		It("has the bits of a fresh one, whatever was cached and however it is divided", func(ctx context.Context) {
-			used, long := newDrafting(always(m)), slices.Concat(plain.text, plain.text)
+			used, long := newHeaded(always(m)), slices.Concat(plain.text, plain.text)
 			guesses, _ := used.after(ctx, model.Mode{}, long[:40])
 			for _, query := range []struct {
 				mode     model.Mode
@@ -179,7 +189,7 @@ var _ = Describe("An MTP head", func() {
 				{sequence: slices.Concat(long[9:10], long[2:9])},
 				{model.Mode{Window: 3}, long},
 			} {
-				fresh := newDrafting(always(m))
+				fresh := newHeaded(always(m))
 				fresh.head.rows = 1 + len(query.sequence)/100*50
 				Expect(used.logprobsAfter(ctx, query.mode, query.sequence)).To(Equal(fresh.logprobsAfter(ctx, query.mode, query.sequence)))
 			}
@@ -197,18 +207,26 @@ var _ = Describe("An MTP head", func() {
 		Expect(headless.Head()).To(BeNil())
 		plain := write(ctx, scheduler.New(&cramped{Model: headless}, 1), speculate.Settings{})
 
-		d, yields := newDrafting(always(loadWithHead(ctx, weights))), map[string]bool{}
+		d, yields := newHeaded(always(loadWithHead(ctx, weights))), map[string]bool{}
+		count := func(blocks [][]speculate.Choice) {
+			for _, block := range blocks {
+				yields[fmt.Sprint(len(block)-1, block[len(block)-1].Origin == speculate.Bonus)] = true
+			}
+		}
 		var ways []speculate.Settings
 		var alone []written
 		for _, shape := range [][2]int{{1, 0}, {2, 0}, {3, 0}, {4, 0}, {5, 0}, {4, 8}} {
 			d.settings.Tokens, d.settings.TreeNodes = shape[0], shape[1]
 			got := write(ctx, d.target, d.settings)
 			Expect(got.logits).To(Equal(plain.logits))
-			for _, block := range got.verified[1:] {
-				yields[fmt.Sprint(len(block)-1, block[len(block)-1].Origin == speculate.Bonus)] = true
-			}
+			count(got.verified[1:])
 			ways, alone = append(ways, d.settings), append(alone, got)
 		}
+		// Drafts that start one token later meet write's second-best choices at another position.
+		d.settings.TreeNodes, d.settings.Drafters = 0, []speculate.Drafter{lateStart(promptLength + 4)}
+		late := write(ctx, d.target, d.settings)
+		Expect(late.logits).To(Equal(plain.logits))
+		count(slices.DeleteFunc(late.verified, func(block []speculate.Choice) bool { return len(block) == 1 }))
 		for accepted := range 4 {
 			Expect(yields).To(And(HaveKey(fmt.Sprint(accepted, false)), HaveKey(fmt.Sprint(accepted+1, true))))
 		}
@@ -228,10 +246,10 @@ var _ = Describe("An MTP head", func() {
 	It("has no guess while its model is closed, and follows it to another device", func(ctx context.Context) {
 		const weights = "qwen3_5/safetensors"
 		current, moved, sequence := loadWithHead(ctx, weights), loadWithHead(ctx, weights), []int32{5, 6, 7, 8}
-		d := newDrafting(func() *model.Model { return current })
+		d := newHeaded(func() *model.Model { return current })
 		want := d.logprobsAfter(ctx, model.Mode{}, sequence)
 		current.Close()
-		d.target = newDrafting(always(moved)).target
+		d.target = newHeaded(always(moved)).target
 		guesses, _ := d.after(ctx, model.Mode{}, sequence)
 		Expect(guesses).To(BeEmpty())
 		current = moved
