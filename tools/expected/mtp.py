@@ -19,8 +19,9 @@ STEPS = 3
 QWEN = ("mtp.pre_fc_norm_embedding", "mtp.pre_fc_norm_hidden", "mtp.fc", "mtp.norm")
 GLM = tuple(f"model.layers.3.{name}" for name in ("enorm", "hnorm", "eh_proj", "shared_head.norm"))
 # For each model type: those, the prefix of the head's layer, and a layer of the model that is of its kind.
-HEADS = {kind: (QWEN, "mtp.layers.0.", 1) for kind in ("qwen3_5", "qwen3_5_moe", "qwen3_next")} | {
-    kind: (GLM, "model.layers.3.", 2) for kind in ("glm4_moe", "glm4_moe_lite")
+HEADS = {
+    **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_next"), (QWEN, "mtp.layers.0.", 1)),
+    **dict.fromkeys(("glm4_moe", "glm4_moe_lite"), (GLM, "model.layers.3.", 2)),
 }
 
 

@@ -173,6 +173,11 @@ var _ = Describe("An MTP head", func() {
 			}
 			Expect(d.head.logprobs).To(Equal(want))
 			Expect(d.head.computed).To(BeNumerically("<=", promptLength+replyLength+len(want)))
+
+			By("reading the states that the reply has left in the model's cache")
+			later := newHeaded(always(m))
+			later.target = d.target
+			Expect(later.logprobsAfter(ctx, model.Mode{}, plain.text)).To(Equal(newHeaded(always(m)).logprobsAfter(ctx, model.Mode{}, plain.text)))
 		}, Entry("after chains", 0), Entry("after trees", 8))
 
 		It("has the bits of a fresh one, whatever was cached and however it is divided", func(ctx context.Context) {
