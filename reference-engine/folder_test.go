@@ -27,7 +27,8 @@ const (
 type tinyModel struct {
 	config, tokenizer, tokenizerConfig object
 	firstWeight                        float32
-	tensors                            map[string][]int // further ones, by their whole names
+	tensors                            map[string][]int                    // further ones, by their whole names
+	edit                               func(name string, values []float32) // may change each tensor's random values
 }
 
 func newTinyModel() *tinyModel {
@@ -95,8 +96,15 @@ func (m *tinyModel) safetensors() []byte {
 		for _, size := range shapes[name] {
 			count *= size
 		}
-		for range count {
-			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(2*random.Float32()-1))
+		values := make([]float32, count)
+		for i := range values {
+			values[i] = 2*random.Float32() - 1
+		}
+		if m.edit != nil {
+			m.edit(name, values)
+		}
+		for _, value := range values {
+			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(value))
 		}
 		header[name] = object{"dtype": "F32", "shape": shapes[name], "data_offsets": []int{start, len(data)}}
 	}

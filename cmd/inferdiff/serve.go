@@ -49,7 +49,7 @@ It is ready when /health answers 200, takes any model name, and runs until inter
 	flags.IntVar(&cacheMiB, "cache-mib", engine.DefaultCacheBytes>>20, "memory for the prefix cache; 0 keeps only the latest sequence")
 	flags.IntVar(&options.Parallel, "parallel", engine.DefaultParallel, "the most requests in a batch")
 	flags.BoolVar(&options.NGram, "ngram", false, "speculate by copying from earlier in the prompt or reply")
-	flags.StringVar(&options.Draft, "draft", "", "speculate with this smaller model; canary means the built-in model's own")
+	flags.StringVar(&options.Draft, "draft", "", "speculate with this smaller model; canary means the built-in model's own, and mtp the model's MTP head")
 	flags.IntVar(&options.DraftTokens, "draft-tokens", engine.DefaultDraftTokens, "the longest draft")
 	flags.IntVar(&options.DraftTree, "draft-tree", 0, "verify drafts as a tree of up to this many tokens (default: as a chain)")
 	flags.StringVar(&options.KV, "kv", "", "round keys and values to f16, fp8, q8_0 or q4_0 (default: float32)")

@@ -47,9 +47,10 @@ func latentDecoder(b *nn.Builder, indexer *nn.Indexer) nn.Decoder {
 	if latent.Indexer = indexer; indexer != nil {
 		b.PerLayer("layer_types", "indexed_attention", "deepseek_sparse_attention", "full_attention")
 	}
-	return nn.Decoder{
-		Embedding: b.Embedding(),
-		Output:    b.Output(),
-		Layers:    b.Layers(func(l *nn.Builder) nn.Layer { return nn.Layer{l.LatentAttention(latent), l.Experts(experts)} }),
+	layer := func(l *nn.Builder) nn.Layer { return nn.Layer{l.LatentAttention(latent), l.Experts(experts)} }
+	decoder := nn.Decoder{Embedding: b.Embedding(), Output: b.Output(), Layers: b.Layers(layer)}
+	if indexer == nil {
+		decoder.Head = layer
 	}
+	return decoder
 }

@@ -26,9 +26,6 @@ var qwen3MoE = architecture{
 
 // withExperts is a decoder whose layers all have the same attention.
 func withExperts(b *nn.Builder, attention nn.Attention, experts nn.Experts) nn.Decoder {
-	return nn.Decoder{
-		Embedding: b.Embedding(),
-		Output:    b.Output(),
-		Layers:    b.Layers(func(l *nn.Builder) nn.Layer { return nn.Layer{l.Attention(attention), l.Experts(experts)} }),
-	}
+	layer := func(l *nn.Builder) nn.Layer { return nn.Layer{l.Attention(attention), l.Experts(experts)} }
+	return nn.Decoder{Embedding: b.Embedding(), Output: b.Output(), Layers: b.Layers(layer), Head: layer}
 }

@@ -94,7 +94,7 @@ func Run(ctx context.Context, turn *scheduler.Turn, vocabulary Vocabulary, reque
 	defer end()
 	reply := newReply(vocabulary, request)
 	chooser := newChooser(vocabulary, request, reply)
-	verifier := speculate.Verifier{Turn: turn, Mode: request.Mode, Prompt: len(request.Prompt), Choose: chooser.choose}
+	verifier := speculate.Verifier{Turn: turn, Mode: request.Mode, Prompt: len(request.Prompt), Choose: chooser.choose, Observe: speculation.Observe}
 	verify, write := wrap(request.Seams.Verify, verifier.Verify), wrap(request.Seams.Write, reply.add)
 	sequence := slices.Clone(request.Prompt)
 	var result Result

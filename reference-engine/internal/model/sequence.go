@@ -1,15 +1,20 @@
 package model
 
-import "github.com/inferdiff/inferdiff/reference-engine/internal/state"
+import (
+	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/state"
+)
 
 // Sequence holds what the model remembers of the tokens seen so far. It is not safe for concurrent use.
 //
 // If the model has recurrent layers, Fork, Truncate and KeepPath go back to the last snapshot of their state, or to
 // the start. The tokens that they drop besides give the same bits when they are added again.
 type Sequence struct {
-	model *Model
-	mode  Mode
-	cache *state.Cache
+	model  *Model
+	mode   Mode
+	cache  *state.Cache
+	states [][]float32 // each token's final one, if the model has a head; forks share them
 }
 
 // NewSequence starts an empty sequence. Its memory grows with it, and lies outside the Go heap: call Release.
@@ -19,7 +24,7 @@ func (m *Model) NewSequence(mode Mode) *Sequence {
 
 // CacheBytesWith returns the memory that all of the model's sequences would take with so many more tokens and snapshots.
 func (m *Model) CacheBytesWith(tokens, snapshots int) int64 {
-	return m.pages.BytesWith(tokens, snapshots)
+	return m.pages.BytesWith(tokens, snapshots) + m.stateBytesWith(tokens)
 }
 
 // SnapshotInterval returns how many tokens' keys and values take about the memory of one snapshot, or 0 if the model
@@ -29,7 +34,8 @@ func (m *Model) SnapshotInterval() int { return m.network.Layout.State.SnapshotI
 // Fork returns a sequence that starts as at most the first n tokens, whose memory it shares. From then on neither
 // affects the other, but they must not be used at the same time.
 func (s *Sequence) Fork(n int) *Sequence {
-	return &Sequence{model: s.model, mode: s.mode, cache: s.cache.Fork(n)}
+	cache := s.cache.Fork(n)
+	return &Sequence{model: s.model, mode: s.mode, cache: cache, states: slices.Clone(s.states[:min(cache.Len(), len(s.states))])}
 }
 
 // Len returns the number of tokens held.
@@ -45,6 +51,7 @@ func (s *Sequence) KeepSnapshots(lengths []int) { s.cache.KeepSnapshots(lengths)
 // Truncate keeps at most the first n tokens, and returns how many it kept.
 func (s *Sequence) Truncate(n int) int {
 	s.cache.Truncate(n)
+	s.states = slices.Delete(s.states, min(s.Len(), len(s.states)), len(s.states))
 	return s.Len()
 }
 
@@ -53,8 +60,10 @@ func (s *Sequence) Truncate(n int) int {
 func (s *Sequence) KeepPath(start int, nodes []int) {
 	s.model.mutex.Lock()
 	defer s.model.mutex.Unlock()
-	s.cache.KeepPath(start, nodes)
+	if s.cache.KeepPath(start, nodes); s.model.head != nil {
+		s.states = AlongPath(s.states, start, nodes)[:s.Len()]
+	}
 }
 
 // Release frees the sequence's memory, and leaves it empty.
-func (s *Sequence) Release() { s.cache.Truncate(0) }
+func (s *Sequence) Release() { s.Truncate(0) }

@@ -12,6 +12,8 @@ type Decoder struct {
 	Embedding Embedding
 	Layers    []Layer
 	Output    Output
+	// Head declares the layer of an MTP head. It is nil if the architecture has none that is supported.
+	Head func(l *Builder) Layer
 }
 
 // Layer is some blocks, each of which adds to the residual stream in turn.
@@ -76,6 +78,7 @@ type Embedding struct {
 	table  *pass.Linear
 	scale  float32
 	inputs *layerInputs // may be nil
+	join   *join        // nil but in an MTP head
 }
 
 // Embedding declares the table of tokens.
@@ -147,6 +150,9 @@ func (n *Network) Embed(p *pass.Pass) {
 	e := n.decoder.Embedding
 	if p.Embed(e.table, e.scale); e.inputs != nil {
 		e.inputs.fill(p)
+	}
+	if e.join != nil {
+		e.join.forward(p)
 	}
 }
 

@@ -155,11 +155,23 @@ def add_mtp(tensors: dict[str, torch.Tensor]) -> None:
     """Qwen's head for the token after next is one more attention layer, which GGUF counts among the blocks."""
     for name, values in list(tensors.items()):
         if ".layers.1." in name:
-            tensors["mtp.layers.0." + name.partition(".layers.1.")[2]] = values.clone()
-    width = tensors["lm_head.weight"].shape[1]
-    tensors["mtp.fc.weight"] = torch.ones(width, 2 * width, dtype=torch.bfloat16)
+            tensors["mtp.layers.0." + name.partition(".layers.1.")[2]] = values.flip(0)
+    width, random = tensors["lm_head.weight"].shape[1], torch.Generator().manual_seed(0)
+    tensors["mtp.fc.weight"] = (torch.randn(width, 2 * width, generator=random) / width**0.5).bfloat16()
     for norm in ("norm", "pre_fc_norm_embedding", "pre_fc_norm_hidden"):
-        tensors[f"mtp.{norm}.weight"] = torch.ones(width, dtype=torch.bfloat16)
+        tensors[f"mtp.{norm}.weight"] = (torch.randint(-16, 16, (width,), generator=random) / 32).bfloat16()
+
+
+def make_mtp_mostly_right(tensors: dict[str, torch.Tensor]) -> None:
+    """Lets the last token all but decide the next, in the model and in its head alike, and makes both sure of it."""
+    for name, values in tensors.items():
+        if name.endswith(("o_proj.weight", "out_proj.weight", "down_proj.weight")):
+            values.div_(128)
+    tensors["lm_head.weight"].mul_(4)
+    projection = tensors["mtp.fc.weight"]
+    projection.div_(16).add_(torch.eye(*projection.shape))
+    tensors["mtp.pre_fc_norm_embedding.weight"].zero_()
+    tensors["mtp.norm.weight"] = tensors["model.language_model.norm.weight"].clone()
 
 
 def stack_experts(tensors: dict[str, torch.Tensor]) -> None:
@@ -176,6 +188,13 @@ def stack_experts(tensors: dict[str, torch.Tensor]) -> None:
 RECIPES = {
     # The converter fuses the delta net's projections in the dense model, and in no other.
     "qwen3_5": Converted(qwen3_5("qwen3_5", "Qwen3_5", {}), adjust=lengthen_memory, rewrite=edit_tensors(add_mtp)),
+    "qwen3_5-mtp": Converted(
+        qwen3_5("qwen3_5", "Qwen3_5", {"num_hidden_layers": 2, "layer_types": [LINEAR, FULL]}),
+        gguf={},
+        mlx=False,
+        adjust=lengthen_memory,
+        rewrite=edit_tensors(add_mtp, make_mtp_mostly_right),
+    ),
     "qwen3_5_moe": Converted(
         qwen3_5("qwen3_5_moe", "Qwen3_5Moe", QWEN_EXPERTS | {"intermediate_size": None}),
         adjust=lengthen_memory,
