@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -135,7 +136,11 @@ var _ = Describe("Layer by layer", func() {
 	exact, control := model.Mode{}, model.Mode{Rounding: model.BF16}
 
 	for _, weights := range tinymodels.All() {
-		It("gives the bits that "+weights+" has in memory, whether or not a layer fits", func() {
+		var labels Labels
+		if !slices.Contains(tinymodels.Unusual(), weights) && !strings.HasPrefix(weights, "qwen") {
+			labels = Label("nightly")
+		}
+		It("gives the bits that "+weights+" has in memory, whether or not a layer fits", labels, func() {
 			modes := []model.Mode{exact, {Rounding: model.BF16, Weights: model.WeightsInt4}}
 			want := inMemory(weights, branching(), modes...)
 			for _, heldBytes := range []int64{0, fewWeights} {
