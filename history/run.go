@@ -268,6 +268,8 @@ type Reference struct {
 	Backend       string           `json:"backend"`
 	VocabSize     int              `json:"vocab_size"`
 	ContextLength int              `json:"context_length"`
+	// Experts is set if the model sends each token to a few of its experts, so that rounding can flip a near tie between them.
+	Experts bool `json:"experts,omitempty"`
 	// OnlyScores is set if the model did not fit the memory. The engine then replays, but writes no reply of its own.
 	OnlyScores bool `json:"only_scores,omitempty"`
 	// Control is the rounding that a healthy server is allowed: int8, bf16 or activations.

@@ -49,6 +49,7 @@ type Info struct {
 	ContextLength        int     `json:"context_length"`
 	RopeBase             float64 `json:"rope_base"`
 	Backend              string  `json:"backend"`
+	Experts              bool    `json:"experts,omitempty"`
 	// OnlyScores is set if the model does not fit the memory, and so runs layer by layer.
 	OnlyScores bool `json:"only_scores,omitempty"`
 
