@@ -25,10 +25,11 @@ func startEngine(ctx context.Context, options engine.Options, reporter *progress
 	for _, reason := range passedOver {
 		reporter.Println("passed over a GPU: " + reason.Error())
 	}
-	reporter.Println("the engine is computing on " + name)
 	if layered, why := server.OnlyScores(); layered {
-		reporter.Println(fmt.Sprintf("the model does not fit, so it runs layer by layer, and only scores (%v)", why))
+		reporter.Println(fmt.Sprint("passed over holding the whole model: ", why))
+		name += ", layer by layer, so it only scores"
 	}
+	reporter.Println("the engine is computing on " + name)
 	return server, nil
 }
 
