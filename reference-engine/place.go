@@ -43,7 +43,7 @@ type placement struct {
 func place(ctx context.Context, source *checkpoint.Checkpoint, name string, options Options) (p placement, err error) {
 	p.passedOver, err = device.This.Use(options.Device, func(open func() (kernels.Backend, error)) (err error) {
 		settings := model.Options{
-			Open: open, Threads: options.Threads, CacheTokens: leastCacheTokens,
+			Open: open, Threads: options.Threads, CacheTokens: leastCacheTokens, Head: options.Draft == DraftMTP,
 			Progress: func(done, total int64) { options.Progress("loading "+name, done, total) },
 		}
 		if p.onGPUByChoice = open != nil && options.Device == device.Auto; p.onGPUByChoice {

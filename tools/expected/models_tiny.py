@@ -15,6 +15,7 @@ from pathlib import Path
 
 import converters
 import gguf
+import mtp
 import numpy as np
 import tiny
 import torch
@@ -147,7 +148,9 @@ def make(recipe: Recipe, folder: Path) -> None:
 def make_converted(recipe: Converted, folder: Path) -> None:
     weights = folder / "safetensors"
     save_random_checkpoint(recipe, weights)
-    save_expected(load(weights), folder, (), {})
+    model = load(weights)
+    save_expected(model, folder, (), {})
+    mtp.save_expected(model, folder)
     for name, options in recipe.gguf.items():
         converters.to_gguf(weights, folder / name, **options)
     if recipe.mlx:

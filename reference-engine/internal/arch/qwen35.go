@@ -78,14 +78,16 @@ func qwenHybrid(b *nn.Builder, feedForward func(l *nn.Builder) nn.Residual) nn.D
 		}
 		return (l.Index+1)%interval != 0
 	}
+	attentionLayer := func(l *nn.Builder) nn.Layer { return nn.Layer{l.Attention(attention), feedForward(l)} }
 	return nn.Decoder{
 		Embedding: b.Embedding(),
 		Layers: b.Layers(func(l *nn.Builder) nn.Layer {
 			if isDeltaNet(l) {
 				return nn.Layer{l.DeltaNet(deltaNet), feedForward(l)}
 			}
-			return nn.Layer{l.Attention(attention), feedForward(l)}
+			return attentionLayer(l)
 		}),
 		Output: b.Output(),
+		Head:   attentionLayer,
 	}
 }

@@ -41,6 +41,11 @@ type Input struct {
 	Shortcut *Shortcut
 	// LastState is given what the output layer reads for the last token, whose logits must be wanted. It may be nil.
 	LastState func(hidden []float32)
+	// States is given the same for every token of the sequence and node of its tree, if the model has a Head. It may
+	// keep the states but not their list, and must change neither. It may be nil.
+	States func(hidden [][]float32)
+	// Previous has, for a Head, the state that comes before each of the tokens.
+	Previous [][]float32
 }
 
 // Shortcut is for a caller that needs only a summary of each position's logits.
@@ -82,14 +87,16 @@ func (m *Model) Forward(ctx context.Context, feeds ...Feed) error {
 	}
 	starts = nil
 	for _, feed := range feeds {
-		feed.Sequence.cache.Settle()
+		if feed.Sequence.cache.Settle(); feed.States != nil {
+			feed.States(feed.Sequence.states)
+		}
 	}
 	return nil
 }
 
 func (m *Model) checkBatch(feeds []Feed) error {
 	if m.workspace == nil {
-		return errors.New("the model is closed")
+		return ErrClosed
 	}
 	rows := 0
 	for _, feed := range feeds {
@@ -132,13 +139,22 @@ func (m *Model) run(ctx context.Context, feeds []Feed, starts []int) error {
 		}
 	}
 	unwanted := len(chunks)
+	if m.head != nil { // It reads every token's final state.
+		unwanted = 0
+	}
 	for i, feed := range feeds {
 		if wanted := feed.Tokens[feed.LogitsFrom:]; len(wanted) > 0 {
 			chunks = append(chunks, pass.Chunk{Cache: feed.Sequence.cache, Position: starts[i] + feed.LogitsFrom, Tokens: wanted, Parents: feed.Parents})
 		}
 	}
 	p := m.workspace.Begin(variant, chunks, unwanted)
-	if err := m.network.Forward(ctx, p); err != nil {
+	if feeds[0].Previous != nil {
+		m.uploadPrevious(p, feeds)
+	}
+	if err = m.network.Forward(ctx, p); err == nil && m.head != nil {
+		p, err = m.keepStates(p, feeds)
+	}
+	if err != nil {
 		return err
 	}
 	return m.visitLogits(ctx, p, variant.Backend, feeds)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/arch"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 )
 
@@ -31,17 +32,33 @@ func withTextConfig(name, changes string) string {
 	return withConfig(name, string(content))
 }
 
+// wideState keeps a delta net's state in float32.
+type wideState struct{ kernels.Backend }
+
+func (w wideState) DeltaRule(out kernels.Buffer, in kernels.DeltaInputs, shape kernels.DeltaShape, _ kernels.Format, runs []kernels.Run) {
+	w.Backend.DeltaRule(out, in, shape, kernels.Float32, runs)
+}
+
 var _ = Describe("A hybrid with a delta net", func() {
 	logits := func(path string, rounding model.Rounding) [][]float32 {
 		return logitsOf(load(path, model.Options{}), rounding, someTokens(60))
 	}
 
-	It("has its state rounded by the bf16 control alone, unless the model asks for float32", func() {
-		usual, wide := tiny("qwen3_next/safetensors"), withConfig("qwen3_next", `{"mamba_ssm_dtype": "float32"}`)
-		Expect(median(distances(logits(usual, model.BF16), logits(wide, model.BF16)))).To(BeNumerically(">", 1e-3))
-		expectSameBits(logits(usual, model.Exact), logits(wide, model.Exact))
-		expectSameBits(logits(usual, model.Int8), logits(wide, model.Int8))
-	})
+	DescribeTable("has its state rounded by the bf16 control alone, whatever the model asks for",
+		func(name string) {
+			m, wide := load(tiny(name), model.Options{}), &model.Seams{Kernels: func(b kernels.Backend) kernels.Backend { return wideState{b} }}
+			both := func(rounding model.Rounding) (usual, unrounded [][]float32) {
+				seq := m.NewSequence(model.Mode{Rounding: rounding, Seams: wide})
+				defer seq.Release()
+				return logitsOf(m, rounding, someTokens(60)), extend(m, seq, someTokens(60), 0)
+			}
+			Expect(median(distances(both(model.BF16)))).To(BeNumerically(">", 1e-3))
+			expectSameBits(both(model.Exact))
+			expectSameBits(both(model.Int8))
+		},
+		Entry("in Qwen3.5, which asks for float32", "qwen3_5/safetensors"),
+		Entry("in GLM-5.3-Flash", "glm5_next/safetensors"),
+	)
 
 	It("loads with the GGUF keys of older converters and of Ollama's", func() {
 		path := withMetadata("qwen3_5", "qwen35.attention.recurrent_layers", nil)

@@ -27,6 +27,9 @@ var ErrBackend = kernels.ErrBackend
 // ErrTooLarge marks the cases of ErrBackend that LoadLayered may get around.
 var ErrTooLarge = errors.New("the model does not fit")
 
+// ErrClosed is the error of a pass after Close.
+var ErrClosed = errors.New("the model is closed")
+
 type tooLarge struct{ error }
 
 func (t tooLarge) Unwrap() []error { return []error{t.error, ErrTooLarge} }
@@ -44,6 +47,8 @@ type Options struct {
 	CacheTokens int
 	// HeldBytes, if set, is the most weights that LoadLayered holds at a time.
 	HeldBytes int64
+	// Head makes Load read the MTP head too, and refuse a model that has none.
+	Head bool
 	// Progress, if set, is told how many bytes of weights have been loaded.
 	Progress func(done, total int64)
 }
@@ -53,8 +58,9 @@ type Model struct {
 	network *nn.Network
 	backend kernels.Backend
 	pages   *state.Pool
+	head    *Model // may be nil
 
-	mutex      sync.Mutex      // guards what follows, and the back end's operations
+	mutex      *sync.Mutex     // guards what follows, and the back end's operations
 	workspace  *pass.Workspace // nil once closed
 	logits     kernels.Buffer
 	hostLogits []float32
@@ -69,7 +75,10 @@ func Load(ctx context.Context, source *checkpoint.Checkpoint, options Options) (
 	if err != nil {
 		return nil, err
 	}
-	if err := m.fill(ctx, source, options); err != nil {
+	if err = m.fill(ctx, source, options); err == nil {
+		err = m.fillHead(ctx, source, options)
+	}
+	if err != nil {
 		if m.backend.Close(); errors.Is(err, ErrBackend) {
 			err = tooLarge{err}
 		}
@@ -88,11 +97,20 @@ func open(ctx context.Context, source *checkpoint.Checkpoint, options Options) (
 	if err := network.Bind(ctx, source); err != nil {
 		return nil, err
 	}
-	m := &Model{network: network, variants: map[Mode]pass.Variant{}, hostLogits: make([]float32, network.VocabSize)}
+	var head *nn.Network
+	if options.Head {
+		if head, err = network.Head(ctx); err != nil {
+			return nil, err
+		}
+	}
+	m := &Model{network: network, mutex: new(sync.Mutex), variants: map[Mode]pass.Variant{}, hostLogits: make([]float32, network.VocabSize)}
 	if options.Open != nil {
 		m.backend, err = options.Open()
 	} else {
 		m.backend, err = cpu.New(cpu.Options{Threads: options.Threads, InstructionSet: options.InstructionSet, SoloWork: soloWork(network.Slots)})
+	}
+	if head != nil {
+		m.head = m.newHead(head)
 	}
 	return m, err
 }
@@ -151,7 +169,9 @@ func (m *Model) Close() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.workspace != nil {
-		m.workspace = nil
+		if m.workspace = nil; m.head != nil {
+			m.head.workspace = nil
+		}
 		m.backend.Close()
 	}
 }

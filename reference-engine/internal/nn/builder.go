@@ -19,6 +19,8 @@ type Network struct {
 	// QuantizesActivations is set by Bind if the checkpoint asks servers to quantize some layers' inputs, or the cache.
 	QuantizesActivations, Float8Cache bool
 
+	builder      *Builder // as it was left, for Head
+	scope        string   // the prefix of the tensors that Bind must account for
 	decoder      Decoder
 	lastStateful *Residual // among the decoder's; may be nil
 	embedding    *pass.Linear
@@ -26,6 +28,7 @@ type Network struct {
 
 	names          tensorNames
 	ignoredTensors []string
+	otherNames     *strings.Replacer // may be nil
 }
 
 // Builder declares a model, or one layer of it. Blocks take their sizes from its Config, of which each layer has a copy.
@@ -51,15 +54,32 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 	}
 	b := &Builder{Settings: settings, Config: Config{Architecture: architecture}, source: source, names: findNames(source)}
 	n := &Network{rotations: map[Rope]*pass.Rotation{}, names: b.names}
-	b.network = n
+	b.network, n.builder = n, b
 	if b.readConfig(); b.err != nil {
 		return nil, b.err
 	}
 	n.Layout = pass.NewLayout(b.HiddenSize)
 	n.setDecoder(declare(b))
 	n.Config = b.Config
+	b.useOtherNames()
 	b.RefuseUnread()
 	return n, b.err
+}
+
+// AcceptGGUFNames takes pairs of a part of a tensor's usual name, and of what another converter writes in its place.
+func (b *Builder) AcceptGGUFNames(pairs ...string) {
+	b.network.otherNames = strings.NewReplacer(pairs...)
+}
+
+func (b *Builder) useOtherNames() {
+	if !b.IsGGUF() || b.network.otherNames == nil {
+		return
+	}
+	for index, s := range b.network.Slots {
+		if other := b.network.otherNames.Replace(s.Name.GGUF); !b.HasGGUFTensor(s.Name.GGUF) && b.HasGGUFTensor(other) {
+			b.network.Slots[index].Name.GGUF = other
+		}
+	}
 }
 
 // Layers declares each layer in turn.

@@ -44,6 +44,14 @@ const (
 	qwen35Pattern = contraction + `|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|` + spaces
 )
 
+// Kimi's is o200k's with Han characters kept apart.
+const (
+	kimiUpper   = `(?:(?!\p{Han})[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])`
+	kimiLower   = `(?:(?!\p{Han})[\p{Ll}\p{Lm}\p{Lo}\p{M}])`
+	kimiPattern = `\p{Han}+|[^\r\n\p{L}\p{N}]?` + kimiUpper + `*` + kimiLower + `+` + contraction + `?|[^\r\n\p{L}\p{N}]?` +
+		kimiUpper + `+` + kimiLower + `*` + contraction + `?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|` + spaces
+)
+
 var deepSeekPatterns = []string{
 	`\p{N}{1,3}`,
 	"[\u4e00-\u9fa5\u3040-\u30ff]+",
@@ -83,13 +91,16 @@ func familyNamed(name string) (family, error) {
 		return family{}.splittingOn(o200kPattern)
 	case "deepseek-v3":
 		return family{}.splittingOn(deepSeekPatterns...)
+	case "kimi-k2":
+		return family{}.splittingOn(kimiPattern)
 	case "default":
 		return family{splitters: llamaCppDefault()}, nil
 	}
-	return family{}, fmt.Errorf("unsupported pre-tokenizer %.80q in %spre; the supported families are llama-bpe, dbrx, qwen2, qwen35, smollm, tekken, glm4, gpt-4o, deepseek-v3, gpt-2 and default", name, ggufPrefix)
+	return family{}, fmt.Errorf("unsupported pre-tokenizer %.80q in %spre; the supported families are llama-bpe, dbrx, qwen2, qwen35, smollm, tekken, glm4, gpt-4o, deepseek-v3, kimi-k2, gpt-2 and default", name, ggufPrefix)
 }
 
 func ggufFamily(values checkpoint.Metadata) (family, error) {
+	values = mendOllama(values)
 	switch model, ok := values.String(ggufPrefix + "model"); {
 	case !ok:
 		return family{}, errors.New("the GGUF file has no tokenizer: " + ggufPrefix + "model is missing")

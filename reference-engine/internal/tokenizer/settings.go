@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
 
 // settings is what transformers keeps beside tokenizer.json.
@@ -126,6 +128,9 @@ func readOptional(read readFile, name string) (gjson.Result, error) {
 	}
 	if err != nil {
 		return gjson.Result{}, err
+	}
+	if name == "config.json" {
+		data = checkpoint.QuoteNonFinite(data)
 	}
 	if err := json.Unmarshal(data, &struct{}{}); err != nil {
 		return gjson.Result{}, fmt.Errorf("%s: %w", name, err)

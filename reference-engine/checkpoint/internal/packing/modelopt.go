@@ -44,7 +44,11 @@ func modelOpt(settings gjson.Result) *Method {
 				g.Input.GroupLen = blockLen
 			}
 		}
-		if strings.Contains(cmp.Or(modules[g.stem].Get("quant_algo").Str, common), "A16") {
+		module := g.stem
+		if layer, _, isExpert := strings.Cut(module, ".experts."); isExpert && !modules[module].Exists() {
+			module = layer + ".experts" // A layer's experts have one entry.
+		}
+		if strings.Contains(cmp.Or(modules[module].Get("quant_algo").Str, common), "A16") {
 			g.Input = quant.Input{}
 		}
 	}
