@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -39,6 +40,9 @@ var architectures = []architecture{
 	{"gemma4", "gemma4.attention.sliding_window", "text_config.sliding_window", 16},
 	{"gemma4-experts", "gemma4.attention.sliding_window", "sliding_window", 16},
 }
+
+// mlx-lm is slow on a CPU. These are its slowest models, and those that are most like another.
+var weeklyOnMLX = []string{"qwen3moe", "glm4moelite", "gemma3", "gemma4"}
 
 // override is llama.cpp's spelling of the wrong setting.
 func (a architecture) override() string {
@@ -101,7 +105,11 @@ var _ = Describe("A random model, copied by each server's own converter,", Label
 			strays(onLlama(ctx, short, quantized, "--override-kv", a.override()))
 		})
 
-		It(fmt.Sprintf("passes fidelity on mlx-lm as %s, and fails it with %s=%v", a.name, a.config, a.wrong), func(ctx context.Context) {
+		var schedule Labels
+		if slices.Contains(weeklyOnMLX, a.name) {
+			schedule = weekly
+		}
+		It(fmt.Sprintf("passes fidelity on mlx-lm as %s, and fails it with %s=%v", a.name, a.config, a.wrong), schedule, func(ctx context.Context) {
 			folder := filepath.Join(models, a.name, "mlx")
 			passes(onMLX(ctx, short, folder, folder))
 			strays(onMLX(ctx, short, folder, withSetting(folder, a.config, a.wrong)))
