@@ -109,7 +109,7 @@ var bypasses = []endpoint.Bypass{
 // learnToBypass looks for a field that turns a warm prompt cold. Servers ignore those that they
 // do not know, so only the count of cached tokens can tell.
 func (p *prober) learnToBypass(ctx context.Context) {
-	request := endpoint.Question(scenarios.Filler(), 1, "")
+	request := endpoint.Question(scenarios.Filler(), endpoint.Glance, "")
 	p.Ask(ctx, request)
 	if warm := p.Ask(ctx, request).Read().Usage; warm == nil || warm.CachedTokens == 0 {
 		return
