@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
@@ -14,7 +13,6 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/rates"
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
 	"github.com/inferdiff/inferdiff/oracles/internal/samples"
-	"github.com/inferdiff/inferdiff/oracles/internal/stats"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
@@ -59,7 +57,7 @@ func (o *toolCalls) Judge(v *view.Case) Result {
 	case len(r.misses) == 0 && r.excused > 0 && (r.called == 0 || !slices.ContainsFunc(r.open, samples.IsHard)):
 		result = verdicts.Skip(history.FeatureSkill, "the model cannot make these calls, on the reference either")
 	case r.shortSteps(o.AtLeast) != nil:
-		v.Needs.Round = couldDecide(v, r.shortSteps(o.AtLeast), o.AtLeast, slices.Concat(r.referenceGaps(), r.sentinelGaps(), rates.ModeGaps(r.open, r.missed)))
+		v.Needs.Round = couldDecide(v, r.shortSteps(o.AtLeast), o.AtLeast, slices.Concat(r.referenceGaps(), r.hardGaps(), r.laterGaps(), rates.ModeGaps(r.open, r.missed)))
 		result = Inconclusive.Because("%d of %s got the call wrong%s; %s", len(r.misses), words.Replies(len(asked)),
 			verdicts.WhereItFails(r.open, r.missed), whatWouldTell(v)).Showing(r.evidence()...)
 	case r.called == 0 && !slices.ContainsFunc(asked, (*history.Sample).Checkable):
@@ -214,61 +212,6 @@ func (r *callReview) expected(s *history.Sample) []history.Call {
 		return replies.Calls(*theirs)
 	}
 	return replies.Calls(r.Answered[slices.IndexFunc(r.Answered, func(first *history.Sample) bool { return samples.RepeatKey(first) == samples.RepeatKey(s) })].Reply)
-}
-
-// proof says why the misses are the server's, or returns "".
-func (r *callReview) proof() string {
-	switch {
-	case len(r.misses) == 0:
-		return ""
-	case r.malformed:
-		return "a call is malformed"
-	case r.dropped:
-		return "the reference makes a call where the server makes none"
-	case len(r.proven) > 0 || rates.Clear(r.referenceGaps()...):
-		return "the reference gets it right"
-	case rates.Clear(r.sentinelGaps()...):
-		return "the easy requests get it right"
-	case rates.Clear(rates.ModeGaps(r.open, r.missed)...):
-		return "the other streaming mode gets it right"
-	}
-	return ""
-}
-
-func (r *callReview) referenceMisses(s *history.Sample, theirs wire.Reply) bool {
-	flaw, _ := r.flaw(s, theirs)
-	return flaw != ""
-}
-
-func (r *callReview) referenceGaps() []rates.Gap {
-	return referenceGaps(r.Case, r.open, r.missed, r.referenceMisses)
-}
-
-// sentinelGaps compares like with like, since sampling makes a healthy model slip.
-func (r *callReview) sentinelGaps() (gaps []rates.Gap) {
-	for _, alike := range samples.GroupBy(r.open, func(s *history.Sample) string { return strconv.FormatBool(s.Asked.Greedy()) }) {
-		hard, later := rates.BySentinels(alike, r.missed).Gaps()
-		gaps = append(gaps, hard, later)
-	}
-	return gaps
-}
-
-// shortSteps tallies the steps with too few right replies. Near ties and sampling go both ways, so
-// each prompt that only the reference misses makes up for one that only the server does.
-func (r *callReview) shortSteps(share float64) (short []stats.Tally) {
-	for _, group := range samples.ByStepAndVariant(r.open) {
-		t := rates.TallyPrompts(group, r.missed)
-		if !t.Reaches(share) {
-			t.Bad = max(0, t.Bad-rates.TallyPrompts(group, func(s *history.Sample) bool {
-				theirs := r.ReferenceReply(s)
-				return theirs != nil && !r.missed(s) && !r.echoes(s, *theirs) && r.referenceMisses(s, *theirs)
-			}).Bad)
-		}
-		if !t.Reaches(share) {
-			short = append(short, t)
-		}
-	}
-	return short
 }
 
 // evidence puts the misses that are proven first.

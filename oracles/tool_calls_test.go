@@ -101,10 +101,21 @@ var _ = Describe("tool-calls", func() {
 			sentinel := func() turn {
 				return easy().but(func(t *turn) { t.sentinel, t.step, t.prompt = true, "short", "Short " })
 			}
-			return alone(append(fresh(7, sentinel), fresh(7, hard)...)...)
+			return alone(append(fresh(7, sentinel), fresh(16, hard)...)...)
 		}
 		twins("goes by the gap to the easy requests", check,
 			func() story { return after(rightCall, rightCall) }, func() story { return after(rightCall, wrongCall) }, "in step but not in short")
+
+		It("does not blame the server if one hard request shows that the tools reach the model", func() {
+			made := 0
+			rarelyRight := func() turn {
+				if made++; made == 6 {
+					return rightCall()
+				}
+				return calling()
+			}
+			Expect(after(rightCall, rarelyRight).result(check)).To(haveVerdict(oracles.Inconclusive, "weak model"))
+		})
 
 		It("does not hold sampled replies to greedy sentinels", func() {
 			sampled := func() turn { return wrongCall().but(func(t *turn) { t.request["temperature"] = 0.6 }) }
