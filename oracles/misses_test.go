@@ -150,7 +150,7 @@ var _ = Describe("Rounds", func() {
 		Entry("a step that slips once", "tool-calls",
 			func(round int) []turn { return []turn{in("a", rightIf(round > 0))} }, 4, oracles.Pass),
 		Entry("a step that always misses, after a sound sentinel", "tool-calls",
-			func(int) []turn { return []turn{in("easy", rightCall()), in("a", wrongCall())} }, 7, oracles.Fail),
+			func(int) []turn { return []turn{in("easy", rightCall()), in("a", wrongCall())} }, 8, oracles.Fail),
 		Entry("a step that always misses, after a sentinel that often does", "tool-calls",
 			func(round int) []turn { return []turn{in("easy", rightIf(round%2 == 0)), in("a", wrongCall())} }, 2, oracles.Inconclusive),
 		Entry("a stream that always misses", "tool-calls",
