@@ -138,7 +138,7 @@ var _ = Describe("Under a limit on its memory, the engine scores", Label("nightl
 		weights := testassets.Need("models/SmolLM3-3B")
 		got, capped := score(weights, 1_500_000_000, 4, 86, 40)
 		want, free := score(weights, 0, 4, 86, 40)
-		Expect(got == want).To(BeTrue())
+		Expect(got).To(Equal(want))
 		AddReportEntry("CPU time under the limit", fmt.Sprintf("%.2f times that without", capped.Seconds()/free.Seconds()))
 	})
 

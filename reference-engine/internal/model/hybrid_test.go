@@ -40,8 +40,8 @@ func (w wideState) DeltaRule(out kernels.Buffer, in kernels.DeltaInputs, shape k
 }
 
 var _ = Describe("A hybrid with a delta net", func() {
-	logits := func(path string, rounding model.Rounding) [][]float32 {
-		return logitsOf(load(path, model.Options{}), rounding, someTokens(60))
+	logits := func(path string) [][]float32 {
+		return logitsOf(load(path, model.Options{}), model.Exact, someTokens(60))
 	}
 
 	DescribeTable("has its state rounded by the bf16 control alone, whatever the model asks for",
@@ -68,7 +68,7 @@ var _ = Describe("A hybrid with a delta net", func() {
 		} {
 			setMetadata(path, "qwen35."+key, value)
 		}
-		expectSameBits(logits(path, model.Exact), logits(tiny("qwen3_5/model.gguf"), model.Exact))
+		expectSameBits(logits(path), logits(tiny("qwen3_5/model.gguf")))
 	})
 
 	It("keeps the order of Qwen3-Next's heads in a file that calls it Qwen3.5, as Ollama's converter does", func() {
@@ -76,12 +76,12 @@ var _ = Describe("A hybrid with a delta net", func() {
 		editFile(path, func(content []byte) []byte {
 			return bytes.ReplaceAll(content, []byte("qwen3next"), []byte("qwen35moe"))
 		})
-		expectSameBits(logits(path, model.Exact), logits(tiny("qwen3_next/model.gguf"), model.Exact))
+		expectSameBits(logits(path), logits(tiny("qwen3_next/model.gguf")))
 	})
 
 	It("is compared with transformers well past the length at which GLM's indexer drops keys", func() {
 		const kept = 32 + 3 // the selected pools, and the unfinished one
-		sparse, whole := logits(tiny("glm5_next/safetensors"), model.Exact), logits(withTextConfig("glm5_next", `{"index_topk": 512}`), model.Exact)
+		sparse, whole := logits(tiny("glm5_next/safetensors")), logits(withTextConfig("glm5_next", `{"index_topk": 512}`))
 		Expect(slices.Max(distances(sparse[:kept], whole[:kept]))).To(BeNumerically("<", 1e-5))
 		Expect(median(distances(sparse[kept:], whole[kept:]))).To(BeNumerically(">", 1e-2))
 	})
