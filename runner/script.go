@@ -25,6 +25,8 @@ func (c *caseRun) whyNotForModel() history.End {
 		return history.End{Lacks: history.FeaturePuppet, Reason: "only a puppet's replies can be scripted; serve one, and name it with --weights"}
 	case isPuppet && !c.scenario.SuitsPuppet():
 		return history.End{Lacks: history.FeatureSkill, Reason: "the case needs a model's skill, and a puppet has none"}
+	case c.scenario.NeedsSkill:
+		return history.End{Lacks: history.FeatureSkill, Reason: "the case needs a model's skill, and a miniature has none"}
 	}
 	return history.End{}
 }

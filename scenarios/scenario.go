@@ -38,6 +38,8 @@ type Case struct {
 	Siblings int
 	// NeedsReference is set for a case that is not worth running without one.
 	NeedsReference bool
+	// NeedsSkill is set, in a run on a miniature, for a case that it cannot do.
+	NeedsSkill bool
 	// MayPoison is set for a case with long prompts or order: last, which may leave a faulty server damaged.
 	MayPoison bool
 

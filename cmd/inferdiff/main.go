@@ -37,7 +37,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(
 		newRunCommand(), newJudgeCommand(), newReportCommand(), newExplainCommand(), newReduceCommand(), newBisectCommand(), newListCommand(),
-		newInitCommand(), newSchemaCommand(), newWeightsCommand(), newServeCommand(), newSelftestCommand(), newCanaryCommand(), newPuppetCommand(), newGPUCheckCommand(), newVersionCommand(),
+		newInitCommand(), newSchemaCommand(), newWeightsCommand(), newServeCommand(), newSelftestCommand(), newCanaryCommand(), newPuppetCommand(), newMiniatureCommand(),
+		newGPUCheckCommand(), newVersionCommand(),
 	)
 	root.PersistentFlags().Bool("no-color", false, "print no colours, as when NO_COLOR is set")
 	root.SetArgs(args)

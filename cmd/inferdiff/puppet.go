@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -48,11 +49,9 @@ func exportPuppet(cmd *cobra.Command, model, dir, templatePath string) error {
 			return badInput(fmt.Errorf("--template: %q is empty", templatePath))
 		}
 	}
-	text, err := checkpoint.OpenText(cmd.Context(), model)
-	if errors.Is(err, checkpoint.ErrUnavailable) || cmd.Context().Err() != nil {
-		return cmp.Or(err, cmd.Context().Err())
-	} else if err != nil {
-		return badInput(err)
+	text, err := openText(cmd.Context(), model)
+	if err != nil {
+		return err
 	}
 	made, err := puppet.New(cmd.Context(), text, string(template))
 	if cmd.Context().Err() != nil {
@@ -60,16 +59,31 @@ func exportPuppet(cmd *cobra.Command, model, dir, templatePath string) error {
 	} else if err != nil {
 		return badInput(fmt.Errorf("cannot make a puppet of %q: %w", model, err))
 	}
-	if dir, err = filepath.Abs(dir); err != nil { // so that the commands work from anywhere
-		return err
+	if dir, err = exportTo(dir, made.Export); err == nil {
+		describePuppet(cmd.OutOrStdout(), made, dir)
 	}
-	if err := made.Export(dir); errors.Is(err, puppet.ErrOccupied) {
-		return badInput(err)
-	} else if err != nil {
-		return err
+	return err
+}
+
+// openText reads a model's settings, tokenizer and template, and none of its weights.
+func openText(ctx context.Context, model string) (checkpoint.Text, error) {
+	text, err := checkpoint.OpenText(ctx, model)
+	if err == nil || errors.Is(err, checkpoint.ErrUnavailable) || ctx.Err() != nil {
+		return text, cmp.Or(err, ctx.Err())
 	}
-	describePuppet(cmd.OutOrStdout(), made, dir)
-	return nil
+	return text, badInput(err)
+}
+
+// exportTo returns the absolute path, so that the commands which name it work from anywhere.
+func exportTo(dir string, export func(dir string) error) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = export(dir)
+	}
+	if errors.Is(err, puppet.ErrOccupied) {
+		err = badInput(err)
+	}
+	return dir, err
 }
 
 func describePuppet(out io.Writer, made *puppet.Puppet, dir string) {

@@ -37,6 +37,7 @@ type Checkpoint struct {
 	tensors  []Tensor
 	byName   map[string]int
 	metadata Metadata
+	outline  bool
 
 	assembly    sync.Once
 	assembled   *Checkpoint

@@ -1,7 +1,6 @@
 package puppet
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/x448/float16"
 
+	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/script"
 )
@@ -132,7 +132,7 @@ func copying() (value, output matrix) {
 }
 
 // weights returns model.safetensors.
-func weights(p *script.Puppet) ([]byte, error) {
+func weights(p *script.Puppet) []byte {
 	query, key := addressing()
 	value, output := copying()
 	// The stream's root mean square, in units of drown, while a script is read: the bits, and the flags that copying sets.
@@ -142,7 +142,7 @@ func weights(p *script.Puppet) ([]byte, error) {
 	idle := matrix{width, filled(width*width, 1.0/1024)}
 
 	const layer = "model.layers.0."
-	header, data := object{"__metadata__": object{"format": "pt"}}, []byte{}
+	var file convert.Safetensors
 	for _, tensor := range []struct {
 		name string
 		matrix
@@ -159,21 +159,16 @@ func weights(p *script.Puppet) ([]byte, error) {
 		{layer + "mlp.down_proj", idle},
 		{"model.norm", matrix{values: filled(width, stream*lead/2)}},
 	} {
-		start, shape := len(data), []int{len(tensor.values)}
+		shape, bits := []int{len(tensor.values)}, make([]uint16, len(tensor.values))
 		if tensor.columns > 0 {
 			shape = []int{len(tensor.values) / tensor.columns, tensor.columns}
 		}
-		data = slices.Grow(data, 2*len(tensor.values))
-		for _, value := range tensor.values {
-			data = binary.LittleEndian.AppendUint16(data, float16.Fromfloat32(value).Bits())
+		for i, value := range tensor.values {
+			bits[i] = float16.Fromfloat32(value).Bits()
 		}
-		header[tensor.name+".weight"] = object{"dtype": "F16", "shape": shape, "data_offsets": []int{start, len(data)}}
+		file.Add(tensor.name+".weight", "F16", shape, bits)
 	}
-	text, err := json.Marshal(header)
-	for len(text)%8 != 0 {
-		text = append(text, ' ')
-	}
-	return slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text, data), err
+	return file.File()
 }
 
 // networkSettings is the part of config.json that does not depend on the tokenizer.

@@ -131,13 +131,8 @@ func (p *Puppet) setEnds(tokens *tokenizer.Portable) {
 }
 
 func (p *Puppet) addTokenizer(tokens *tokenizer.Portable) (err error) {
-	settings := object{"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": contextLength, "clean_up_tokenization_spaces": false}
-	for name := range tokens.Named {
-		// transformers would hide one that is visible.
-		if id, _ := tokens.NamedID(name); tokens.Kinds[id] == tokenizer.Control {
-			settings[name] = tokens.Spellings[id]
-		}
-	}
+	settings := tokens.Settings()
+	settings["model_max_length"] = contextLength
 	if p.family.mlx != "" {
 		settings["tool_parser_type"] = p.family.mlx
 	}
@@ -153,8 +148,8 @@ func (p *Puppet) addNetwork(tokens *tokenizer.Portable, layout *script.Puppet) (
 		config["bos_token_id"] = id
 	}
 	config[script.Setting] = layout.Settings()
-	p.Files["model.safetensors"], err = weights(layout)
-	if err := errors.Join(err, p.addJSON("config.json", config), p.addJSON("generation_config.json", generation)); err != nil {
+	p.Files["model.safetensors"] = weights(layout)
+	if err := errors.Join(p.addJSON("config.json", config), p.addJSON("generation_config.json", generation)); err != nil {
 		return err
 	}
 

@@ -17,6 +17,8 @@ import (
 	"github.com/inferdiff/inferdiff/internal/wire"
 	"github.com/inferdiff/inferdiff/internal/wire/client"
 	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/reference-engine/miniature"
+	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -136,11 +138,16 @@ func (s Setup) Begin(targets ...string) (_ *Run, err error) {
 		}
 		o.Required = append(o.Required, history.Feature(name))
 	}
-	if s.forPuppet, err = s.hasPuppets(targets); err != nil {
+	if s.forPuppet, err = s.hasOnly("puppet", puppet.Is, targets); err != nil {
 		return nil, err
 	}
 	if r.Scenarios, err = s.Load(); err != nil {
 		return nil, err
+	}
+	if random, err := s.hasOnly("miniature", miniature.Is, targets); err != nil {
+		return nil, err
+	} else if random {
+		scenarios.ForMiniature(r.Scenarios)
 	}
 	if o.Cases, err = scenarios.Select(r.Scenarios, s.Filter, s.Skip); err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 var harmlessSettings = []string{
 	// Where the file came from, and how to load it.
 	"_*", "name_or_path", "model_name", "model_id", "base_model", "base_model_name_or_path", "*transformers_version", "unsloth_*", "is_llama_config",
-	"transformers.js_config", "inferdiff_puppet", "auto_map", "auto_mapping", "custom_pipelines", "num_logits_to_keep", "max_model_len",
+	"transformers.js_config", "inferdiff_*", "auto_map", "auto_mapping", "custom_pipelines", "num_logits_to_keep", "max_model_len",
 	"dtype", "torch_dtype", "use_bfloat16", "bf16", "fp16", "fp32", "torchscript", "attn_implementation", "use_flash_att*", "flash_att*", "*_tp_plan", "*_pp_plan",
 	"pretraining_tp", "chunk_size_feed_forward", "use_cache", "cache_implementation", "return_dict*", "keys_to_ignore_at_inference",
 	"output_attentions", "output_hidden_states", "output_past", "output_router_logits", "output_scores",

@@ -14,6 +14,7 @@ var ministral3 = architecture{
 		if !b.IsGGUF() && !b.RopeSettings().Has("llama_4_scaling_beta", "") {
 			b.Failf("rope_parameters.llama_4_scaling_beta is missing")
 		}
+		b.NoteForGGUF("attention.temperature_scale", float32(growth))
 		return uniform(b, nn.Attention{Rope: b.Rope().WithQueryGrowth(growth), Window: b.Window(), Permuted: true}, nn.MLP{})
 	},
 }

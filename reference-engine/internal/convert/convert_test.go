@@ -117,7 +117,7 @@ var _ = Describe("ToGGUF", func() {
 		func(message string, replacements ...string) {
 			Expect(toGGUF(replacements...)).Error().To(MatchError(ContainSubstring(message)))
 		},
-		Entry("another architecture", "only a qwen3", "qwen3", "qwen2", "Qwen3", "Qwen2"),
+		Entry("another architecture's tensors", "q_proj.bias\": it is missing", "qwen3", "qwen2", "Qwen3", "Qwen2"),
 		Entry("too few rows", "rows for only 900", "912", "900"),
 		Entry("a model with no end", "no eos_token", "eos_token\"", "other\""),
 	)

@@ -48,14 +48,7 @@ func (s Synthetic) Write(out io.Writer) error {
 	var w writer
 	w.text("general.architecture", s.Architecture)
 	for _, key := range slices.Sorted(maps.Keys(s.Settings)) {
-		switch value := s.Settings[key].(type) {
-		case int:
-			w.integer(s.Architecture+"."+key, value)
-		case float32:
-			w.number(s.Architecture+"."+key, value)
-		case []int32:
-			w.integers(s.Architecture+"."+key, value)
-		}
+		w.setting(s.Architecture+"."+key, s.Settings[key])
 	}
 	if err := addTokenizer(&w, s.Tokenizer, s.VocabSize); err != nil {
 		return err

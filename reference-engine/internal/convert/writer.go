@@ -70,6 +70,28 @@ func (w *writer) texts(key string, values []string) {
 	}
 }
 
+// setting writes nothing for nil.
+func (w *writer) setting(key string, value any) {
+	switch value := value.(type) {
+	case string:
+		w.text(key, value)
+	case int:
+		w.integer(key, value)
+	case uint32:
+		w.integer(key, int(value))
+	case float32:
+		w.number(key, value)
+	case bool:
+		w.flag(key, value)
+	case []int32:
+		w.integers(key, value)
+	case []float32:
+		w.numbers(key, value)
+	case []bool:
+		w.metadata.add(key, arrayType, boolType, uint64(len(value)), value)
+	}
+}
+
 func (w *writer) tensor(name string, shape []int, kind uint32, values any) {
 	w.describe(name, shape, kind, w.data.Len())
 	w.data.put(values)

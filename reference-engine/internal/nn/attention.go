@@ -55,6 +55,8 @@ type attention struct {
 	cache    pass.Cache
 	heads    int
 	softmax  kernels.Softmax
+
+	keyValueHeads, window int
 }
 
 // storingAttention also fills it.
@@ -116,6 +118,7 @@ func (b *Builder) rotatedHeads(options Attention, name, norm Name, width int, in
 func (b *Builder) attention(options Attention, in pass.Buffer) *attention {
 	layout, width := b.network.Layout, b.Heads*b.HeadSize
 	a := &attention{heads: b.Heads, softmax: kernels.Softmax{Scale: cmp.Or(options.Scale, 1/math.Sqrt(float64(b.HeadSize)))}}
+	a.keyValueHeads, a.window = b.KeyValueHeads, options.Window
 	name, norm := Name{"self_attn.q_proj", "attn_q"}, Name{"self_attn.q_norm", "attn_q_norm"}
 	if options.Gated {
 		a.query = b.rotatedHeads(options, name, norm, 2*width, in)

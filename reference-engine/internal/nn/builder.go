@@ -19,6 +19,7 @@ type Network struct {
 	// QuantizesActivations is set by Bind if the checkpoint asks servers to quantize some layers' inputs, or the cache.
 	QuantizesActivations, Float8Cache bool
 
+	settings     Settings
 	decoder      Decoder
 	lastStateful *Residual // among the decoder's; may be nil
 	embedding    *pass.Linear
@@ -50,7 +51,7 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 		return nil, err
 	}
 	b := &Builder{Settings: settings, Config: Config{Architecture: architecture}, source: source, names: findNames(source)}
-	n := &Network{rotations: map[Rope]*pass.Rotation{}, names: b.names}
+	n := &Network{settings: settings, rotations: map[Rope]*pass.Rotation{}, names: b.names}
 	b.network = n
 	if b.readConfig(); b.err != nil {
 		return nil, b.err
@@ -58,7 +59,10 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 	n.Layout = pass.NewLayout(b.HiddenSize)
 	n.setDecoder(declare(b))
 	n.Config = b.Config
-	b.RefuseUnread()
+	// An outline in GGUF has the settings of every architecture, of which Asked tells this one's.
+	if !b.IsGGUF() || !source.IsOutline() {
+		b.RefuseUnread()
+	}
 	return n, b.err
 }
 

@@ -16,6 +16,7 @@ type delta struct {
 	rule         pass.DeltaRule
 	inputs       []pass.Projection // all that the rule needs of the block's input
 	convolutions []*pass.Convolution
+	taps         int
 	// These two follow the rule's inputs and the gate where those pass through a low rank, and are otherwise nil.
 	decayUp, gateUp *lowRankUp
 	gate, output    pass.Projection
@@ -56,12 +57,11 @@ func (d *delta) forward(p *pass.Pass, in pass.Buffer) pass.Buffer {
 type deltaBuilder struct {
 	*Builder
 	*delta
-	taps  int
 	apart *scratch
 }
 
 func (b *Builder) newDelta(shape kernels.DeltaShape, taps int, in pass.Buffer) *deltaBuilder {
-	d := &deltaBuilder{Builder: b, delta: new(delta), taps: taps, apart: b.newScratch(in)}
+	d := &deltaBuilder{Builder: b, delta: &delta{taps: taps}, apart: b.newScratch(in)}
 	d.rule = pass.DeltaRule{DeltaShape: shape, State: b.network.Layout.Recurrent(shape.StateSize()), Out: d.apart.buffer(shape.ValueHeads * shape.ValueSize)}
 	return d
 }

@@ -31,6 +31,7 @@ type Rope struct {
 	amplitude           float64 // multiplies queries and keys
 	proportion          float64 // of the pairs that turn at all, in the proportional kind
 	local               bool    // of the layers with a window, to which ropeDivisors do not apply
+	allDimensions       float64 // YaRN's mscale_all_dim, where it counts
 	queryGrowth         float64 // see WithQueryGrowth
 }
 
@@ -79,6 +80,7 @@ func (b *Builder) LatentRope(size int) (r Rope, scoreFactor float64) {
 // IgnoreMultimodalRope is for models that give a token a position in time, height and width. In text all three are equal.
 func (b *Builder) IgnoreMultimodalRope() {
 	b.RopeSettings().Ignore("mrope_section", "mrope_interleaved", "dimension_sections")
+	b.noteSections()
 }
 
 // LocalAndGlobalRope reads Gemma's two rotary embeddings, for the layers with a window and for the others.
@@ -92,6 +94,7 @@ func (b *Builder) LocalAndGlobalRope() (local, global Rope) {
 	sliding, full := s.Object("sliding_attention", ""), s.Object("full_attention", "")
 	sliding.Refuse("partial_rotary_factor", "", 1, "RoPE on part of a head")
 	local = b.readRope(sliding, 0, sliding.Positive("rope_theta", "", b.Positive("rope_local_base_freq", "", 1e4)))
+	b.noted["rope.freq_base_swa"] = float32(local.base)
 	base := full.Positive("rope_theta", "", b.Positive("rope_theta", "", 1e6))
 	if len(b.object("rope_scaling")) > 0 {
 		full.Ignore("rope_type", "factor")
@@ -142,6 +145,7 @@ func (b *Builder) readRope(s Settings, size int, base float64) Rope {
 		b.Failf("RoPE scaling of type %.60q is not supported (supported: none, linear, llama3, yarn, proportional)", r.kind)
 	}
 	s.Refuse("", "scaling.attn_factor", 1, "scaling the rotated values")
+	b.noteRope(r)
 	b.RopeBase, b.RopeScaled = r.base, r.kind != "default"
 	return r
 }
@@ -169,6 +173,7 @@ func (r *Rope) readYaRN(s Settings) {
 	if numerator == 0 || denominator == 0 {
 		numerator, denominator = 1, 0
 	}
+	r.allDimensions = denominator
 	r.amplitude = s.Positive("attention_factor", "", r.growth(numerator)/r.growth(denominator))
 }
 

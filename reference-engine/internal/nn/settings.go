@@ -33,12 +33,13 @@ type document struct {
 	gguf   bool
 	values checkpoint.Metadata
 	read   map[string]bool
+	noted  checkpoint.Metadata // see InGGUF
 	err    error
 }
 
 // ReadSettings returns a checkpoint's settings, and the name of its architecture.
 func ReadSettings(source *checkpoint.Checkpoint) (s Settings, architecture string, err error) {
-	s.document = &document{gguf: source.Format() == checkpoint.GGUF, values: checkpoint.Metadata{}, read: map[string]bool{}}
+	s.document = &document{gguf: source.Format() == checkpoint.GGUF, values: checkpoint.Metadata{}, read: map[string]bool{}, noted: checkpoint.Metadata{}}
 	if !s.gguf {
 		text, err := source.ReadFile("config.json")
 		if err == nil {
@@ -127,6 +128,7 @@ func (s Settings) reject(hf, gguf, wanted string) {
 
 // Number returns any finite number.
 func (s Settings) Number(hf, gguf string, fallback float64) float64 {
+	s.note(hf, gguf, float32(fallback))
 	if !s.Has(hf, gguf) {
 		return fallback
 	}
@@ -139,6 +141,7 @@ func (s Settings) Number(hf, gguf string, fallback float64) float64 {
 		s.reject(hf, gguf, "a number")
 		return fallback
 	}
+	s.note(hf, gguf, float32(value))
 	return value
 }
 
@@ -165,12 +168,14 @@ func (s Settings) Size(hf, gguf string, fallback int) int {
 		s.reject(hf, gguf, fmt.Sprintf("a whole number up to %d", maxSize))
 		return 1
 	}
+	s.note(hf, gguf, uint32(value))
 	return int(value)
 }
 
 // Count returns a whole number that may be 0.
 func (s Settings) Count(hf, gguf string, fallback int) int {
 	if s.Number(hf, gguf, float64(fallback)) == 0 {
+		s.note(hf, gguf, uint32(0))
 		return 0
 	}
 	return s.Size(hf, gguf, fallback)
@@ -203,7 +208,9 @@ func (s Settings) Numbers(hf, gguf string) []float64 {
 
 // Flag returns true or false.
 func (s Settings) Flag(hf, gguf string, fallback bool) bool {
-	return typed(s, hf, gguf, fallback, "true or false")
+	value := typed(s, hf, gguf, fallback, "true or false")
+	s.note(hf, gguf, value)
+	return value
 }
 
 // Text returns a string.

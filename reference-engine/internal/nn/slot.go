@@ -56,3 +56,19 @@ func (s Slot) Type() checkpoint.Type {
 
 // Bytes returns the memory that a back end needs for the slot's values.
 func (s Slot) Bytes() int64 { return int64(s.Type().HeldBytes(s.Rows * s.Columns)) }
+
+// Offset returns where the tensor keeps one of the slot's values, among all of its own.
+func (s *Slot) Offset(row, column int) int {
+	if s.Matrix == nil {
+		return s.Stored(row*s.Columns + column)
+	}
+	stored := s.Stored(row)
+	if !s.Transposed {
+		return stored*s.Columns + column
+	}
+	inputs, outputs := s.shape[len(s.shape)-2], s.shape[len(s.shape)-1]
+	return (stored/outputs*inputs+s.FirstInput+column)*outputs + stored%outputs
+}
+
+// StoredLen returns how many values the tensor has.
+func (s Slot) StoredLen() int { return checkpoint.Tensor{Shape: s.shape}.Len() }

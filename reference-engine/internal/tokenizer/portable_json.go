@@ -50,6 +50,18 @@ func (p *Portable) JSON() ([]byte, error) {
 	return text.Bytes(), err
 }
 
+// Settings returns the content of tokenizer_config.json.
+func (p *Portable) Settings() map[string]any {
+	settings := object{"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": false}
+	for name := range p.Named {
+		// transformers would hide one that is visible.
+		if id, _ := p.NamedID(name); p.Kinds[id] == Control {
+			settings[name] = p.Spellings[id]
+		}
+	}
+	return settings
+}
+
 func (p *Portable) byteLevelSteps() object {
 	byteLevel := object{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": false}
 	var steps []object

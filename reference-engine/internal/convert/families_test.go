@@ -1,0 +1,60 @@
+package convert_test
+
+import (
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing/fstest"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model/tinymodels"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
+)
+
+var _ = Describe("ToGGUF writes what llama.cpp's converter does", func() {
+	tokens := &tokenizer.Portable{
+		Spellings: []string{"end"}, Kinds: []tokenizer.Kind{tokenizer.Control}, PreTokenizer: "qwen2", Named: map[string]string{"eos_token": "end"},
+	}
+	for _, weights := range tinymodels.Unusual() {
+		name := path.Dir(weights)
+		if _, err := os.Stat(tinymodels.Path(name + "/model.gguf")); err != nil || strings.HasSuffix(name, "mxfp4") {
+			continue
+		}
+		It("for "+name, func() {
+			folder := fstest.MapFS{"chat_template.jinja": {Data: []byte("T")}}
+			for _, file := range []string{"config.json", "model.safetensors"} {
+				folder[file] = &fstest.MapFile{Data: must(os.ReadFile(filepath.Join(tinymodels.Path(weights), file)))}
+			}
+			ours := must(checkpoint.OpenGGUF(name, must(convert.ToGGUF(must(checkpoint.OpenFS(name, folder)), convert.Options{Tokenizer: tokens}))))
+			theirs := open(tinymodels.Path(name + "/model.gguf"))
+
+			architecture, _ := theirs.Metadata().String("general.architecture")
+			Expect(ours.Metadata()).To(HaveKeyWithValue("general.architecture", architecture))
+			for key := range theirs.Metadata() {
+				// Ours has no layers for MTP.
+				if want, isNumber := theirs.Metadata().Float(key); isNumber && strings.HasPrefix(key, architecture) && ours.Metadata().Has(key) &&
+					!strings.HasSuffix(key, "block_count") && !strings.HasSuffix(key, "interval") {
+					Expect(ours.Metadata()[key]).To(And(BeNumerically("~", want, 1e-7), BeAssignableToTypeOf(theirs.Metadata()[key])), key)
+				}
+			}
+			for _, tensor := range ours.Tensors() {
+				original, present := theirs.Tensor(tensor.Name)
+				if !present && strings.Contains(tensor.Name, ".indexer.") {
+					continue
+				}
+				Expect(tensor.Shape).To(Equal(original.Shape), tensor.Name)
+				want, largest := values(theirs, original), 0.0
+				for index, value := range values(ours, tensor) {
+					largest = max(largest, math.Abs(float64(value-want[index]))/max(1, math.Abs(float64(value))))
+				}
+				Expect(largest).To(BeNumerically("<", 0.01), tensor.Name)
+			}
+		})
+	}
+})
