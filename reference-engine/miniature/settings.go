@@ -51,7 +51,7 @@ type settings struct {
 
 // readSettings leaves out what a miniature lacks: quantization, other modalities, the model's own code and MTP.
 func readSettings(config []byte) (s settings, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(config))
+	decoder := json.NewDecoder(bytes.NewReader(checkpoint.QuoteNonFinite(config)))
 	decoder.UseNumber()
 	if err := decoder.Decode(&s.whole); err != nil {
 		return s, fmt.Errorf("config.json: %w", err)

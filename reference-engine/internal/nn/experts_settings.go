@@ -71,6 +71,7 @@ func (b *Builder) SigmoidExperts() Experts {
 	b.Refuse("moe_layer_freq", "", 1, "leaving experts out of later layers")
 
 	e := b.readExperts("n_routed_experts")
+	b.Refuse("num_experts", "", e.Count, "disagreeing with n_routed_experts")
 	e.Sigmoid, e.Normalized = true, b.Flag("norm_topk_prob", "expert_weights_norm", !b.IsGGUF())
 	e.Scale = float32(b.Positive("routed_scaling_factor", "expert_weights_scale", 1))
 	e.Groups = b.Size("n_group", "expert_group_count", 1)

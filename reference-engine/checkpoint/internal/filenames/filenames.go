@@ -72,6 +72,16 @@ func IndexOfShard(name string) string {
 	return ""
 }
 
+// InPlaceOfIndex returns the first of the shards that an index's folder has under its stem, if there is one such set and
+// none of the shards that the index lists. mlx-vlm long published its conversions with the original's index.
+func InPlaceOfIndex(index string, listed, names []string) (shard string, stale bool) {
+	sets := distinctModels(Filter(names, func(name string) bool { return IndexOfShard(name) == index }))
+	if len(sets) != 1 || slices.ContainsFunc(listed, func(name string) bool { return slices.Contains(names, name) }) {
+		return "", false
+	}
+	return sets[0], true
+}
+
 // distinctModels keeps one name, the first, of each set of shards.
 func distinctModels(names []string) []string {
 	seen := map[Shard]bool{}
@@ -100,12 +110,14 @@ func SafetensorsModels(names []string) []string {
 	return distinctModels(withSuffix(names, SafetensorsSuffix))
 }
 
+var sidecarPattern = regexp.MustCompile(`^(imatrix|(mtp|dflash|dspark|eagle3)-)`)
+
 // GGUFModels returns one file of each model among GGUF files, leaving out the
 // projectors, draft heads and importance matrices that accompany a model.
 func GGUFModels(names []string) []string {
 	models := Filter(names, func(name string) bool {
 		base := strings.ToLower(path.Base(name))
-		return !strings.Contains(base, "mmproj") && !strings.HasPrefix(base, "mtp-") && !strings.HasPrefix(base, "imatrix")
+		return !strings.Contains(base, "mmproj") && !sidecarPattern.MatchString(base)
 	})
 	if len(models) == 0 {
 		models = names
