@@ -80,6 +80,10 @@ func readSettings(config []byte) (s settings, err error) {
 
 // unwrap makes a language model of a multimodal one.
 func (s *settings) unwrap() {
+	if s.written.NeedsTower {
+		s.whole.object("vision_config").limit(1, "depth") // It gets no weights.
+		return
+	}
 	outer, inner := fmt.Sprint(s.whole["model_type"]), fmt.Sprint(s.text["model_type"])
 	classes, _ := s.text["architectures"].([]any)
 	switch named, _ := s.whole["architectures"].([]any); {
@@ -98,6 +102,9 @@ func (s *settings) unwrap() {
 // declare builds the network, in the layout of the family's published folders.
 func (s settings) declare() (*nn.Network, error) {
 	tensors := map[string][]int{}
+	if s.written.NeedsTower {
+		tensors["model.language_model.embed_tokens.weight"] = nil
+	}
 	for layer := range min(s.text.size("num_hidden_layers"), 1<<10) {
 		for _, name := range s.written.Tensors {
 			tensors[fmt.Sprintf("model.layers.%d.%s", layer, name)] = nil
@@ -193,6 +200,7 @@ func (s settings) setWidth(original *nn.Network, scale int) {
 		keyHeads = max(1, min(original.KeyValueHeads, heads/2))
 	}
 	t["hidden_size"], t["num_attention_heads"], t["num_key_value_heads"] = width, heads, keyHeads
+	s.whole.object("vision_config").limit(width, "out_hidden_size")
 	t.limit(1, "num_global_key_value_heads")
 	for layer := range t.object("per_layer_config") {
 		t.object("per_layer_config").object(layer).limit(1, "num_key_value_heads")
@@ -202,7 +210,7 @@ func (s settings) setWidth(original *nn.Network, scale int) {
 	}
 	t.object("linear_attn_config").limit(heads, "num_heads")
 	if t["mamba_n_heads"] != nil { // transformers checks these even in a model without such layers.
-		t["mamba_n_heads"], t["mamba_d_head"] = t.size("mamba_expand"), width
+		t["mamba_n_heads"], t["mamba_d_head"] = 1, "auto"
 	}
 }
 

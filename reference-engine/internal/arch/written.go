@@ -9,6 +9,8 @@ type Written struct {
 	Tensors []string
 	// Wrapped means that some server knows the family only by the type of its multimodal model.
 	Wrapped bool
+	// NeedsTower means that transformers has no class for the language model alone.
+	NeedsTower bool
 	// Square means that some server takes the heads together to be as wide as the model, whatever head_dim says.
 	Square bool
 	// Tiled means that GGUF reorders the value heads of delta nets.
@@ -30,7 +32,7 @@ var written = map[string]Written{
 	"qwen3_5_text":     {Wrapped: true, Tiled: true},
 	"qwen3_5_moe_text": {Wrapped: true, Tiled: true, Tensors: []string{"mlp.experts.gate_up_proj"}},
 	"qwen3_next":       {Tensors: []string{"linear_attn.in_proj_qkvz.weight", "linear_attn.in_proj_ba.weight"}},
-	"glm5_next_text":   {Wrapped: true},
+	"glm5_next_text":   {Wrapped: true, NeedsTower: true},
 
 	"glm4_moe_lite": {GGUF: "deepseek2"},
 	"kimi_k2":       {GGUF: "deepseek2"},

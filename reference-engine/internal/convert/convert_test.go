@@ -11,9 +11,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/x448/float16"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/arch"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
@@ -23,7 +23,7 @@ func TestConvert(t *testing.T) {
 	RunSpecs(t, "convert")
 }
 
-// The fixtures' GGUF files were written by the Python gguf package, from the same weights and tokenizer.
+// The tokenizer's GGUF file was written by the Python gguf package.
 const (
 	weightsFixture   = "../model/testdata/tiny/qwen3"
 	tokenizerFixture = "../tokenizer/testdata/qwen2"
@@ -53,8 +53,12 @@ func toGGUF(replacements ...string) ([]byte, error) {
 		return &fstest.MapFile{Data: []byte(strings.NewReplacer(replacements...).Replace(string(text)))}
 	}
 	config := sizeOfVocabulary.ReplaceAll(must(os.ReadFile(weightsFixture+"/safetensors/config.json")), []byte(`"vocab_size": 912`))
+	var zeros convert.Safetensors
+	for _, slot := range must(arch.Build(checkpoint.Outline(fstest.MapFS{"config.json": edit(config)}, nil, nil))).Slots {
+		zeros.Add(slot.Name.HF, "F16", slot.Shape(), make([]uint16, slot.StoredLen()))
+	}
 	source := must(checkpoint.OpenFS("tiny", fstest.MapFS{
-		"model.safetensors":     {Data: must(os.ReadFile(weightsFixture + "/safetensors/model.safetensors"))},
+		"model.safetensors":     {Data: zeros.File()},
 		"config.json":           edit(config),
 		"tokenizer.json":        edit(must(os.ReadFile(tokenizerFixture + "/tokenizer.json"))),
 		"tokenizer_config.json": edit([]byte(`{"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>", "chat_template": "T"}`)),
@@ -70,28 +74,6 @@ var _ = Describe("ToGGUF", func() {
 		path := filepath.Join(GinkgoT().TempDir(), "tiny.gguf")
 		Expect(os.WriteFile(path, must(toGGUF()), 0o600)).To(Succeed())
 		ours = open(path)
-	})
-
-	It("writes the settings and tensors that the gguf package does, with matrices rounded to F16", func() {
-		theirs := open(weightsFixture + "/model.gguf")
-		for key, value := range ours.Metadata() {
-			if strings.HasPrefix(key, "qwen3.") {
-				Expect(theirs.Metadata()).To(HaveKeyWithValue(key, value))
-			}
-		}
-		Expect(ours.Tensors()).To(HaveLen(len(theirs.Tensors())))
-		for _, original := range theirs.Tensors() {
-			want, kind := values(theirs, original), checkpoint.F32
-			if len(original.Shape) == 2 {
-				kind = checkpoint.F16
-				for i := range want {
-					want[i] = float16.Fromfloat32(want[i]).Float32()
-				}
-			}
-			tensor, _ := ours.Tensor(original.Name)
-			Expect(tensor).To(And(HaveField("Type", kind), HaveField("Shape", original.Shape)), original.Name)
-			Expect(values(ours, tensor)).To(Equal(want), original.Name)
-		}
 	})
 
 	It("writes the tokenizer as the gguf package does, padded to the model's rows", func() {
@@ -117,7 +99,6 @@ var _ = Describe("ToGGUF", func() {
 		func(message string, replacements ...string) {
 			Expect(toGGUF(replacements...)).Error().To(MatchError(ContainSubstring(message)))
 		},
-		Entry("another architecture's tensors", "q_proj.bias\": it is missing", "qwen3", "qwen2", "Qwen3", "Qwen2"),
 		Entry("too few rows", "rows for only 900", "912", "900"),
 		Entry("a model with no end", "no eos_token", "eos_token\"", "other\""),
 	)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing/fstest"
 
@@ -17,13 +18,16 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
+// The converter may fuse these, or leave them out.
+var laidOutOtherwise = regexp.MustCompile(`\.(indexer|ffn_(gate|up)_exps|attn_qkv|attn_gate|ssm_alpha|ssm_beta)\.`)
+
 var _ = Describe("ToGGUF writes what llama.cpp's converter does", func() {
 	tokens := &tokenizer.Portable{
 		Spellings: []string{"end"}, Kinds: []tokenizer.Kind{tokenizer.Control}, PreTokenizer: "qwen2", Named: map[string]string{"eos_token": "end"},
 	}
-	for _, weights := range tinymodels.Unusual() {
+	for _, weights := range tinymodels.All() {
 		name := path.Dir(weights)
-		if _, err := os.Stat(tinymodels.Path(name + "/model.gguf")); err != nil || strings.HasSuffix(name, "mxfp4") {
+		if _, err := os.Stat(tinymodels.Path(name + "/model.gguf")); err != nil || path.Base(weights) != "safetensors" || strings.HasSuffix(name, "mxfp4") {
 			continue
 		}
 		It("for "+name, func() {
@@ -45,7 +49,7 @@ var _ = Describe("ToGGUF writes what llama.cpp's converter does", func() {
 			}
 			for _, tensor := range ours.Tensors() {
 				original, present := theirs.Tensor(tensor.Name)
-				if !present && strings.Contains(tensor.Name, ".indexer.") {
+				if !present && laidOutOtherwise.MatchString(tensor.Name) {
 					continue
 				}
 				Expect(tensor.Shape).To(Equal(original.Shape), tensor.Name)
