@@ -148,7 +148,7 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 
 // moveToCPU is for a GPU whose memory the server under test has since taken. The CPU gives the same bits.
 func (l *loadedModel) moveToCPU(ctx context.Context, options Options, cause error) (*model.Model, error) {
-	moved, err := model.Load(ctx, l.source, model.Options{Threads: options.Threads})
+	moved, err := model.Load(ctx, l.source, model.Options{Threads: options.Threads, Head: options.Draft == DraftMTP})
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type Options struct {
 
 	// Speculative decoding, which changes no bit of any reply.
 	NGram       bool   // draft by copying from earlier in the sequence
-	Draft       string // draft with this model, named like Weights; canary.Name means the canary's draft model
+	Draft       string // draft with this model, named like Weights; canary.Name is the canary's draft model, and DraftMTP the model's own head
 	DraftTokens int    // the longest draft, up to MaxDraftTokens; 0 is DefaultDraftTokens
 	DraftTree   int    // verify a tree of up to so many tokens, at most MaxDraftTokens; 0 verifies a chain
 

@@ -35,7 +35,7 @@ func (n *Network) Bind(ctx context.Context, source *checkpoint.Checkpoint) error
 	}
 	for _, tensor := range source.Tensors() {
 		switch {
-		case used[tensor.Name], matchesAny(n.ignoredTensors, tensor.Name), isEmptyBias(source, tensor):
+		case used[tensor.Name], !strings.HasPrefix(tensor.Name, n.scope), matchesAny(n.ignoredTensors, tensor.Name), isEmptyBias(source, tensor):
 		case source.Format() == checkpoint.Safetensors && tensor.Name == n.names.output().HF+".weight":
 			embedding, _ := source.Tensor(n.names.embedding().HF + ".weight")
 			if err := checkTiedCopy(ctx, source, embedding, tensor); err != nil {

@@ -19,7 +19,8 @@ type Network struct {
 	// QuantizesActivations is set by Bind if the checkpoint asks servers to quantize some layers' inputs, or the cache.
 	QuantizesActivations, Float8Cache bool
 
-	settings     Settings
+	builder      *Builder // as it was left, for Head
+	scope        string   // the prefix of the tensors that Bind must account for
 	decoder      Decoder
 	lastStateful *Residual // among the decoder's; may be nil
 	embedding    *pass.Linear
@@ -52,8 +53,8 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 		return nil, err
 	}
 	b := &Builder{Settings: settings, Config: Config{Architecture: architecture}, source: source, names: findNames(source)}
-	n := &Network{settings: settings, rotations: map[Rope]*pass.Rotation{}, names: b.names}
-	b.network = n
+	n := &Network{rotations: map[Rope]*pass.Rotation{}, names: b.names}
+	b.network, n.builder = n, b
 	if b.readConfig(); b.err != nil {
 		return nil, b.err
 	}

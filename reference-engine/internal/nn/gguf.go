@@ -70,7 +70,7 @@ func (n *Network) RopeDivisors() (name string, divisors []float32) {
 // InGGUF offers the settings of a folder's network under GGUF's names, without the architecture's. Which of them an
 // architecture takes shows when they are built as an outline: see Asked.
 func (n *Network) InGGUF() checkpoint.Metadata {
-	m, layers := maps.Clone(n.settings.noted), make([]Traits, n.LayerCount)
+	m, layers := maps.Clone(n.builder.noted), make([]Traits, n.LayerCount)
 	for index := range layers {
 		layers[index] = n.Traits(index)
 	}
@@ -102,8 +102,8 @@ func (n *Network) InGGUF() checkpoint.Metadata {
 
 // Asked returns those of an outline's settings that its architecture has read.
 func (n *Network) Asked() checkpoint.Metadata {
-	asked := maps.Clone(n.settings.values)
-	maps.DeleteFunc(asked, func(key string, _ any) bool { return !n.settings.read[key] })
+	asked := maps.Clone(n.builder.document.values)
+	maps.DeleteFunc(asked, func(key string, _ any) bool { return !n.builder.read[key] })
 	return asked
 }
 

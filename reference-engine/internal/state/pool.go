@@ -39,8 +39,12 @@ func (p *Pool) NewCache() *Cache { return &Cache{pool: p} }
 // BytesWith returns the size of all caches, if so many more positions and snapshots were added. What caches share
 // counts once.
 func (p *Pool) BytesWith(positions, snapshots int) int64 {
-	pages := p.pages.Load() + int64(pagesFor(positions))
-	return pages*kernels.PageLen*p.layout.positionBytes() + int64(p.snapshots.countLent()+snapshots)*p.layout.snapshotBytes()
+	return p.PositionsWith(positions)*p.layout.positionBytes() + int64(p.snapshots.countLent()+snapshots)*p.layout.snapshotBytes()
+}
+
+// PositionsWith returns the room in the pages of all caches, if so many more positions were added.
+func (p *Pool) PositionsWith(positions int) int64 {
+	return (p.pages.Load() + int64(pagesFor(positions))) * kernels.PageLen
 }
 
 // FreeSpare frees the snapshots that caches have let go of, which are otherwise kept for the next growth. It counts as

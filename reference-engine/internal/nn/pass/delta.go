@@ -27,8 +27,6 @@ type DeltaRule struct {
 	Rates, Bias kernels.Buffer
 	Floor       float32
 	State       Recurrent
-	// HalfState means that servers by default keep the state in the type of their activations, and not in float32.
-	HalfState bool
 
 	Queries, Keys, Values, Decays, Strengths, Out Buffer
 }
@@ -46,10 +44,7 @@ func (p *Pass) Recur(d *DeltaRule) {
 	for _, values := range []kernels.Buffer{in.Queries, in.Keys, in.Strengths} {
 		p.round(values, precision.LinearOutput)
 	}
-	stateFormat := kernels.Float32
-	if d.HalfState {
-		stateFormat = precision.Residual
-	}
-	backend.DeltaRule(p.buffers[d.Out], in, d.DeltaShape, stateFormat, p.runs(d.State))
+	// Whatever the model asks for, a server may keep the state in the type of its activations.
+	backend.DeltaRule(p.buffers[d.Out], in, d.DeltaShape, precision.Residual, p.runs(d.State))
 	p.round(p.buffers[d.Out], precision.LinearOutput)
 }
