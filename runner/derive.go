@@ -40,7 +40,7 @@ func (c *caseRun) firstToken(ctx context.Context, reply wire.Reply) (id int32, k
 	case len(reply.TokenIDs) > 0:
 		return reply.TokenIDs[0], true, nil
 	// Some servers' entries are not the tokens that they chose.
-	case len(reply.Logprobs) > 0 && reply.Logprobs[0].HasID && strings.HasPrefix(reply.Content, string(reply.Logprobs[0].Bytes)):
+	case len(reply.Logprobs) > 0 && reply.Logprobs[0].HasID && opensWith(reply.Content, string(reply.Logprobs[0].Bytes)):
 		return reply.Logprobs[0].ID, true, nil
 	case reply.Reasoning != "" || reply.Content == "":
 		return 0, false, nil
@@ -50,6 +50,12 @@ func (c *caseRun) firstToken(ctx context.Context, reply wire.Reply) (id int32, k
 		return 0, false, err
 	}
 	return ids[0], true, nil
+}
+
+// opensWith allows for a server that trims the space before a reply's first word.
+func opensWith(content, token string) bool {
+	trimmed := strings.TrimLeft(token, " ")
+	return strings.HasPrefix(content, token) || trimmed != "" && strings.HasPrefix(content, trimmed)
 }
 
 var word = regexp.MustCompile(`[A-Za-z0-9]{3,}`)

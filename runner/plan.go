@@ -149,6 +149,10 @@ func (c *caseRun) planResized(ctx context.Context, number, tokens int) (planned,
 
 // exchange also returns the size of the prompt, even if that is only a guess.
 func (c *caseRun) exchange(ctx context.Context, round int, request scenarios.Request, asked history.Request) (history.Exchange, int, error) {
+	// With an answer to wait for, a model that opens by reasoning would get a thousand more tokens, and use them all.
+	if c.scenario.Unskilled {
+		request.Answer, request.Exact, request.Calls = "", false, nil
+	}
 	exchange := history.Exchange{
 		Round: round, Step: request.Step, Variant: request.Variant, Sentinel: request.Sentinel, Generated: !request.Literal, Optional: request.Optional,
 		Invalid: request.Invalid, HangUp: request.HangUp != "", Secrets: request.Secrets, Verbatim: request.Verbatim,

@@ -10,8 +10,10 @@ var (
 	skilledChecks = []string{
 		"tool-calls", "tool-agreement", "tool-choice", "stops-at-eos", "fits-schema", "reasoning-switch", "intact-text", "round-trip", "steady-drafts",
 	}
+	// shapeChecks need a skill where the reply whose shape they judge is a call.
+	shapeChecks = []string{"framing", "same-streamed", "same-on-every-api"}
 	// skilledScenarios have other checks, which wait for such replies.
-	skilledScenarios = []string{"channel", "frame-repetition", "kv-quant", "finish"}
+	skilledScenarios = []string{"channel", "frame-repetition", "kv-quant", "finish", "completions-stop"}
 )
 
 // ForMiniature fits the built-in cases to a model of random weights. It marks those that need a skill.
@@ -29,9 +31,13 @@ func (c *Case) dropSkill() {
 	among := func(names []string) func(Check) bool {
 		return func(check Check) bool { return slices.Contains(names, check.Name) }
 	}
-	kept := slices.DeleteFunc(slices.Clone(c.Checks[:len(c.Checks)-c.implied]), among(askingChecks))
+	kept := slices.DeleteFunc(slices.Clone(c.Checks), among(askingChecks))
 	c.NeedsSkill = len(kept) == 0 || c.Soak || slices.ContainsFunc(kept, among(skilledChecks)) || slices.Contains(skilledScenarios, c.Scenario)
-	if !c.NeedsSkill {
-		c.Checks, c.implied = kept, 0
+	if !c.NeedsSkill && slices.ContainsFunc(kept, among(shapeChecks)) {
+		c.NeedsSkill = slices.ContainsFunc(c.Round(0, 0, nil), func(r Request) bool { return len(r.Calls) > 0 })
+	}
+	if c.Unskilled = !c.NeedsSkill; c.Unskilled {
+		listed := slices.DeleteFunc(slices.Clone(c.Checks[:len(c.Checks)-c.implied]), among(askingChecks))
+		c.Checks, c.implied = kept, len(kept)-len(listed)
 	}
 }

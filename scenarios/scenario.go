@@ -38,8 +38,8 @@ type Case struct {
 	Siblings int
 	// NeedsReference is set for a case that is not worth running without one.
 	NeedsReference bool
-	// NeedsSkill is set, in a run on a miniature, for a case that it cannot do.
-	NeedsSkill bool
+	// In a run on a miniature, a built-in case NeedsSkill, or else is Unskilled: no reply to it is right or wrong.
+	NeedsSkill, Unskilled bool
 	// MayPoison is set for a case with long prompts or order: last, which may leave a faulty server damaged.
 	MayPoison bool
 

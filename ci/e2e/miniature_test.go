@@ -24,7 +24,8 @@ var _ = DescribeTable("A miniature passes on llama.cpp, and fails with one setti
 
 		weights := filepath.Join(folder, "miniature.gguf")
 		flags := []string{"--weights", weights, "--filter", "fidelity/short"}
-		healthy := run(ctx, llama(ctx, weights), flags...)
+		// llama.cpp trims the space with which these replies begin, and the token to ban has it.
+		healthy := run(ctx, llama(ctx, weights), append(flags, "--filter", "sampler/logit_bias")...)
 		healthy.expectPass()
 		Expect(healthy.Results).To(ContainElement(And(HaveField("Oracle", "fidelity"), HaveField("Verdict", "pass"))))
 		run(ctx, llama(ctx, weights, "--override-kv", override), flags...).expectFailure("fidelity", "stray from the reference")
