@@ -16,7 +16,7 @@ func (t *target) askTrivial(ctx context.Context) (response history.Response) {
 	i := slices.IndexFunc(t.Probes, func(p history.Probe) bool { return p.Response.Failure == nil && p.Response.Read().Error == nil })
 	for range tries {
 		if i < 0 {
-			response = t.Ask(ctx, endpoint.Question("Hi", 1, ""))
+			response = t.Ask(ctx, endpoint.Question("Hi", endpoint.Glance, ""))
 		} else {
 			response = t.Chat(ctx, t.Probes[i].Request)
 		}

@@ -85,7 +85,7 @@ func (e *Endpoint) learnNeutral(ctx context.Context) error {
 
 // takes fails only if the server is no longer there.
 func (e *Endpoint) takes(ctx context.Context, set []neutral) (bool, error) {
-	request := Question("Hi", 1, "")
+	request := Question("Hi", Glance, "")
 	for _, n := range set {
 		request, _ = sjson.SetRawBytes(request, n.key, []byte(n.value)) // The keys and the values are ours.
 	}
@@ -95,7 +95,7 @@ func (e *Endpoint) takes(ctx context.Context, set []neutral) (bool, error) {
 	}
 	response := e.Ask(ctx, request)
 	// Some servers hang up on a value that they dislike. Others have crashed.
-	if response.Failure != nil && e.Ask(ctx, Question("Hi", 1, "")).Failure != nil {
+	if response.Failure != nil && e.Ask(ctx, Question("Hi", Glance, "")).Failure != nil {
 		return false, fmt.Errorf("%s answered a plain request, but not %s: %s", e.Client.URL(), request, response.Failure.Message)
 	}
 	return response.Failure == nil && response.Read().Error == nil, ctx.Err()

@@ -15,6 +15,9 @@ import (
 // RoomToReason is a limit on tokens. Where the template opens the reasoning and nothing parses it, only its end shows, so the reply needs room to get there.
 const RoomToReason = 384
 
+// Glance is the limit for a reply that nobody reads. With 1, llama.cpp 9222 aborts on a recurrent model when the prompt comes again.
+const Glance = 2
+
 // Question is a request of one message. more holds further members, each after a comma.
 func Question(prompt string, maxTokens int, more string) []byte {
 	return fmt.Appendf(nil, `{"messages":[{"role":"user","content":%s}],"temperature":0,"max_tokens":%d%s}`,
@@ -40,7 +43,7 @@ func promptTokens(reply wire.Reply) int {
 
 // CountPrompt returns the server's count of a prompt of one message, or 0.
 func (e *Endpoint) CountPrompt(ctx context.Context, prompt string) int {
-	return promptTokens(e.Ask(ctx, Question(prompt, 1, "")).Read())
+	return promptTokens(e.Ask(ctx, Question(prompt, Glance, "")).Read())
 }
 
 const probeTools = `,"tools":[{"type":"function","function":{"name":"get_time",` +
@@ -64,7 +67,7 @@ func (o ToolsOffer) String() string {
 
 // OfferTools sends a tool. If the prompt is judged by other means, it does not look for whether the tool was dropped.
 func (e *Endpoint) OfferTools(ctx context.Context, promptIsJudged bool) ToolsOffer {
-	response := e.Ask(ctx, Question("Hi", 1, probeTools))
+	response := e.Ask(ctx, Question("Hi", Glance, probeTools))
 	reply := response.Read()
 	// llama.cpp without --jinja says so with a 500.
 	if response.Refused() || response.Status == http.StatusInternalServerError && strings.Contains(reply.Error.Message, "tools") {
@@ -80,7 +83,7 @@ func (e *Endpoint) OfferTools(ctx context.Context, promptIsJudged bool) ToolsOff
 
 // OfferSystem sends a system message, and returns the server's error, or "".
 func (e *Endpoint) OfferSystem(ctx context.Context) (refusal string) {
-	request := []byte(`{"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"Hi"}],"temperature":0,"max_tokens":1}`)
+	request := fmt.Appendf(nil, `{"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"Hi"}],"temperature":0,"max_tokens":%d}`, Glance)
 	if reported := e.Ask(ctx, request).Read().Error; reported != nil {
 		return reported.Message
 	}
