@@ -10,7 +10,7 @@ var (
 	skilledChecks = []string{
 		"tool-calls", "tool-agreement", "tool-choice", "stops-at-eos", "fits-schema", "reasoning-switch", "intact-text", "round-trip", "steady-drafts",
 	}
-	// shapeChecks need a skill where the reply whose shape they judge is a call.
+	// shapeChecks need a skill where tools are offered, since a reply that was cut may then be half a call.
 	shapeChecks = []string{"framing", "same-streamed", "same-on-every-api"}
 	// skilledScenarios have other checks, which wait for such replies.
 	skilledScenarios = []string{"channel", "frame-repetition", "kv-quant", "finish", "completions-stop"}
@@ -33,9 +33,7 @@ func (c *Case) dropSkill() {
 	}
 	kept := slices.DeleteFunc(slices.Clone(c.Checks), among(askingChecks))
 	c.NeedsSkill = len(kept) == 0 || c.Soak || slices.ContainsFunc(kept, among(skilledChecks)) || slices.Contains(skilledScenarios, c.Scenario)
-	if !c.NeedsSkill && slices.ContainsFunc(kept, among(shapeChecks)) {
-		c.NeedsSkill = slices.ContainsFunc(c.Round(0, 0, nil), func(r Request) bool { return len(r.Calls) > 0 })
-	}
+	c.NeedsSkill = c.NeedsSkill || c.Sets("tools") && slices.ContainsFunc(kept, among(shapeChecks))
 	if c.Unskilled = !c.NeedsSkill; c.Unskilled {
 		listed := slices.DeleteFunc(slices.Clone(c.Checks[:len(c.Checks)-c.implied]), among(askingChecks))
 		c.Checks, c.implied = kept, len(kept)-len(listed)

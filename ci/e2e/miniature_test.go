@@ -25,7 +25,7 @@ var _ = DescribeTable("A miniature passes on llama.cpp, and fails with one setti
 		weights := filepath.Join(folder, "miniature.gguf")
 		flags := []string{"--weights", weights, "--filter", "fidelity/short"}
 		// llama.cpp trims the space with which these replies begin, and the token to ban has it.
-		healthy := run(ctx, llama(ctx, weights), append(flags, "--filter", "sampler/logit_bias")...)
+		healthy := run(ctx, llama(ctx, weights), append(flags, "--suite", "all", "--filter", "sampler/logit_bias")...)
 		healthy.expectPass()
 		Expect(healthy.Results).To(ContainElement(And(HaveField("Oracle", "fidelity"), HaveField("Verdict", "pass"))))
 		run(ctx, llama(ctx, weights, "--override-kv", override), flags...).expectFailure("fidelity", "stray from the reference")

@@ -112,9 +112,7 @@ var _ = Describe("The miniature of the tiny model", func() {
 				chosen[word], sureness = true, sureness+1/sum/float64(len(rows))
 			}
 			Expect(len(chosen)).To(BeNumerically(">", 4))
-			if !strings.Contains(string(made.Files["config.json"]), `"final_logit_softcapping": 3`) {
-				Expect(sureness).To(BeNumerically(">", 0.4))
-			}
+			Expect(sureness).To(BeNumerically(">", 0.4))
 
 			if slices.Contains(withoutGGUF, name) {
 				Expect(made.NoGGUF).To(HaveOccurred())

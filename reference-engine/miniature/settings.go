@@ -181,6 +181,10 @@ func (s settings) narrow(original *nn.Network) {
 	if !read.Has("attention.kv_lora_rank") {
 		t["head_dim"] = original.HeadSize
 	}
+	const gemmasCap = 30 // A lower one would flatten the best words into ties.
+	if limit, _ := read.Float("final_logit_softcapping"); limit > 0 && limit < gemmasCap {
+		t["final_logit_softcapping"] = json.Number(fmt.Sprint(gemmasCap, ".0"))
+	}
 	if t["query_pre_attn_scalar"] != nil {
 		t["query_pre_attn_scalar"] = original.HeadSize // which GGUF assumes of a model with few layers
 	}
