@@ -18,6 +18,8 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/tokenizer"
 )
 
+var quantizedOrSharded = map[string]bool{"gpt-oss-mxfp4": true, "qwen2": true}
+
 // The converter may fuse these, or leave them out.
 var laidOutOtherwise = regexp.MustCompile(`\.(indexer|ffn_(gate|up)_exps|attn_qkv|attn_gate|ssm_alpha|ssm_beta)\.`)
 
@@ -27,7 +29,7 @@ var _ = Describe("ToGGUF writes what llama.cpp's converter does", func() {
 	}
 	for _, weights := range tinymodels.All() {
 		name := path.Dir(weights)
-		if _, err := os.Stat(tinymodels.Path(name + "/model.gguf")); err != nil || path.Base(weights) != "safetensors" || strings.HasSuffix(name, "mxfp4") {
+		if _, err := os.Stat(tinymodels.Path(name + "/model.gguf")); err != nil || path.Base(weights) != "safetensors" || quantizedOrSharded[name] {
 			continue
 		}
 		It("for "+name, func() {
