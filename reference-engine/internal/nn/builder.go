@@ -62,7 +62,10 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 	n.setDecoder(declare(b))
 	n.Config = b.Config
 	b.useOtherNames()
-	b.RefuseUnread()
+	// An outline in GGUF has the settings of every architecture, of which Asked tells this one's.
+	if !b.IsGGUF() || !source.IsOutline() {
+		b.RefuseUnread()
+	}
 	return n, b.err
 }
 
