@@ -12,15 +12,12 @@ import (
 )
 
 var architectures = []architecture{
-	llama, qwen2, qwen3, granite, granite4, smollm3, mistral, ministral3,
-
-	graniteMoE, qwen3MoE, glm4MoE,
-
+	llama, smollm3, mistral, ministral3,
+	granite, granite4, graniteMoE,
+	qwen2, qwen3, qwen3MoE, qwen3Next, qwen35, qwen35MoE,
+	deepseek3, deepseek32, kimiK2,
+	glm4MoE, glm4MoELite, glmMoEDSA, glm5Next,
 	gptOSS, gemma3, gemma4, gemma4Unified,
-
-	qwen35, qwen35MoE, qwen3Next, glm5Next,
-
-	deepseek3, deepseek32, kimiK2, glm4MoELite, glmMoEDSA,
 }
 
 type architecture struct {

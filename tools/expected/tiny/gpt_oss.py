@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from tiny import Converted, shape
 
-CONFIG = shape("gpt_oss", 32, 32, 4, 2) | {
+CONFIG: dict[str, Any] = shape("gpt_oss", 32, 32, 4, 2) | {
     "architectures": ["GptOssForCausalLM"],
     "attention_bias": True,
     "experts_per_token": 2,
