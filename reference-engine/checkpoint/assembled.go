@@ -60,6 +60,9 @@ func (c *Checkpoint) assemble() (*Checkpoint, error) {
 	for _, tensor := range c.tensors {
 		if matrix := matrices[tensor.Name]; matrix != nil {
 			tensor = Tensor{Name: matrix.Name, Type: quant.Unknown, File: tensor.File, Offset: tensor.Offset, matrix: matrix}
+			for _, name := range matrix.Parts {
+				tensor.parts = append(tensor.parts, c.tensors[c.byName[name]])
+			}
 			if matrix.Err == nil {
 				tensor.Type, tensor.Shape = matrix.Type, matrix.Shape
 				tensor.Size = int64(tensor.Type.Bytes(tensor.Len()))
@@ -92,6 +95,14 @@ func (c *Checkpoint) Float8Cache() bool { return c.float8Cache }
 
 // IsAssembled reports whether the tensor stands for several stored ones.
 func (t Tensor) IsAssembled() bool { return t.matrix != nil }
+
+// Parts returns the stored tensors that the tensor stands for, which may be just itself.
+func (t Tensor) Parts() []Tensor {
+	if t.matrix == nil {
+		return []Tensor{t}
+	}
+	return t.parts
+}
 
 // Err says why a tensor could not be assembled. That matters only if it is needed.
 func (t Tensor) Err() error {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -157,6 +158,23 @@ var _ = Describe("A quantized folder", func() {
 		Entry(nil, "compressed-int4", quant.Input{}), Entry(nil, "compressed-mxfp4", quant.Input{}),
 		Entry(nil, "mxfp4", quant.Input{}), Entry(nil, "awq", quant.Input{}))
 
+	DescribeTable("has its inputs scaled as they come, if calibration has left", func(format, name string, scale float32) {
+		f, stored := packedFiles(format), found(open(filepath.Join("testdata/packed", format)).Tensor(name))
+		binary.LittleEndian.PutUint32(f["model.safetensors"][stored.Offset:], math.Float32bits(scale))
+		Expect(found(must(open(f.folder()).Assembled()).Tensor("proj.weight")).Input()).To(And(HaveField("Scale", BeZero()), HaveField("Level", Not(BeZero()))))
+	},
+		Entry("the lowest float as their scale", "modelopt-fp8", "proj.input_scale", float32(-math.MaxFloat32)),
+		Entry("nothing to divide by", "compressed-nvfp4", "proj.input_global_scale", float32(0)))
+
+	It("decodes reordered groups row by row, and names the stored parts", func() {
+		source := open("testdata/packed/gptq-4-reordered")
+		tensor := found(must(source.Assembled()).Tensor("proj.weight"))
+		whole, some := must(io.ReadAll(source.Reader(tensor))), make([]byte, 4*tensor.Shape[1]+8)
+		Expect(source.Reader(tensor).ReadAt(some, tensor.Size/2+4)).To(Equal(len(some)))
+		Expect(some).To(Equal(whole[tensor.Size/2+4:][:len(some)]))
+		Expect(tensor.Parts()).To(ConsistOf(slices.DeleteFunc(source.Tensors(), func(t checkpoint.Tensor) bool { return t.Name == "proj.bias" })))
+	})
+
 	It("may have its method in a file of its own", func() {
 		f := packedFiles("modelopt-nvfp4")
 		f["config.json"], f["hf_quant_config.json"] = []byte("{}"), []byte(`{"quantization": {"quant_algo": "NVFP4", "kv_cache_quant_algo": "FP8"}}`)
@@ -178,6 +196,8 @@ var _ = Describe("A quantized folder", func() {
 	},
 		Entry("without its scales", "fp8-block", "model.safetensors", "scale_inv", "scale_inX", `"proj.weight" lacks "proj.weight_scale_inv"`),
 		Entry("without its zero points", "awq", "model.safetensors", "qzeros", "qzeroX", `lacks "proj.qzeros"`),
+		Entry("without the groups that GPTQ reordered", "gptq-4-reordered", "model.safetensors", "g_idx", "g_idX", `lacks "proj.g_idx"`),
+		Entry("or compressed-tensors", "compressed-int4", "config.json", `"num_bits"`, `"actorder": "group", "num_bits"`, `lacks "proj.weight_g_idx"`),
 		Entry("with other tiles", "fp8-block", "config.json", "[4, 128]", "[2, 128]", `shape [6 160], which "proj.weight_scale_inv" of shape [2 2] does not fit`),
 		Entry("with tiles that no block fits", "fp8-block", "config.json", "[4, 128]", "[4, 100]", "must be multiples of 16"),
 		Entry("with Marlin's layout", "gptq-3", "config.json", `"checkpoint_format": "gptq"`, `"checkpoint_format": "marlin"`, `checkpoint_format "marlin" is not supported`),

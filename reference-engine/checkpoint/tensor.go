@@ -41,6 +41,7 @@ type Tensor struct {
 	Size   int64  // in bytes
 
 	matrix *packing.Matrix // if the tensor is assembled from several
+	parts  []Tensor        // those
 }
 
 // Len returns the number of values in the tensor.

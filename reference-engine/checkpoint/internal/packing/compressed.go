@@ -23,6 +23,7 @@ type scheme struct {
 // numbers says how weights or inputs are quantized. Without bits, they are not.
 type numbers struct {
 	floating, symmetric bool
+	reordered           bool // groups are scattered along the row
 	bits                int
 	tile                tile // the zero value is a row or the whole
 }
@@ -31,6 +32,7 @@ func readNumbers(settings gjson.Result) numbers {
 	n := numbers{
 		floating: settings.Get("type").Str == "float", symmetric: settings.Get("symmetric").Type != gjson.False,
 		bits: int(settings.Get("num_bits").Int()), tile: tileOf(settings.Get("block_structure")),
+		reordered: settings.Get("actorder").Str == "group",
 	}
 	if groupLen := int(settings.Get("group_size").Int()); groupLen > 0 {
 		n.tile = tile{1, groupLen}
@@ -115,7 +117,7 @@ func schemeFor(schemes []scheme, module string) (scheme, bool) {
 }
 
 func (s scheme) readWeights(g group, codes Part) {
-	scales, zeros, order := g.need(".weight_scale"), g.take(".weight_zero_point"), g.take(".weight_g_idx")
+	scales, zeros, order := g.need(".weight_scale"), g.take(".weight_zero_point"), g.takeOrder(".weight_g_idx", s.weights.reordered)
 	g.take(".weight_shape")
 	switch w := s.weights; {
 	case g.Err != nil:
@@ -186,9 +188,9 @@ func (s scheme) readInput(g group) {
 		g.failf("takes inputs in %s, which is not supported", in.name())
 	}
 	if global.present() {
-		g.Input.Scale = g.largest(global, inverse)
+		g.Input.Scale = g.inputScale(global, inverse)
 	} else if scale.present() && in.tile.columns == 0 {
-		if g.Input.Scale = g.largest(scale, itself); zero.is("I8", "I32") {
+		if g.Input.Scale = g.inputScale(scale, itself); g.Input.Scale > 0 && zero.is("I8", "I32") {
 			g.Input.Zero = g.largest(zero, itself)
 		}
 	}

@@ -24,7 +24,7 @@ func gptq(settings gjson.Result) *Method {
 	groupLen := int(settings.Get("group_size").Int())
 	m.read = func(g group, codes Part) {
 		scales, zeros, bits := inputsFirst(g, codes)
-		order := g.take(".g_idx")
+		order := g.takeOrder(".g_idx", settings.Get("desc_act").Bool() && groupLen > 0)
 		byOutput := codes
 		if g.Err != nil {
 			return
@@ -142,67 +142,4 @@ func unpackRows(p Part, count, bits int) ([]byte, error) {
 		quant.UnpackBits(codes[row*count:][:count], data[row*p.rowBytes():], bits)
 	}
 	return codes, nil
-}
-
-// reorder heeds a part, which may be absent, that gives each input its group. No block can hold groups that are
-// scattered along the row, so such a matrix becomes float32.
-func (g group) reorder(order Part) {
-	if !order.present() || !g.expect(order, 1, "I32") {
-		return
-	}
-	if order.len() != g.columns() || g.count() > 1 || g.scales.rows > 1 {
-		g.refuse(order)
-		return
-	}
-	groups, err := order.values()
-	if g.Err = err; err != nil {
-		return
-	}
-	_, across := g.tiles(g.scales.tile)
-	inOrder := true
-	for input, index := range groups {
-		if index < 0 || int(index) >= across {
-			g.failf("has %d groups, but %.200q puts input %d in group %.0f", across, order.Name, input, index)
-			return
-		}
-		inOrder = inOrder && int(index) == input/g.scales.columns
-	}
-	if inOrder {
-		return
-	}
-	grouped := *g.Matrix
-	g.Type, g.planes, g.prepare = quant.F32, planes{}, func(dense *planes) error {
-		weights, err := grouped.scatter(groups)
-		dense.codes = order.holding(weights)
-		return err
-	}
-}
-
-// scatter decodes a matrix of integers, giving each input the scale and the offset of its group.
-func (m *Matrix) scatter(groups []float32) ([]float32, error) {
-	p, form := m.planes, m.Type.Form()
-	var offsets []float32
-	if m.prepare != nil {
-		err := m.prepare(&p)
-		if err == nil {
-			offsets, err = p.offsets.values()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	scales, err := p.scales.values()
-	if err != nil {
-		return nil, err
-	}
-	codes, err := unpackRows(p.codes, m.columns(), form.Bits)
-	weights, across := make([]float32, len(codes)), len(scales)/m.rows()
-	for i, code := range codes {
-		if at := i/len(groups)*across + int(groups[i%len(groups)]); offsets == nil {
-			weights[i] = (float32(code) - float32(int(1)<<(form.Bits-1))) * scales[at]
-		} else {
-			weights[i] = float32(float32(code)*scales[at]) + offsets[at]
-		}
-	}
-	return weights, err
 }

@@ -2,6 +2,7 @@ package packing
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
@@ -179,6 +180,15 @@ func (p *planes) setZeroPoints(zeros []byte, all byte) error {
 	}
 	p.offsets = grid{p.scales.holding(offsets), p.scales.tile}
 	return err
+}
+
+// inputScale is 0, which has the scale follow the input, if calibration has left none that can be used. Such a one would
+// wipe out the control's activations, and the control would then excuse any server.
+func (g group) inputScale(p Part, factor func(float32) float32) float32 {
+	if scale := g.largest(p, factor); scale >= 0x1p-100 && scale <= math.MaxFloat32 {
+		return scale
+	}
+	return 0
 }
 
 // largest returns the largest of a part's values, as servers do with the input scales of several experts.

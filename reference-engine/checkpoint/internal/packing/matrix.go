@@ -53,15 +53,13 @@ func (m *Matrix) tiles(t tile) (down, across int) {
 }
 
 // Open returns the matrix's blocks. Where the file keeps inputs first, it holds them in memory from the first read on.
-func (m *Matrix) Open() io.ReaderAt {
-	return reader{m, sync.OnceValues(func() (planes, error) {
-		p := m.planes
-		if m.prepare == nil {
-			return p, nil
-		}
-		err := m.prepare(&p)
-		return p, err
-	})}
+func (m *Matrix) Open() io.ReaderAt { return reader{m, sync.OnceValues(m.preparePlanes)} }
+
+func (m *Matrix) preparePlanes() (p planes, err error) {
+	if p = m.planes; m.prepare != nil {
+		err = m.prepare(&p)
+	}
+	return p, err
 }
 
 type reader struct {

@@ -142,7 +142,7 @@ func fp8(settings gjson.Result) *Method {
 			g.setBytes(codes, g.need(".weight_scale_inv", ".weight_scale", "_scale_inv"), block)
 			g.Input = dynamic
 			if scale := g.take(".input_scale", ".activation_scale", "_activation_scale"); scale.present() && block.columns == 0 {
-				g.Input = quant.Input{Level: quant.InputFloat8, Scale: g.largest(scale, itself)}
+				g.Input = quant.Input{Level: quant.InputFloat8, Scale: g.inputScale(scale, itself)}
 			}
 		},
 	}

@@ -31,7 +31,7 @@ func modelOpt(settings gjson.Result) *Method {
 			return
 		case codes.is("U8"):
 			if g.setNVFP4(codes, scales, g.need(".weight_scale_2"), itself); input.present() {
-				g.Input = quant.Input{Level: quant.InputFloat4, GroupLen: 16, Scale: g.largest(input, itself)}
+				g.Input = quant.Input{Level: quant.InputFloat4, GroupLen: 16, Scale: g.inputScale(input, itself)}
 			}
 		case scales.is("U8", "F8_E8M0"):
 			g.setMicroscaled(codes, scales, 8)
@@ -39,7 +39,7 @@ func modelOpt(settings gjson.Result) *Method {
 		default:
 			g.setBytes(codes, scales, tile{blockLen, blockLen})
 			if g.Input.Level = quant.InputFloat8; input.present() {
-				g.Input.Scale = g.largest(input, itself)
+				g.Input.Scale = g.inputScale(input, itself)
 			} else if g.scales.rows == blockLen { // Despite that method's name, vLLM quantizes its inputs.
 				g.Input.GroupLen = blockLen
 			}
