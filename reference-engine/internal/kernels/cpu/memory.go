@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
@@ -14,6 +15,9 @@ type allocator struct {
 	mutex sync.Mutex
 	live  map[*region]struct{}
 }
+
+// allocatedBytes counts for all allocators, as a process can run several models.
+var allocatedBytes atomic.Int64
 
 type region struct {
 	bytes []byte
@@ -33,6 +37,7 @@ func (a *allocator) allocate(size int) (*region, error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.live[r] = struct{}{}
+	allocatedBytes.Add(int64(len(bytes)))
 	return r, nil
 }
 
@@ -40,9 +45,8 @@ func (a *allocator) freeAll() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	for r := range a.live {
-		unmapMemory(r.bytes)
+		r.unmap()
 	}
-	clear(a.live)
 }
 
 // Free gives the memory back, unless that has already happened.
@@ -50,9 +54,14 @@ func (r *region) Free() {
 	r.owner.mutex.Lock()
 	defer r.owner.mutex.Unlock()
 	if _, live := r.owner.live[r]; live {
-		unmapMemory(r.bytes)
-		delete(r.owner.live, r)
+		r.unmap()
 	}
+}
+
+func (r *region) unmap() {
+	unmapMemory(r.bytes)
+	delete(r.owner.live, r)
+	allocatedBytes.Add(-int64(len(r.bytes)))
 }
 
 // view reinterprets bytes as values of a type without pointers. Like the file formats, it assumes little-endian order.

@@ -32,26 +32,26 @@ func (r *room) narrow(whose string, allowed, used int64) {
 
 // CheckRoom exists because Linux grants memory that it does not have, and kills a process when it is first written.
 func (b *backend) CheckRoom(what string, size int64) error {
-	if r := findRoom(b.system, b.memory); r.limit != "" && size > r.left+r.swap {
+	if r := findRoom(b.system); r.limit != "" && size > r.left+r.swap {
 		return fmt.Errorf("%w: %s of memory is needed for %s, but only %s is left of %s",
 			kernels.ErrBackend, humanize.IBytes(uint64(size)), what, humanize.IBytes(uint64(max(r.left+r.swap, 0))), r.limit)
 	}
 	return nil
 }
 
-func (b *backend) Room() int64 {
-	r := findRoom(b.system, b.memory)
-	if total := physicalMemory(); r.limit == "" { // There, swap grows as needed, so nothing is refused.
-		r.narrow("this machine", total, b.memory.size())
-	}
+func (b *backend) Room() int64 { return roomOn(b.system) }
+
+// Room is that of any CPU back end in the process.
+func Room() int64 { return roomOn(os.DirFS("/")) }
+
+func roomOn(system fs.FS) int64 {
+	r := findRoom(system)
+	r.narrow("this machine", physicalMemory(), allocatedBytes.Load()) // CheckRoom leaves this out, as swap grows there as needed.
 	return r.left
 }
 
-// Room is that of a back end that holds nothing yet.
-func Room() int64 { return (&backend{system: os.DirFS("/"), memory: newAllocator()}).Room() }
-
 // findRoom errs upwards, so that nothing is refused that would fit: MemAvailable leaves out caches such as ZFS's.
-func findRoom(system fs.FS, held *allocator) room {
+func findRoom(system fs.FS) room {
 	machine := readCounters(system, "proc/meminfo") // in KiB
 	r := room{left: math.MaxInt64, swap: machine["SwapFree"] << 10}
 	r.narrow("this machine", machine["MemTotal"]<<10, (machine["AnonPages"]+machine["Shmem"])<<10)
@@ -71,7 +71,7 @@ func findRoom(system fs.FS, held *allocator) room {
 	}
 	if allowed, _ := statedLimit(); allowed > 0 { // New has checked it.
 		r.swap = 0
-		r.narrow(memoryVariable, allowed, held.size()+runtimeMemory())
+		r.narrow(memoryVariable, allowed, allocatedBytes.Load()+runtimeMemory())
 	}
 	return r
 }
@@ -104,15 +104,6 @@ func runtimeMemory() int64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
-}
-
-func (a *allocator) size() (total int64) {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	for r := range a.live {
-		total += int64(len(r.bytes))
-	}
-	return total
 }
 
 // readCounters reads lines that begin with a name and a number. A missing file has none.

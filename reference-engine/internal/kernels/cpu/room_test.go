@@ -52,12 +52,15 @@ var _ = Describe("CheckRoom", func() {
 		Expect(on(files{meminfo: machine + "SwapFree: 2097152 kB\n"}).Room()).To(Equal(10 * gibibyte))
 	})
 
-	It("counts what the process holds against a limit that the user states", func() {
+	It("counts what any back end of the process holds against a limit that the user states", func() {
 		b := on(files{meminfo: machine})
 		GinkgoT().Setenv(memoryVariable, "4GiB")
-		Expect(b.NewBuffer(1<<18, 1000)).NotTo(BeNil())
+		other := on(nil)
+		Expect(other.NewBuffer(1<<18, 1000)).NotTo(BeNil())
 		Expect(b.Room()).To(And(BeNumerically("<", 3*gibibyte), BeNumerically(">", 2*gibibyte)))
 		Expect(b.CheckRoom("the weights", 3*gibibyte)).To(MatchError(HaveSuffix("is left of INFERDIFF_MEMORY's 4.0 GiB")))
+		other.memory.freeAll()
+		Expect(b.CheckRoom("the weights", 3*gibibyte)).To(Succeed())
 
 		GinkgoT().Setenv(memoryVariable, "plenty")
 		Expect(New(Options{})).Error().To(MatchError(HaveSuffix(`INFERDIFF_MEMORY must be a size such as 4GB, not "plenty"`)))
