@@ -130,7 +130,7 @@ func (l *Layered) Run(ctx context.Context, jobs []Job, progress func(done, total
 		defer func() { <-l.turn }()
 	}
 	if l.workspaces == nil {
-		return nil, errors.New("the model is closed")
+		return nil, ErrClosed
 	}
 	debug.FreeOSMemory() // Garbage would count against the room.
 	room := l.budget.roomForSequences(l.core.backend)

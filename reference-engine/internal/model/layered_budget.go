@@ -61,6 +61,7 @@ func divideRoom(m *Model, matrices []nn.Slot, mostHeld int64) (budget, error) {
 	mostHeld = cmp.Or(mostHeld, room/2)
 	if b.weights = b.layerBytes; b.layerBytes > mostHeld {
 		b.lanes, b.batchRows, b.weights = 2, mostRows, min(mostHeld, room/8)
+		mostHeld = min(mostHeld, room/4) // Two passes take twice the share of one.
 	}
 	// An output layer that is not held is read again for each slice of logits, so those are then large.
 	if outputBytes <= mostHeld {

@@ -65,12 +65,20 @@ func (r *readAhead) follow(ctx context.Context) {
 			}
 			continue
 		}
-		offset, size := pieces[next].extent()
-		reader := r.shelf.source.Reader(pieces[next].slot.Tensor)
-		for ; size > 0 && ctx.Err() == nil; offset, size = offset+int64(len(scratch)), size-int64(len(scratch)) {
-			_, _ = reader.ReadAt(scratch[:min(size, int64(len(scratch)))], offset) // Loading the piece reports any error.
-		}
+		r.read(ctx, pieces[next], scratch)
 		next++
+	}
+}
+
+// read takes the piece's share of each stored tensor. Assembling a quantized matrix would cost time and memory.
+func (r *readAhead) read(ctx context.Context, p *piece, scratch []byte) {
+	offset, size := p.extent()
+	for _, part := range p.slot.Tensor.Parts() {
+		reader, ratio := r.shelf.source.Reader(part), float64(part.Size)/float64(p.slot.Tensor.Size)
+		from, to := int64(float64(offset)*ratio), int64(float64(offset+size)*ratio)
+		for ; from < to && ctx.Err() == nil; from += int64(len(scratch)) {
+			_, _ = reader.ReadAt(scratch[:min(to-from, int64(len(scratch)))], from) // Loading the piece reports any error.
+		}
 	}
 }
 

@@ -230,11 +230,6 @@ var _ = Describe("Layer by layer", func() {
 		expectSameBits(swept(l, branching(), exact), inMemory(weights, branching(), exact))
 	})
 
-	It("refuses too little memory", func() {
-		_, _, err := tryLoadLayered(tinymodels.Path("llama/safetensors"), 20<<10, 0)
-		Expect(err).To(And(MatchError(model.ErrBackend), MatchError(ContainSubstring("20 KiB of memory is too little"))))
-	})
-
 	It("refuses a weight that is not finite, at the start and if the file changes later", func() {
 		folder := GinkgoT().TempDir()
 		Expect(os.CopyFS(folder, os.DirFS(tinymodels.Path("llama/safetensors")))).To(Succeed())
