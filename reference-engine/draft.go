@@ -34,7 +34,7 @@ func (l *loadedModel) addDrafters(ctx context.Context, options Options) (err err
 		return nil
 	}
 
-	options.Weights = options.Draft
+	options.Weights, options.IsReference = options.Draft, false
 	if options.Draft == canary.Name {
 		options.Weights = canary.DraftName
 	}

@@ -43,7 +43,10 @@ func (m *layeredModel) Run(ctx context.Context, jobs []model.Job) ([]error, erro
 		return refusals, err
 	}
 	moved, moveErr := model.LoadLayered(ctx, m.source, model.Options{Threads: m.options.Threads})
-	if moveErr != nil {
+	switch {
+	case moveErr != nil && err == nil: // The other jobs are done.
+		return refusals, nil
+	case moveErr != nil:
 		return nil, fmt.Errorf("%w; nor can the CPU take over: %w", cause, moveErr)
 	}
 	m.mayMove = false

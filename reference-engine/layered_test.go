@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"net/http"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -33,6 +34,12 @@ var _ = Describe("An engine that runs layer by layer", func() {
 		}
 		Expect(results.Get("3.status").Int()).To(BeEquivalentTo(http.StatusBadRequest))
 		Expect(results.Get("3.error.message").Str).To(HavePrefix("prompt[0] must be a token id"))
+	})
+
+	It("names the limit that leaves too little even for that", func(ctx context.Context) {
+		GinkgoT().Setenv("INFERDIFF_MEMORY", "4")
+		_, err := engine.Start(ctx, engine.Options{Weights: canary.Name})
+		Expect(err).To(MatchError(MatchRegexp("is left of INFERDIFF_MEMORY's 4 B; .* even layer by layer")))
 	})
 
 	It("says that it only scores", func() {

@@ -23,6 +23,8 @@ type Options struct {
 	Threads int    // 0 uses every core
 	// Device is "cpu", "cuda", "opencl", or "auto" for a GPU that works and else the CPU. Empty is "cpu".
 	Device string
+	// IsReference lets "auto" give up the replies of a large model, for the speed of a GPU that runs it layer by layer.
+	IsReference bool
 	// LayerByLayer leaves the weights in their files even if they fit the memory. The engine then only scores.
 	LayerByLayer bool
 	// CacheBytes bounds each model's prefix cache, though the latest sequence always stays. 0 is DefaultCacheBytes.

@@ -5,13 +5,17 @@ package device_test
 import (
 	"context"
 	"math"
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/inferdiff/inferdiff/internal/testing/testassets"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/device"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
@@ -69,6 +73,59 @@ var _ = Describe("Layer by layer on PoCL, the bits are those of the CPU in memor
 		It("for "+weights, labels, func(ctx context.Context) { compare(ctx, weights, 0) })
 	}
 	It("when not even a matrix fits", func(ctx context.Context) { compare(ctx, "granitemoe/safetensors", 2<<10) })
+})
+
+// crowdedQueue is a GPU's on which a server has left so much room.
+type crowdedQueue struct {
+	gpu.Queue
+	room *atomic.Int64
+}
+
+func (q crowdedQueue) Room() (int64, error) { return q.room.Load(), nil }
+
+func crowded(d gpu.Device, name string, room int64) (gpu.Device, *atomic.Int64) {
+	left, open := new(atomic.Int64), d.Open
+	left.Store(room)
+	d.Name, d.Open = name, func() (gpu.Queue, error) {
+		queue, err := open()
+		return crowdedQueue{queue, left}, err
+	}
+	return d, left
+}
+
+var _ = Describe("A GPU that a server has filled", func() {
+	var working gpu.Device
+	BeforeEach(func() {
+		working = newTestDriver(1 << 30).device()
+		DeferCleanup(func(own device.Machine) { device.This = own }, device.This)
+	})
+	start := func(ctx context.Context, options engine.Options, devices ...gpu.Device) *engine.Server {
+		device.This, options.Weights, options.Threads = device.Machine{offering("cuda", devices...)}, canary.Name, 1
+		server, err := engine.Start(ctx, options)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(server.Close)
+		return server
+	}
+
+	It("runs a model layer by layer only if no other GPU can hold it", func(ctx context.Context) {
+		filled, _ := crowded(working, "filled", 16<<20)
+		free, _ := crowded(working, "free", 1<<30)
+		layered, _ := start(ctx, engine.Options{Device: "cuda"}, filled).OnlyScores()
+		Expect(layered).To(BeTrue())
+		name, passedOver := start(ctx, engine.Options{Device: "cuda"}, filled, free).Device()
+		Expect(name).To(Equal("cuda (free)"))
+		Expect(passedOver).To(HaveExactElements(MatchError(model.ErrTooLarge)))
+	})
+
+	It("refuses only the sequence that is too long, if the CPU has no room either", func(ctx context.Context) {
+		filling, room := crowded(working, "filling", 1<<30)
+		server := start(ctx, engine.Options{Device: "auto", LayerByLayer: true}, filling)
+		room.Store(4 << 20)
+		GinkgoT().Setenv("INFERDIFF_MEMORY", "1MB")
+		response, err := http.Post(server.URL()+"/inferdiff/score", "application/json", strings.NewReader(`{"tokens": [1], "prompt": [1`+strings.Repeat(",1", 9000)+"]}"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(response).To(And(HaveHTTPStatus(http.StatusBadRequest), HaveHTTPBody(ContainSubstring("memory_exceeded"))))
+	})
 })
 
 var _ = Describe("A model that does not fit the GPU", func() {
