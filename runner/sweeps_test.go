@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
@@ -73,6 +74,20 @@ checks: [fidelity]`
 
 		options.Resume = true
 		Expect(byCase(run(ctx, options))).To(HaveEach(HavePrefix("pass")))
+	})
+
+	It("does not take over a run whose checks count on the reference's own replies", func(ctx context.Context) {
+		target := serve(ctx, engine.Options{Weights: canary.Name})
+		options := optionsWithEngine(ctx, target, canary.Name, twoKinds)
+		interrupted, interrupt := context.WithCancel(ctx)
+		defer interrupt()
+		options.Observe = func(history.Event, []oracles.Result) { interrupt() }
+		_, err := runner.Run(interrupted, options)
+		Expect(err).To(MatchError(ContainSubstring("interrupted")))
+
+		options.Resume, options.ReferenceURL = true, layered(ctx, target, twoKinds).ReferenceURL
+		_, err = runner.Run(ctx, options)
+		Expect(err).To(MatchError(ContainSubstring("a reference that fitted the memory")))
 	})
 
 	It("fails no case of the core suite on a healthy server", Label("nightly"), func(ctx context.Context) {

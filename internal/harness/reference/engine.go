@@ -64,9 +64,6 @@ func (r *engine) Abilities() Abilities {
 func (*engine) Covers([]byte) bool { return true }
 
 func (r *engine) Answer(ctx context.Context, request []byte) (history.Response, error) {
-	if r.api.Description.OnlyScores { // A resumed run may have begun with more memory, and so still ask.
-		return history.Response{Failure: &history.Failure{Kind: "not recorded", Message: "the reference runs layer by layer, and only scores"}}, nil
-	}
 	request = history.Essentials(request)
 	// A replay cannot follow re-encoded calls or hidden reasoning. How sure the reference is of its own reply stands in.
 	request, _ = sjson.SetBytes(request, "logprobs", true) // The paths are valid.
