@@ -95,6 +95,7 @@ func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter 
 		return "", nil
 	}
 	if f.servers[options.Weights] == nil {
+		options.IsReference = true
 		server, err := startEngine(ctx, options, reporter)
 		if err != nil {
 			return "", err

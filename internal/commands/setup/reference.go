@@ -68,7 +68,7 @@ func (r *Run) StartEngines(ctx context.Context, start func(engine.Options) (url 
 		target := &r.Options.Targets[i]
 		target.Files, target.Against = r.setup.Files, r.setup.Against
 		if _, started := urls[weights]; !started {
-			url, startErr := start(engine.Options{Weights: weights, Threads: r.setup.Threads, Device: r.setup.Device})
+			url, startErr := start(engine.Options{Weights: weights, Threads: r.setup.Threads, Device: r.setup.Device, IsReference: true})
 			switch {
 			case startErr == nil:
 			// Another server may well load what the engine refuses, and the run is there to show what comes of that.

@@ -153,5 +153,9 @@ func CheckUnchanged(dir string, stored *history.Run, index int, now history.Targ
 	if (was == nil) != (is == nil) || was != nil && !slices.EqualFunc(was.Files, is.Files, func(a, b history.File) bool { return a.SHA256 == b.SHA256 }) {
 		return cannotResume(dir, "another reference for %s", then.Name)
 	}
+	// The checks would count on replies that the reference no longer has.
+	if was != nil && is.OnlyScores && !was.OnlyScores {
+		return cannotResume(dir, "a reference that fitted the memory, as it now does not")
+	}
 	return nil
 }
