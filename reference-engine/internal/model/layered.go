@@ -149,7 +149,7 @@ func (l *Layered) Run(ctx context.Context, jobs []Job, progress func(done, total
 	}
 	work.add(0)
 	for _, next := range sweeps {
-		if err := next.run(ctx); err != nil {
+		if err := next.runOrDivide(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -109,7 +109,7 @@ func lastReaders(network *nn.Network) []int {
 
 // roomForSequences allows for what others have taken since the budget was made.
 func (b budget) roomForSequences(backend kernels.Backend) int64 {
-	return min(b.sequences, backend.Room()-b.weights)
+	return min(b.sequences, usable(backend)-b.weights)
 }
 
 // jobBytes returns what a job adds to a sweep whose last job, which may be nil, is before.

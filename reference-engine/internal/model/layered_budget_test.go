@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 
@@ -55,6 +56,17 @@ var _ = Describe("Layer by layer, a model", func() {
 			}
 		}
 		Expect(enough).NotTo(BeEmpty())
+	})
+
+	It("divides a sweep whose memory is taken meanwhile, down to one job", func(ctx context.Context) {
+		const weights = "llama/safetensors"
+		l, backend := loadLayered(weights, 64<<20, 0)
+		backend.shortages = 2
+		expectSameBits(swept(l, branching(), model.Mode{}), inMemory(weights, branching(), model.Mode{}))
+
+		backend.shortages = 1000
+		jobs, _ := jobsFor(branching(), model.Mode{})
+		Expect(l.Run(ctx, jobs, nil)).Error().To(MatchError(model.ErrBackend))
 	})
 
 	It("refuses too little memory", func() {

@@ -2,6 +2,8 @@ package model
 
 import (
 	"context"
+	"errors"
+	"runtime/debug"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
@@ -16,6 +18,7 @@ type sweep struct {
 	network *nn.Network
 	backend kernels.Backend
 	meter   *meter
+	jobs    []Job
 
 	modes   []Mode
 	strands map[Mode][]*strand
@@ -28,7 +31,7 @@ type sweep struct {
 }
 
 func newSweep(l *Layered, jobs []Job, work *meter) *sweep {
-	s := &sweep{Layered: l, network: l.core.network, backend: l.core.backend, meter: work, strands: map[Mode][]*strand{}}
+	s := &sweep{Layered: l, network: l.core.network, backend: l.core.backend, meter: work, jobs: jobs, strands: map[Mode][]*strand{}}
 	for _, job := range jobs {
 		for rank, r := range job {
 			if s.strands[r.Mode] == nil {
@@ -66,6 +69,22 @@ func (s *sweep) work() (total int64) {
 // logitsWork is the output layer's size, in layers of the usual proportions.
 func (s *sweep) logitsWork() int64 {
 	return int64(max(1, s.network.VocabSize/(12*s.network.HiddenSize)))
+}
+
+// runOrDivide starts again in halves if the memory runs out, as the server under test or garbage may take it meanwhile.
+func (s *sweep) runOrDivide(ctx context.Context) error {
+	before := s.meter.done
+	err := s.run(ctx)
+	if !errors.Is(err, ErrBackend) || len(s.jobs) == 1 {
+		return err
+	}
+	debug.FreeOSMemory()
+	first, second := newSweep(s.Layered, s.jobs[:len(s.jobs)/2], s.meter), newSweep(s.Layered, s.jobs[len(s.jobs)/2:], s.meter)
+	s.meter.total += s.meter.done - before + first.work() + second.work() - s.work()
+	if err := first.runOrDivide(ctx); err != nil {
+		return err
+	}
+	return second.runOrDivide(ctx)
 }
 
 func (s *sweep) run(ctx context.Context) error {

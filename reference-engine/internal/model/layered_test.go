@@ -23,6 +23,7 @@ type cramped struct {
 	kernels.Backend
 	room                           int64
 	loaded, held, mostHeld, tokens int
+	shortages                      int // how many times it will have no page
 }
 
 type countedMatrix struct {
@@ -37,6 +38,13 @@ func (m countedMatrix) Free() {
 }
 
 func (c *cramped) Room() int64 { return c.room }
+
+func (c *cramped) NewPage(shape kernels.PageShape) (kernels.Page, error) {
+	if c.shortages--; c.shortages >= 0 {
+		return nil, kernels.ErrBackend
+	}
+	return c.Backend.NewPage(shape)
+}
 
 func (c *cramped) NewMatrix(source kernels.MatrixSource) (kernels.Matrix, error) {
 	matrix, err := c.Backend.NewMatrix(source)
@@ -201,7 +209,7 @@ var _ = Describe("Layer by layer", func() {
 		swept(l, texts[:1], exact, control)
 		once := backend.loaded
 
-		backend.room, backend.loaded = 400<<10, 0
+		backend.room, backend.loaded = 500<<10, 0
 		jobs, logits := jobsFor(append(texts, text{someTokens(512), 1}), exact, control)
 		var shares []float64
 		refusals, err := l.Run(context.Background(), jobs, func(done, total int64) { shares = append(shares, float64(done)/float64(total)) })
