@@ -74,7 +74,7 @@ var _ = Describe("Load", func() {
 		DescribeTable("refuses", func(name, changes, message string) { expectRefusal(withConfig(name, changes), message) },
 			EntryDescription("%[2]s"),
 			Entry(nil, "llama", `{"model_type": "gemma2", "hidden_size": null}`,
-				`config.json: architecture "gemma2" is not supported (supported: llama, qwen2, qwen3, granite, `),
+				`config.json: architecture "gemma2" is not supported (supported: llama, smollm3, mistral, `),
 			Entry(nil, "llama", `{"model_type": null}`, "model_type is missing"),
 			Entry(nil, "qwen3", `{"architectures": ["Qwen3ForSequenceClassification"]}`, `"Qwen3ForSequenceClassification"`),
 			Entry(nil, "llama", `{"hidden_act": "gelu"}`, `activation "gelu" is not supported`),
