@@ -72,9 +72,11 @@ func tryLoadLayered(path string, room, heldBytes int64) (*model.Layered, *crampe
 	return l, backend, err
 }
 
-func loadLayered(weights string, room, heldBytes int64) (*model.Layered, *cramped) {
+const ample = 64 << 20
+
+func loadLayered(weights string, heldBytes int64) (*model.Layered, *cramped) {
 	GinkgoHelper()
-	l, backend, err := tryLoadLayered(tinymodels.Path(weights), room, heldBytes)
+	l, backend, err := tryLoadLayered(tinymodels.Path(weights), ample, heldBytes)
 	Expect(err).NotTo(HaveOccurred())
 	return l, backend
 }
@@ -132,7 +134,7 @@ func inMemory(weights string, texts []text, modes ...model.Mode) (logits [][]flo
 }
 
 var _ = Describe("Layer by layer", func() {
-	const ample, fewWeights = 64 << 20, 4 << 10
+	const fewWeights = 4 << 10
 	exact, control := model.Mode{}, model.Mode{Rounding: model.BF16}
 
 	for _, weights := range tinymodels.All() {
@@ -144,7 +146,7 @@ var _ = Describe("Layer by layer", func() {
 			modes := []model.Mode{exact, {Rounding: model.BF16, Weights: model.WeightsInt4}}
 			want := inMemory(weights, branching(), modes...)
 			for _, heldBytes := range []int64{0, fewWeights} {
-				l, backend := loadLayered(weights, ample, heldBytes)
+				l, backend := loadLayered(weights, heldBytes)
 				expectSameBits(swept(l, branching(), modes...), want)
 				Expect(backend.held).To(BeZero())
 			}
@@ -154,7 +156,7 @@ var _ = Describe("Layer by layer", func() {
 	It("keeps apart any number of modes", func() {
 		const weights = "qwen3-quantized/model.gguf"
 		modes := []model.Mode{{Window: 5}, {Rounding: model.Int8, Cache: model.CacheQ8}, {Weights: model.WeightsFP8}, {Weights: model.WeightsInt8}, {Rope: model.Rope{Base: 50}}}
-		l, _ := loadLayered(weights, ample, fewWeights)
+		l, _ := loadLayered(weights, fewWeights)
 		expectSameBits(swept(l, branching()[2:4], modes...), inMemory(weights, branching()[2:4], modes...))
 	})
 
@@ -171,20 +173,20 @@ var _ = Describe("Layer by layer", func() {
 				layers += tensor.Size
 			}
 		}
-		l, backend := loadLayered(weights, ample, heldBytes)
+		l, backend := loadLayered(weights, heldBytes)
 		swept(l, branching(), exact, control)
 		// An output layer that does not fit is read for each mode.
 		Expect(backend.loaded).To(BeNumerically("~", layers+output, output))
 	}, Entry("when a layer fits", int64(0)), Entry("and one expert at a time", int64(fewWeights)))
 
 	It("holds no more weights than it may, even of the embedding and the output layer", func() {
-		l, backend := loadLayered("qwen3moe/safetensors", ample, 1<<10)
+		l, backend := loadLayered("qwen3moe/safetensors", 1<<10)
 		swept(l, []text{{someTokens(3), 3}}, exact, control)
 		Expect(backend.mostHeld).To(BeNumerically("<=", 1<<10))
 	})
 
 	DescribeTable("computes a shared prefix once", func(weights string) {
-		l, backend := loadLayered(weights, ample, 0)
+		l, backend := loadLayered(weights, 0)
 		prompt := someTokens(250)
 		swept(l, []text{{append(prompt[:250:250], 1, 2), 2}, {append(prompt[:200:200], 66, 2), 2}, {append(prompt[:100:100], 66, 2), 2}}, exact)
 		// Within one pass, which the first two share, only whole pages can be.
@@ -197,7 +199,7 @@ var _ = Describe("Layer by layer", func() {
 		for first := range int32(12) {
 			texts = append(texts, text{append([]int32{first}, someTokens(60)...), 2})
 		}
-		l, backend := loadLayered(weights, ample, 0)
+		l, backend := loadLayered(weights, 0)
 		swept(l, texts[:1], exact, control)
 		once := backend.loaded
 
@@ -216,7 +218,7 @@ var _ = Describe("Layer by layer", func() {
 
 	It("stops when it is cancelled, and is then as good as new", func() {
 		const weights = "qwen3_5_moe/safetensors"
-		l, backend := loadLayered(weights, ample, fewWeights)
+		l, backend := loadLayered(weights, fewWeights)
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 		jobs, logits := jobsFor(branching(), exact, control)
