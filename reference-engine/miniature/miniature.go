@@ -107,7 +107,7 @@ func (m *Miniature) addGGUF(ctx context.Context, network *nn.Network, tokens *to
 	}
 	data, err := convert.ToGGUF(folder, convert.Options{Name: "miniature", Tokenizer: tokens, Integers: map[string]int{mark: 1}})
 	if m.NoGGUF = err; err != nil {
-		return nil
+		return nil //nolint:nilerr // The folder is still of use, and NoGGUF says why it stands alone.
 	}
 	file, err := checkpoint.OpenGGUF(GGUFPath, data)
 	if err != nil {
