@@ -258,8 +258,8 @@ var _ = Describe("Start", func() {
 		Entry("for an unknown tokenizer", unknownTokenizer, "Unigram"),
 		Entry("for an unknown architecture before its tokenizer", func(m *tinyModel) {
 			unknownTokenizer(m)
-			m.config["model_type"] = "gemma3"
-		}, `architecture "gemma3"`),
+			m.config["model_type"] = "gemma2"
+		}, `architecture "gemma2"`),
 		Entry("for a broken template", func(m *tinyModel) { m.tokenizerConfig["chat_template"] = "{% if %}" }, "template"),
 		Entry("for a tensor of the wrong shape", func(m *tinyModel) { m.config["intermediate_size"] = 96 }, "gate_proj"),
 		Entry("for a NaN", func(m *tinyModel) { m.firstWeight = float32(math.NaN()) }, "lm_head"),

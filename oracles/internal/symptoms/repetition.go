@@ -94,7 +94,10 @@ func (r run) symptom(text Text, atEnd bool) *Symptom {
 		return nil
 	}
 
-	symptom := &Symptom{Kind: Loop, Detail: fmt.Sprintf("%.60q %d times in a row", r.turned(), repeats), Mild: !wall && !takesOver}
+	// A healthy model that loops after a sound start goes on until max_tokens, so the loop's share then says nothing.
+	const soundStart = 200
+	grave := wall || takesOver && r.start < soundStart
+	symptom := &Symptom{Kind: Loop, Detail: fmt.Sprintf("%.60q %d times in a row", r.turned(), repeats), Mild: !grave}
 	if wall {
 		symptom.Kind = RepeatedToken
 	}

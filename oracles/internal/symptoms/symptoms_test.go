@@ -115,6 +115,7 @@ var _ = Describe("Find", func() {
 	DescribeTable("calls mild what a weak model also does",
 		func(reply, prompt string, kind symptoms.Kind) { expect(reply, prompt, mild(kind)) },
 		Entry("a loop after a long sound start", story+times("He was sad. ", 5), question, symptoms.Loop),
+		Entry("a loop that goes on for long after a sound start", story+story+times("He was sad. ", 300), question, symptoms.Loop),
 		Entry("a loop cut in mid-phrase", story+times("He was very sad. ", 3)+"He was", question, symptoms.Loop),
 		Entry("getting stuck while copying", "milk road"+times(" king", 20), "Repeat this: milk road king boat", symptoms.RepeatedToken),
 		Entry("repeats of words that the prompt only describes", times("Bob ", 20), "Say your name 20 times.", symptoms.RepeatedToken),
