@@ -94,7 +94,7 @@ var _ = DescribeTableSubtree("The GPU back end gives the CPU's bits", func(find 
 		}
 	}
 	for _, weights := range tinymodels.Unusual() {
-		It("in the logits of "+weights, func() { compareLogits(weights, 140, model.Mode{Rounding: model.BF16}) })
+		It("in the logits of "+weights, Label("nightly"), func() { compareLogits(weights, 140, model.Mode{Rounding: model.BF16}) })
 	}
 	DescribeTable("in the logits of", compareLogits,
 		Entry("Llama", "llama/model.gguf", 126, model.Mode{Rounding: model.BF16}, model.Mode{Window: 3}),

@@ -46,6 +46,7 @@ var _ = Describe("The PTX", func() {
 		}
 	},
 		EntryDescription("for %s"),
-		Entry(nil, "sm_75"), Entry(nil, "sm_80"), Entry(nil, "sm_86"), Entry(nil, "sm_89"), Entry(nil, "sm_90"), Entry(nil, "sm_100"), Entry(nil, "sm_120"),
+		Entry(nil, "sm_75"), Entry(nil, Label("nightly"), "sm_80"), Entry(nil, Label("nightly"), "sm_86"), Entry(nil, Label("nightly"), "sm_89"),
+		Entry(nil, "sm_90"), Entry(nil, Label("nightly"), "sm_100"), Entry(nil, "sm_120"),
 	)
 })
