@@ -10,7 +10,7 @@ type state struct {
 
 func (b *backend) NewState(layers, size int) (kernels.State, error) {
 	stride := roundUp(size, panelWidth)
-	if err := b.CheckRoom("another recurrent state", int64(layers*stride*4)); err != nil {
+	if err := b.CheckRoom("a sequence's state", int64(layers*stride*4)); err != nil {
 		return nil, err
 	}
 	region, err := b.memory.allocate(layers * stride * 4)

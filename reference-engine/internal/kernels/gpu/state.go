@@ -9,7 +9,7 @@ type state struct {
 }
 
 func (b *backend) NewState(layers, size int) (kernels.State, error) {
-	if err := b.CheckRoom("another recurrent state", int64(layers*size*4)); err != nil {
+	if err := b.CheckRoom("a sequence's state", int64(layers*size*4)); err != nil {
 		return nil, err
 	}
 	values, err := b.NewBuffer(layers, size)
