@@ -3,6 +3,7 @@
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -90,7 +92,16 @@ func (t Trial) expected() oracles.Verdict {
 	return oracles.Fail
 }
 
-func (t Trial) onPuppet() bool { return t.Fault.Puppet || t.SetUp.options.Weights == puppet.Name }
+// weights names the model of both the engine under test and the reference.
+func (t Trial) weights() string {
+	switch {
+	case t.Fault.Puppet:
+		return puppet.Name
+	case t.Fault.Hybrid:
+		return canary.HybridName
+	}
+	return cmp.Or(t.SetUp.options.Weights, canary.Name)
+}
 
 // AsExpected is false for a miss and for a false alarm.
 func (t Trial) AsExpected() bool { return t.expected() == "" || t.expected() == t.Verdict }

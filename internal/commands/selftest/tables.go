@@ -23,7 +23,7 @@ func Write(w io.Writer, width int, trials []Trial, finished bool) error {
 	grids := []grid{
 		{"Each fault against its own scenario, with the check that caught it and the requests and tokens that it took:",
 			"fault, scenario", own, func(t Trial) string { return t.Fault.Name + ", " + t.Scenario }, level, detection},
-		{"Healthy set-ups against the whole suite:", "set-up", healthy, func(t Trial) string { return t.SetUp.Name }, level, alarms},
+		{"Healthy set-ups:", "set-up", healthy, func(t Trial) string { return t.SetUp.Name }, level, alarms},
 	}
 	if len(own) < len(faulty) {
 		crossed := keys(where(faulty, func(t Trial) bool { return t.Scenario != t.Fault.Scenario }), fault)

@@ -24,46 +24,48 @@ import (
 // soakRequests decode about twice the tokens that the soak's fault waits for.
 const soakRequests = 800
 
-// worker makes trials one after another, with a reference of its own.
+// worker makes trials one after another, with references of its own.
 type worker struct {
-	suite     suites
-	dir       string
-	device    string
-	weights   string
-	reference string
-	report    func(Trial)
+	suite      suites
+	dir        string
+	device     string
+	references map[string]*engine.Server // by their weights, each started when it is first needed
+	report     func(Trial)
 }
 
-func work(ctx context.Context, suite suites, dir, device string, queue <-chan []Trial, report func(Trial)) error {
-	return withEngine(ctx, engine.Options{Device: device}, func(reference string) error {
-		w := worker{suite, dir, device, canary.Name, reference, report}
-		for job := range queue {
-			do := w.do
-			if job[0].onPuppet() {
-				do = w.doOnPuppet
-			}
-			if err := do(ctx, job); err != nil {
+func work(ctx context.Context, suite suites, dir, device string, queue <-chan []Trial, report func(Trial)) (err error) {
+	w := worker{suite, dir, device, map[string]*engine.Server{}, report}
+	defer func() {
+		for _, reference := range w.references {
+			err = errors.Join(err, reference.Close())
+		}
+	}()
+	for job := range queue {
+		if weights := job[0].weights(); w.references[weights] == nil {
+			reference, err := startEngine(ctx, engine.Options{Weights: weights, Device: device})
+			if err != nil {
 				return err
 			}
+			w.references[weights] = reference
 		}
-		return nil
-	})
+		if err := w.do(ctx, job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func startEngine(ctx context.Context, options engine.Options) (*engine.Server, error) {
+	options.Weights, options.Threads, options.CacheBytes = cmp.Or(options.Weights, canary.Name), 1, 256<<20
+	return engine.Start(ctx, options)
 }
 
 func withEngine(ctx context.Context, options engine.Options, use func(url string) error) error {
-	options.Weights, options.Threads, options.CacheBytes = cmp.Or(options.Weights, canary.Name), 1, 256<<20
-	server, err := engine.Start(ctx, options)
+	server, err := startEngine(ctx, options)
 	if err != nil {
 		return err
 	}
 	return errors.Join(use(server.URL()), server.Close())
-}
-
-func (w worker) doOnPuppet(ctx context.Context, job []Trial) error {
-	return withEngine(ctx, engine.Options{Weights: puppet.Name, Device: w.device}, func(reference string) error {
-		w.weights, w.reference, w.suite.all = puppet.Name, reference, w.suite.puppet
-		return w.do(ctx, job)
-	})
 }
 
 // do gives each trial of a fault a new engine, as faults have state. A healthy engine serves
@@ -75,7 +77,7 @@ func (w worker) do(ctx context.Context, job []Trial) error {
 		return withEngine(ctx, options, func(url string) error { return w.tryAll(ctx, job, url) })
 	}
 	for i := range job {
-		err := withEngine(ctx, engine.Options{Weights: w.weights, Fault: job[i].Fault.Name, Device: w.device}, func(url string) error { return w.tryAll(ctx, job[i:i+1], url) })
+		err := withEngine(ctx, engine.Options{Weights: job[i].weights(), Fault: job[i].Fault.Name, Device: w.device}, func(url string) error { return w.tryAll(ctx, job[i:i+1], url) })
 		if err != nil {
 			return err
 		}
@@ -110,7 +112,11 @@ func (w worker) try(ctx context.Context, t *Trial, target string) error {
 	server := httptest.NewServer(screen)
 	defer server.Close()
 
-	suite, filters := w.suite.all, []string(nil)
+	onPuppet, reference := t.weights() == puppet.Name, w.references[t.weights()].URL()
+	suite, filters := w.suite.all, t.SetUp.cases
+	if onPuppet {
+		suite = w.suite.puppet
+	}
 	if t.Scenario != "" {
 		suite, filters = slices.Concat(suite, w.suite.soak), []string{t.Scenario}
 	}
@@ -124,8 +130,8 @@ func (w worker) try(ctx context.Context, t *Trial, target string) error {
 		return err
 	}
 	// Only the reference can write a puppet's scripts.
-	if t.Level == WithReference || t.onPuppet() {
-		options.ReferenceURL = w.reference
+	if t.Level == WithReference || onPuppet {
+		options.ReferenceURL = reference
 	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -149,6 +155,11 @@ func (w worker) try(ctx context.Context, t *Trial, target string) error {
 		return errors.Join(errors.New("interrupted"), os.RemoveAll(options.Dir))
 	} else if err != nil && running.Err() == nil {
 		return err
+	}
+	if t.SetUp.options.Draft == engine.DraftMTP && decisive.Verdict == oracles.Pass {
+		if decisive, err = sameBits(ctx, target, reference, t.Seed); err != nil {
+			return err
+		}
 	}
 	t.Verdict, t.Decisive = decisive.Verdict, decisive
 	// Every fault answers 200. An engine that breaks down instead would fail any scenario, and prove nothing of this one.

@@ -11,23 +11,32 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
 )
 
-// Feature is a part of the engine that a fault cannot do without.
+// Feature is a set of parts, of the engine or the model, that a fault cannot do without.
 type Feature int
 
 // The features.
 const (
-	Nothing Feature = iota
-	Speculation
+	Nothing     Feature = 0
+	Speculation Feature = 1 << iota
+	Chains
 	Trees
 	Q4Cache
 	Compression
 	// Puppet is a model that can be made to say anything.
 	Puppet
+	// Head is speculation with the model's MTP head.
+	Head
+	Recurrence
+	Experts
 )
+
+// Any reports whether the two sets have a part in common.
+func (f Feature) Any(parts Feature) bool { return f&parts != 0 }
 
 // Fault is one way to be wrong.
 type Fault struct {
@@ -46,7 +55,7 @@ type revise func(plan *server.Plan, strikes bool)
 
 // List returns every fault.
 func List() []Fault {
-	return []Fault{
+	list := []Fault{
 		{"spec-skips-parser", "tool-leakage", "Tokens speculated past a tool call reach the content unparsed", Speculation, stateless(skipParser)},
 		{"kv-quant-broken", "tool-leakage", "A q4_0 cache loses so much that the model never reaches a tool call", Q4Cache, stateless(losePackedBlocks)},
 		{"think-leak", "tool-leakage", "Streams have no reasoning parser, so think tags show in the content", Nothing, stateless(leakThinking)},
@@ -113,13 +122,27 @@ func List() []Fault {
 		{"past-text-dropped", "way-in", "The text beside an earlier call is left out of the prompt", Puppet, stateless(dropTextBesideCalls)},
 
 		{"collapse-after-decoding", "soak", "After 20,000 decoded tokens in all, every request gets NaN until a restart", Nothing, collapse},
+
+		{"state-not-rolled-back", "spec-rollback", "Recurrent layers remember the tokens of a rejected draft", Recurrence | Head | Chains, inModel(model.Seams{Rewind: keepRejected})},
+		{"state-past-fork", "state-forks", "A cached prefix resumes from recurrent state that has read on beyond it", Recurrence, inModel(model.Seams{Rewind: resumePastFork})},
+		{"state-inherited", "state-slots", "A request with nothing cached starts from another's recurrent state", Recurrence, inModel(model.Seams{Rewind: inheritState})},
+		{"mtp-nan", "spec-head", "One weight of the MTP head is NaN, so the text is right and no draft is", Head, inModel(model.Seams{Head: withNaNWeight()})},
+		{"mtp-norms", "spec-head", "The MTP head's norms multiply by their weights, and not by 1 + those", Head, inModel(model.Seams{Head: withNorms(withoutOnePlus)})},
+		{"wrong-expert", "fidelity", "The last of a token's experts gives way to the next best", Experts, inModel(model.Seams{Routing: skipLastExpert})},
+		{"expert-weights-unsorted", "fidelity", "A token's experts are sorted by number, and their weights are not", Experts, inModel(model.Seams{Routing: weighInExpertOrder})},
 	}
+	head := func(name string) Fault { return throughHead(list[indexOf(list, name)]) }
+	return append(list, head("spec-skips-parser"), head("eos-in-draft"), head("eos-in-bonus"), head("eos-on-reject"), restingHead(head("eos-in-output")))
+}
+
+func indexOf(list []Fault, name string) int {
+	return slices.IndexFunc(list, func(f Fault) bool { return f.Name == name })
 }
 
 // Find returns the fault of a name.
 func Find(name string) (Fault, bool) {
 	all := List()
-	if index := slices.IndexFunc(all, func(f Fault) bool { return f.Name == name }); index >= 0 {
+	if index := indexOf(all, name); index >= 0 {
 		return all[index], true
 	}
 	return Fault{}, false

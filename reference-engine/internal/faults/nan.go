@@ -98,43 +98,13 @@ func poison() revise {
 	}
 }
 
-func nanWeight() revise {
-	return withSeams(&model.Seams{Kernels: func(backend kernels.Backend) kernels.Backend { return &damaged{forgiving: forgiving{backend}} }})
-}
+func nanWeight() revise { return withSeams(withNaNWeight()) }
 
-// damaged uses a copy of the first norm's weights, in which one is NaN. Loading would refuse such a file.
-type damaged struct {
-	forgiving
-	original, copied kernels.Buffer
-	err              error
-}
-
-func (d *damaged) Normalize(out, in, weight kernels.Buffer, epsilon float32) {
-	if d.original == nil {
-		d.original = weight
-		d.err = d.copyWeights()
-	}
-	if weight == d.original && d.err == nil {
-		weight = d.copied
-	}
-	d.Backend.Normalize(out, in, weight, epsilon)
-}
-
-func (d *damaged) copyWeights() (err error) {
-	values := make([]float32, d.original.Width())
-	if err := d.Backend.Download(values, d.original); err != nil {
-		return err
-	}
-	if d.copied, err = d.NewBuffer(1, len(values)); err == nil {
-		values[0] = float32(math.NaN())
-		d.Upload(d.copied, values)
-	}
-	return err
-}
-
-func (d *damaged) Download(values []float32, src kernels.Buffer) error {
-	if d.err != nil {
-		return d.err
-	}
-	return d.forgiving.Download(values, src)
+// withNaNWeight makes one of the first norm's weights NaN. Loading would refuse such a file.
+func withNaNWeight() *model.Seams {
+	return withNorms(func(norm int, weights []float32) {
+		if norm == 0 {
+			weights[0] = float32(math.NaN())
+		}
+	})
 }

@@ -49,27 +49,32 @@ type match struct {
 // kept, so every position whose logits are wanted is computed again. The calls that wait may later want its prefix.
 func (c *prefixCache) take(taker *call, waiting []*call) *remembered {
 	turn, mode, tokens := taker.turn, taker.Mode, taker.Tokens
-	if turn.held != nil {
-		c.touch(turn.held)
+	own := turn.held
+	if own != nil {
+		c.touch(own)
 		turn.held = nil
 	}
 	best, shared := c.find(mode, tokens, taker.LogitsFrom)
-	taken := best.remembered
-	switch {
-	case taken == nil:
-		taken = &remembered{sequence: c.model.NewSequence(mode), mode: mode}
-	case best.lost > cheapTail:
+	if best.remembered == nil {
+		best.remembered = &remembered{sequence: c.model.NewSequence(mode), mode: mode}
+	}
+	taken, back, interval := best.remembered, model.Rewind{Keys: best.reused, State: best.reused}, c.model.SnapshotInterval()
+	if interval > 0 && mode.Seams != nil && mode.Seams.Rewind != nil {
+		back = best.rewind(taker, taken == own)
+		mode.Seams.Rewind(&back)
+	}
+	if best.lost > cheapTail {
 		// Sharing a few opening tokens, as all chats do, is no reason to keep a long sequence.
 		if best.reused > cheapTail {
 			c.touch(taken)
 		}
-		taken = &remembered{sequence: taken.sequence.Fork(best.reused), mode: mode, tokens: slices.Clone(tokens[:best.reused]), landmarks: taken.landmarks}
+		taken = &remembered{sequence: taken.sequence.Fork(back.State), mode: mode, tokens: slices.Clone(taken.tokens[:back.State]), landmarks: taken.landmarks}
 	}
-	taken.truncate(best.reused)
+	taken.goBack(back)
 	turn.held, taken.user = taken, turn
 	c.touch(taken)
 	snapshots := 0
-	if interval := c.model.SnapshotInterval(); interval > 0 {
+	if interval > 0 {
 		for _, other := range waiting {
 			if other != taker && other.sequence == nil && other.Mode == mode {
 				shared = append(shared, commonPrefix(other.Tokens, tokens))

@@ -134,6 +134,19 @@ func (c *Cache) Truncate(length int) {
 	c.length, c.treeStart = c.Reach(length), 0
 	c.forgetSteps()
 	c.rollBack(c.length)
+	c.dropSparePages()
+}
+
+// TruncateKeys keeps the first length positions, which it must hold, and leaves the recurrent layers as they are.
+func (c *Cache) TruncateKeys(length int) {
+	last := c.snapshots[len(c.snapshots)-1].recurrent
+	last.holders++
+	c.rollBack(length - 1)
+	c.length, c.snapshots = length, append(c.snapshots, snapshot{length, last})
+	c.dropSparePages()
+}
+
+func (c *Cache) dropSparePages() {
 	keep := pagesFor(c.length)
 	for _, held := range c.pages[keep:] {
 		c.pool.release(held)

@@ -57,9 +57,12 @@ func (c *Cache) shareSnapshots(length int) []snapshot {
 	return shared
 }
 
-// rollBack lets go of the states that have seen more than the first length positions.
+// rollBack lets go of the states that have seen more than the first length positions. An empty cache holds none.
 func (c *Cache) rollBack(length int) {
-	keep := len(c.snapshotsUpTo(length))
+	keep := 0
+	if length > 0 {
+		keep = len(c.snapshotsUpTo(length))
+	}
 	for _, s := range c.snapshots[keep:] {
 		s.release()
 	}

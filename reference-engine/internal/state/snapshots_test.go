@@ -102,6 +102,21 @@ var _ = Describe("A cache with recurrent layers", func() {
 	})
 	const snapshotBytes = 4 * (1 + 2 + 1 + 2 + 1)
 
+	DescribeTable("keeps its state when only its keys go back, and lets go of it in the end", func(length int) {
+		w := &writer{Cache: pool.NewCache()}
+		w.KeepSnapshots([]int{2, 4})
+		a := addition{writer: w, Growth: state.Growth{Count: 6}, tokens: "abcdef"}
+		Expect(w.Grow(a.Growth)).To(Succeed())
+		recur(places, []addition{a})
+		w.Settle()
+		w.TruncateKeys(length)
+		Expect(w.Reach(6)).To(Equal(length))
+		Expect(w.Extend(1)).To(Succeed())
+		Expect(w.Steps(length, 1)[0].Run(places[0], 0).From.(lines).text).To(HaveExactElements("0abcdef"))
+		w.Truncate(0)
+		Expect(pool.BytesWith(0, 0)).To(BeZero())
+	}, EntryDescription("to %d"), Entry(nil, 0), Entry(nil, 2), Entry(nil, 5))
+
 	DescribeTable("gives each token the state of those before it, through forks, truncations, trees and failures", func(seed int) {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		book.fails = func() bool { return random.IntN(20) == 0 }

@@ -1,0 +1,82 @@
+package selftest
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/oracles"
+	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/canary"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+// damage sets every value of one tensor to a float16.
+type damage struct {
+	tensor string
+	value  uint16
+}
+
+// blocksOf has a damage for the state, the router and each routed expert of every layer.
+func blocksOf(config gjson.Result) (all []damage) {
+	const eleven = 0x4980 // As the log of a rate of decay, it leaves nothing of the state from one token to the next.
+	for layer := range config.Get("num_hidden_layers").Int() {
+		prefix := fmt.Sprintf("model.layers.%d.", layer)
+		if (layer+1)%config.Get("full_attention_interval").Int() != 0 {
+			all = append(all, damage{prefix + "linear_attn.A_log", eleven})
+		}
+		all = append(all, damage{prefix + "mlp.gate.weight", 0})
+		for expert := range config.Get("num_experts").Int() {
+			all = append(all, damage{fmt.Sprintf("%smlp.experts.%d.down_proj.weight", prefix, expert), 0})
+		}
+	}
+	return all
+}
+
+func (d damage) writeTo(folder string) {
+	GinkgoHelper()
+	const name, sizeBytes = "model.safetensors", 8
+	file, err := fs.ReadFile(canary.Hybrid(), name)
+	Expect(err).NotTo(HaveOccurred())
+	data := sizeBytes + binary.LittleEndian.Uint64(file)
+	tensor := gjson.GetBytes(file[sizeBytes:data], gjson.Escape(d.tensor))
+	Expect(tensor.Get("dtype").Str).To(Equal("F16"), d.tensor)
+	for at := tensor.Get("data_offsets.0").Uint(); at < tensor.Get("data_offsets.1").Uint(); at += 2 {
+		binary.LittleEndian.PutUint16(file[data+at:], d.value)
+	}
+	Expect(os.WriteFile(filepath.Join(folder, name), file, 0o600)).To(Succeed())
+}
+
+var _ = It("Damage to any one state, router or routed expert of the hybrid canary fails fidelity", Label("nightly"), func(ctx context.Context) {
+	folder := GinkgoT().TempDir()
+	Expect(os.CopyFS(folder, canary.Hybrid())).To(Succeed())
+	config, err := fs.ReadFile(canary.Hybrid(), "config.json")
+	Expect(err).NotTo(HaveOccurred())
+	core, err := scenarios.Load("core", nil, oracles.Checks())
+	Expect(err).NotTo(HaveOccurred())
+	reference, err := startEngine(ctx, engine.Options{Weights: canary.HybridName})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(reference.Close)
+	w := worker{suite: suites{all: core}, dir: GinkgoT().TempDir(), references: map[string]*engine.Server{canary.HybridName: reference}}
+
+	blocks := blocksOf(gjson.ParseBytes(config))
+	Expect(blocks).To(HaveLen(4 + 8 + 32))
+	var missed []string
+	for _, block := range blocks {
+		block.writeTo(folder)
+		trial := Trial{Fault: engine.Fault{Name: block.tensor, Scenario: "fidelity", Hybrid: true}, Scenario: "fidelity", Level: WithReference, Seed: 1}
+		Expect(withEngine(ctx, engine.Options{Weights: folder}, func(url string) error { return w.try(ctx, &trial, url) })).To(Succeed())
+		GinkgoWriter.Println(block.tensor, trial.outcome(), trial.Decisive.Case, trial.Requests)
+		if !trial.AsExpected() {
+			missed = append(missed, block.tensor)
+		}
+	}
+	Expect(missed).To(BeEmpty())
+})

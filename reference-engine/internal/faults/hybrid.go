@@ -1,0 +1,80 @@
+package faults
+
+import (
+	"context"
+	"slices"
+
+	"github.com/inferdiff/inferdiff/reference-engine/internal/generate"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/model"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/nn/pass"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/server"
+	"github.com/inferdiff/inferdiff/reference-engine/internal/speculate"
+)
+
+// The faults in this file lie in recurrent state, experts and MTP heads.
+
+func inModel(seams model.Seams) arm { return func() revise { return withSeams(&seams) } }
+
+// keepRejected takes a rejected draft out of the keys and values alone.
+func keepRejected(r *model.Rewind) {
+	if r.Rejected {
+		r.Keys, r.State = r.Shared, r.Held
+	}
+}
+
+// resumePastFork restores a cached prompt's last snapshot, and never asks whether the new prompt parts before it.
+// So a repeat and a chat's next turn are sound.
+func resumePastFork(r *model.Rewind) {
+	const shortestHit = 32
+	if shortestHit <= r.Shared && r.Shared < r.Prompt {
+		r.Keys, r.State = r.Shared, r.Prompt
+	}
+}
+
+// inheritState gives a slot to a request that starts from nothing, and clears only its keys and values.
+func inheritState(r *model.Rewind) {
+	if r.Keys == 0 {
+		r.State = r.Held
+	}
+}
+
+// skipLastExpert is a top-k that is off by one. The experts have the weights that the model would give them.
+func skipLastExpert(route *pass.Route) { route.Flip() }
+
+// weighInExpertOrder sorts the chosen experts by their numbers, as grouped products want them, and not their weights too.
+func weighInExpertOrder(route *pass.Route) { slices.Sort(route.Experts) }
+
+// withoutOnePlus multiplies by weights that were stored for a norm that multiplies by 1 + its weights.
+func withoutOnePlus(_ int, weights []float32) {
+	for i := range weights {
+		weights[i]--
+	}
+}
+
+// throughHead is another fault, with the model's MTP head as the drafter.
+func throughHead(f Fault) Fault {
+	f.Name, f.Description, f.Needs = "mtp-"+f.Name, "As "+f.Name+", with the MTP head as the drafter", Head
+	return f
+}
+
+// restingHead leaves every other step without a draft, since a head always has one. Some servers take turns so.
+func restingHead(f Fault) Fault {
+	arm := f.arm
+	f.arm = func() revise {
+		revise := arm()
+		return func(plan *server.Plan, strikes bool) {
+			revise(plan, strikes)
+			plan.Seams.Verify = func(verify generate.Verify) generate.Verify {
+				rests := false
+				return func(ctx context.Context, sequence []int32, draft speculate.Draft) (speculate.Block, error) {
+					if rests = !rests; rests {
+						draft = speculate.Draft{}
+					}
+					return verify(ctx, sequence, draft)
+				}
+			}
+		}
+	}
+	f.Description += " in every other step"
+	return f
+}
