@@ -1,5 +1,5 @@
-// Package canary holds the tiny model that is part of the program, and the smaller one that drafts for it.
-// Importing the package lets checkpoint, and so the engine, open both by name.
+// Package canary holds the tiny models that are part of the program: the canary, the smaller one that drafts for it, and
+// a hybrid with experts and an MTP head. Importing the package lets checkpoint, and so the engine, open them by name.
 package canary
 
 import (
@@ -11,16 +11,18 @@ import (
 
 // The names that stand for the embedded models wherever weights are named.
 const (
-	Name      = "canary"
-	DraftName = "canary-draft"
+	Name       = "canary"
+	DraftName  = "canary-draft"
+	HybridName = "canary-hybrid"
 )
 
-//go:embed model draft
+//go:embed model draft hybrid
 var folders embed.FS
 
 func init() {
 	checkpoint.Embed(Name, Model())
 	checkpoint.Embed(DraftName, Draft())
+	checkpoint.Embed(HybridName, Hybrid())
 }
 
 // Model returns the canary's Hugging Face folder.
@@ -28,6 +30,9 @@ func Model() fs.FS { return folder("model") }
 
 // Draft returns the Hugging Face folder of the canary's draft model.
 func Draft() fs.FS { return folder("draft") }
+
+// Hybrid returns the Hugging Face folder of the canary in Qwen3.5's architecture.
+func Hybrid() fs.FS { return folder("hybrid") }
 
 func folder(name string) fs.FS {
 	sub, _ := fs.Sub(folders, name) // It fails only for a malformed name.

@@ -18,6 +18,9 @@ const (
 	GGUFPath      = "canary.gguf"
 	DraftGGUFPath = "draft/draft.gguf"
 	ModelfilePath = "Modelfile"
+
+	HybridGGUFPath      = "hybrid/hybrid.gguf"
+	HybridModelfilePath = "hybrid/Modelfile"
 )
 
 // ErrOccupied means that Export found something else where one of its files belongs.
@@ -26,13 +29,20 @@ var ErrOccupied = export.ErrOccupied
 //go:embed Modelfile
 var modelfile string
 
+//go:embed hybrid.Modelfile
+var hybridModelfile string
+
 // Modelfile returns the file that describes the canary to Ollama.
 func Modelfile() string { return modelfile }
 
 // Files returns what Export writes, by slash-separated path.
 func Files() (map[string][]byte, error) {
-	files := map[string][]byte{ModelfilePath: []byte(modelfile)}
-	err := errors.Join(addModel(files, Name, Model(), GGUFPath), addModel(files, DraftName, Draft(), DraftGGUFPath))
+	files := map[string][]byte{ModelfilePath: []byte(modelfile), HybridModelfilePath: []byte(hybridModelfile)}
+	err := errors.Join(
+		addModel(files, Name, Model(), GGUFPath),
+		addModel(files, DraftName, Draft(), DraftGGUFPath),
+		addModel(files, HybridName, Hybrid(), HybridGGUFPath),
+	)
 	return files, err
 }
 
@@ -59,8 +69,8 @@ func addModel(files map[string][]byte, name string, folder fs.FS, ggufPath strin
 }
 
 // Export writes the canary to dir for other servers to load: as a Hugging Face folder, as a GGUF file with an Ollama
-// Modelfile, and its draft model in both formats under draft. It leaves alone a file that is already right, and writes
-// nothing if one differs. Each file appears whole or not at all.
+// Modelfile, and likewise its draft model under draft and the hybrid under hybrid. It leaves alone a file that is already
+// right, and writes nothing if one differs. Each file appears whole or not at all.
 func Export(dir string) error {
 	files, err := Files()
 	if err != nil {

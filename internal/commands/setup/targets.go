@@ -144,8 +144,6 @@ func engineStarter(options engine.Options) runner.Starter {
 // optimized turns on what makes the engine faster and must change no reply.
 func optimized(options engine.Options) engine.Options {
 	options.NGram = true
-	if options.Weights == canary.Name {
-		options.Draft = canary.Name
-	}
+	options.Draft = map[string]string{canary.Name: canary.Name, canary.HybridName: engine.DraftMTP}[options.Weights]
 	return options
 }

@@ -15,6 +15,8 @@ type Written struct {
 	Square bool
 	// Tiled means that GGUF reorders the value heads of delta nets.
 	Tiled bool
+	// DropsHead means that GGUF files are written without the MTP head, which llama.cpp or the engine cannot read there.
+	DropsHead bool
 }
 
 // written has, by each family's first model type, what differs from the plain case.
@@ -31,11 +33,12 @@ var written = map[string]Written{
 
 	"qwen3_5_text":     {Wrapped: true, Tiled: true},
 	"qwen3_5_moe_text": {Wrapped: true, Tiled: true, Tensors: []string{"mlp.experts.gate_up_proj"}},
-	"qwen3_next":       {Tensors: []string{"linear_attn.in_proj_qkvz.weight", "linear_attn.in_proj_ba.weight"}},
+	"qwen3_next":       {DropsHead: true, Tensors: []string{"linear_attn.in_proj_qkvz.weight", "linear_attn.in_proj_ba.weight"}},
 	"glm5_next_text":   {Wrapped: true, NeedsTower: true},
 
-	"glm4_moe_lite": {GGUF: "deepseek2"},
+	"glm4_moe_lite": {GGUF: "deepseek2", DropsHead: true},
 	"kimi_k2":       {GGUF: "deepseek2"},
+	"glm_moe_dsa":   {DropsHead: true},
 }
 
 var gemma4Tensors = []string{"experts.gate_up_proj", "router.proj.weight"}

@@ -1,6 +1,7 @@
 package convert_test
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path"
@@ -19,6 +20,8 @@ import (
 )
 
 var quantizedOrSharded = map[string]bool{"gpt-oss-mxfp4": true, "qwen2": true}
+
+var withHead = map[string]bool{"qwen3_5": true, "qwen3_5_moe": true, "glm4moe": true}
 
 // The converter may fuse these, or leave them out.
 var laidOutOtherwise = regexp.MustCompile(`\.(indexer|ffn_(gate|up)_exps|attn_qkv|attn_gate|ssm_alpha|ssm_beta)\.`)
@@ -42,10 +45,18 @@ var _ = Describe("ToGGUF writes what llama.cpp's converter does", func() {
 
 			architecture, _ := theirs.Metadata().String("general.architecture")
 			Expect(ours.Metadata()).To(HaveKeyWithValue("general.architecture", architecture))
+			keepsHead := ours.Metadata().Has(architecture + ".nextn_predict_layers")
+			Expect(keepsHead).To(Equal(withHead[name]))
+			blocks, _ := theirs.Metadata().Int(architecture + ".block_count")
+			for _, tensor := range theirs.Tensors() {
+				_, present := ours.Tensor(tensor.Name)
+				if keepsHead && strings.HasPrefix(tensor.Name, fmt.Sprintf("blk.%d.", blocks-1)) && !laidOutOtherwise.MatchString(tensor.Name) {
+					Expect(present).To(BeTrue(), tensor.Name)
+				}
+			}
 			for key := range theirs.Metadata() {
-				// Ours has no layers for MTP.
 				if want, isNumber := theirs.Metadata().Float(key); isNumber && strings.HasPrefix(key, architecture) && ours.Metadata().Has(key) &&
-					!strings.HasSuffix(key, "block_count") && !strings.HasSuffix(key, "interval") {
+					(keepsHead || !strings.HasSuffix(key, ".block_count")) && !strings.HasSuffix(key, "interval") {
 					Expect(ours.Metadata()[key]).To(And(BeNumerically("~", want, 1e-7), BeAssignableToTypeOf(theirs.Metadata()[key])), key)
 				}
 			}

@@ -14,11 +14,13 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/nn"
 )
 
-// conversion is one model as both formats declare it. The two networks have the same slots in the same order.
+// conversion is one model as both formats declare it.
 type conversion struct {
 	source       *checkpoint.Checkpoint
 	folder, file *nn.Network
 	written      arch.Written
+	// from and to are the slots of those networks and of their MTP heads, in the same order.
+	from, to []nn.Slot
 }
 
 // fusedOnlyInFolders are the tensors that llama.cpp's converter takes apart.
@@ -30,18 +32,28 @@ func newConversion(source *checkpoint.Checkpoint, folder *nn.Network) (*conversi
 	if source.Format() != checkpoint.Safetensors || c.written.GGUF == "" {
 		return nil, fmt.Errorf("the engine knows no GGUF form of this %s model", folder.Architecture)
 	}
+	settings := folder.InGGUF()
+	var err error
+	if c.from, err = c.slots(folder); err != nil {
+		return nil, err
+	}
+	if len(c.from) > len(folder.Slots) {
+		countHead(settings, folder.LayerCount)
+	}
 	metadata, shapes := checkpoint.Metadata{"general.architecture": c.written.GGUF}, map[string][]int{}
-	for key, value := range folder.InGGUF() {
+	for key, value := range settings {
 		metadata[c.written.GGUF+"."+key] = value
 	}
-	for _, slot := range folder.Slots {
+	for _, slot := range c.from {
 		if !slices.ContainsFunc(fusedOnlyInFolders, func(part string) bool { return strings.Contains(slot.Name.GGUF, part) }) {
 			shapes[slot.Name.GGUF] = nil
 		}
 	}
 	shapes["token_embd.weight"] = []int{folder.VocabSize, folder.HiddenSize}
-	var err error
 	if c.file, err = arch.Build(checkpoint.Outline(nil, metadata, shapes)); err != nil {
+		return nil, err
+	}
+	if c.to, err = c.slots(c.file); err != nil {
 		return nil, err
 	}
 	for layer := range folder.LayerCount {
@@ -49,10 +61,29 @@ func newConversion(source *checkpoint.Checkpoint, folder *nn.Network) (*conversi
 			return nil, fmt.Errorf("GGUF's settings cannot describe layer %d", layer)
 		}
 	}
-	if !slices.EqualFunc(folder.Slots, c.file.Slots, func(a, b nn.Slot) bool { return a.Rows == b.Rows && a.Columns == b.Columns }) {
+	if !slices.EqualFunc(c.from, c.to, func(a, b nn.Slot) bool { return a.Rows == b.Rows && a.Columns == b.Columns }) {
 		return nil, errors.New("GGUF's settings cannot describe its tensors")
 	}
 	return c, nil
+}
+
+// slots returns a network's own, and then those of its MTP head if it has one that GGUF keeps.
+func (c *conversion) slots(network *nn.Network) ([]nn.Slot, error) {
+	head, err := network.DeclareHead()
+	if errors.Is(err, nn.ErrNoHead) || c.written.DropsHead {
+		return network.Slots, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return slices.Concat(network.Slots, head.Slots), nil
+}
+
+// countHead makes an MTP head the last of GGUF's layers.
+func countHead(settings checkpoint.Metadata, layers int) {
+	settings["block_count"], settings["nextn_predict_layers"] = uint32(layers+1), uint32(1)
+	if recurrent, listed := settings["attention.recurrent_layers"].([]bool); listed {
+		settings["attention.recurrent_layers"] = append(recurrent, false)
+	}
 }
 
 type tensor struct {
@@ -65,13 +96,13 @@ type tensor struct {
 // tensors moves each slot's values from where the folder keeps them to where GGUF does.
 func (c *conversion) tensors() (tensors []*tensor, err error) {
 	stored, byName := map[string][]float32{}, map[string]*tensor{}
-	for index, from := range c.folder.Slots {
+	for index, from := range c.from {
 		if stored[from.Name.HF] == nil {
 			if stored[from.Name.HF], err = c.read(from); err != nil {
 				return nil, fmt.Errorf("tensor %q: %w", from.Name.HF, err)
 			}
 		}
-		to, source := c.file.Slots[index], stored[from.Name.HF]
+		to, source := c.to[index], stored[from.Name.HF]
 		t := byName[to.Name.GGUF]
 		if t == nil {
 			// llama.cpp routes in float32.

@@ -40,12 +40,27 @@ func (b *Builder) findHead() headNames {
 // the model's final state at the token before it, and predicts the token after it. It uses the model's embedding and
 // output layer unless it has its own.
 func (n *Network) Head(ctx context.Context) (*Network, error) {
+	head, err := n.DeclareHead()
+	if err != nil {
+		return nil, err
+	}
+	if err := head.Bind(ctx, n.builder.source); err != nil {
+		return nil, fmt.Errorf("the MTP head: %w", err)
+	}
+	return head, nil
+}
+
+// ErrNoHead means that a checkpoint has no tensors of an MTP head.
+var ErrNoHead = errors.New("the model has no MTP head: it was published without one, or a conversion left it out")
+
+// DeclareHead is Head without the binding, and so also serves for an outline.
+func (n *Network) DeclareHead() (*Network, error) {
 	b := *n.builder
 	names := b.findHead()
 	has := func(name Name) bool { return b.hasTensor(name.suffixed(".weight")) }
 	switch {
 	case !has(names.projection):
-		return nil, errors.New("the model has no MTP head: it was published without one, or a conversion left it out")
+		return nil, ErrNoHead
 	case n.decoder.Head == nil:
 		return nil, fmt.Errorf("the MTP head of %s is not supported", n.Architecture)
 	case has(Name{"input_layernorm", "attn_norm"}.within(names.secondLayer)):
@@ -71,12 +86,8 @@ func (n *Network) Head(ctx context.Context) (*Network, error) {
 	b.Index, b.layer = b.LayerCount-1, names.layer
 	d.Layers = []Layer{n.decoder.Head(&b)}
 	head.setDecoder(d)
-	err := b.err
-	if err == nil {
-		err = head.Bind(ctx, b.source)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the MTP head: %w", err)
+	if b.err != nil {
+		return nil, fmt.Errorf("the MTP head: %w", b.err)
 	}
 	return head, nil
 }
