@@ -5,17 +5,19 @@ description: A prompt that parts from a cached one, before or after a snapshot o
 # message, and 516 and 4 tokens before the prompt's end. vLLM's are at the ends of blocks, which on hybrids have hundreds of tokens.
 rounds: 16
 steps:
-  - {name: trunk, task: prose, system: true, pad: {tokens: 860, fresh: true}, request: {temperature: 0, max_tokens: 8}}
-  # The shorter padding is the start of the longer, so each parts from the last just before its question.
-  - name: forks
-    each: {tokens: [860, 600, 400, 200]}
+  - {name: trunk, task: prose, system: true, pad: {tokens: 860, fresh: true}, logprobs: true, request: &greedy {temperature: 0, max_tokens: 24}}
+  - {name: next turn, again: trunk, from_reply: next-turn}
+  # A shorter padding is the start of a longer one. So each of these parts from the last between two snapshots, just before a question.
+  - name: between
+    each: {question: 1..4, tokens: [620, 460, 380]}
     task: prose
     system: true
     pad: {tokens: $tokens, fresh: true}
     logprobs: true
-    request: &greedy {temperature: 0, max_tokens: 24}
-  - name: more forks
-    each: {question: 1..4, tokens: [300, 140, 60]}
+    request: *greedy
+  # The last of these parts before every snapshot.
+  - name: forks
+    each: {tokens: [620, 400, 100]}
     task: prose
     system: true
     pad: {tokens: $tokens, fresh: true}

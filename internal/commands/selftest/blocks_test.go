@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -18,23 +20,25 @@ import (
 	"github.com/inferdiff/inferdiff/scenarios"
 )
 
-// damage sets every value of one tensor to a float16.
+// damage fills one of a tensor's equal parts with the bits of a float32. Those of 0 also serve for float16.
 type damage struct {
-	tensor string
-	value  uint16
+	tensor      string
+	part, parts uint64
+	value       float32
 }
 
 // blocksOf has a damage for the state, the router and each routed expert of every layer.
 func blocksOf(config gjson.Result) (all []damage) {
-	const eleven = 0x4980 // As the log of a rate of decay, it leaves nothing of the state from one token to the next.
+	const forgetsAtOnce = 20 // as the log of a rate of decay
+	experts := config.Get("num_experts").Uint()
 	for layer := range config.Get("num_hidden_layers").Int() {
 		prefix := fmt.Sprintf("model.layers.%d.", layer)
 		if (layer+1)%config.Get("full_attention_interval").Int() != 0 {
-			all = append(all, damage{prefix + "linear_attn.A_log", eleven})
+			all = append(all, damage{prefix + "linear_attn.A_log", 0, 1, forgetsAtOnce})
 		}
-		all = append(all, damage{prefix + "mlp.gate.weight", 0})
-		for expert := range config.Get("num_experts").Int() {
-			all = append(all, damage{fmt.Sprintf("%smlp.experts.%d.down_proj.weight", prefix, expert), 0})
+		all = append(all, damage{prefix + "mlp.gate.weight", 0, 1, 0})
+		for expert := range experts {
+			all = append(all, damage{prefix + "mlp.experts.down_proj", expert, experts, 0})
 		}
 	}
 	return all
@@ -47,9 +51,11 @@ func (d damage) writeTo(folder string) {
 	Expect(err).NotTo(HaveOccurred())
 	data := sizeBytes + binary.LittleEndian.Uint64(file)
 	tensor := gjson.GetBytes(file[sizeBytes:data], gjson.Escape(d.tensor))
-	Expect(tensor.Get("dtype").Str).To(Equal("F16"), d.tensor)
-	for at := tensor.Get("data_offsets.0").Uint(); at < tensor.Get("data_offsets.1").Uint(); at += 2 {
-		binary.LittleEndian.PutUint16(file[data+at:], d.value)
+	Expect(tensor.Get("dtype").Str).To(Or(Equal("F32"), Satisfy(func(dtype string) bool { return dtype == "F16" && d.value == 0 })), d.tensor)
+	start := data + tensor.Get("data_offsets.0").Uint()
+	size := (data + tensor.Get("data_offsets.1").Uint() - start) / d.parts
+	for value := range slices.Chunk(file[start+d.part*size:][:size], 4) {
+		binary.LittleEndian.PutUint32(value, math.Float32bits(d.value))
 	}
 	Expect(os.WriteFile(filepath.Join(folder, name), file, 0o600)).To(Succeed())
 }
@@ -71,11 +77,11 @@ var _ = It("Damage to any one state, router or routed expert of the hybrid canar
 	var missed []string
 	for _, block := range blocks {
 		block.writeTo(folder)
-		trial := Trial{Fault: engine.Fault{Name: block.tensor, Scenario: "fidelity", Hybrid: true}, Scenario: "fidelity", Level: WithReference, Seed: 1}
+		trial := Trial{Fault: engine.Fault{Name: fmt.Sprint(block.tensor, "-", block.part), Scenario: "fidelity", Hybrid: true}, Scenario: "fidelity", Level: WithReference, Seed: 1}
 		Expect(withEngine(ctx, engine.Options{Weights: folder}, func(url string) error { return w.try(ctx, &trial, url) })).To(Succeed())
-		GinkgoWriter.Println(block.tensor, trial.outcome(), trial.Decisive.Case, trial.Requests)
+		GinkgoWriter.Println(trial.Fault.Name, trial.outcome(), trial.Decisive.Case, trial.Requests)
 		if !trial.AsExpected() {
-			missed = append(missed, block.tensor)
+			missed = append(missed, trial.Fault.Name)
 		}
 	}
 	Expect(missed).To(BeEmpty())
