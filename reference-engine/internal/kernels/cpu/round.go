@@ -9,8 +9,10 @@ import (
 
 func (b *backend) Round(dst, src kernels.Buffer, format kernels.Format) {
 	to, from := own(dst), own(src)
-	b.eachRow(from, func(row int) { roundRow(to.row(row), from.row(row), format) })
+	b.eachRow(from, func(row int) { b.routines.round(to.row(row), from.row(row), format) })
 }
+
+func (portable) round(dst, src []float32, format kernels.Format) { roundRow(dst, src, format) }
 
 func roundRow(dst, src []float32, format kernels.Format) {
 	switch format {
@@ -29,9 +31,9 @@ func roundRow(dst, src []float32, format kernels.Format) {
 			dst[i] = stablemath.RoundF8(x)
 		}
 	case kernels.Int8Block32:
-		roundInt8(dst, src, 32, stablemath.RoundF16)
+		roundInt8(dst, src, 32)
 	case kernels.Int8Block256:
-		roundInt8(dst, src, 256, func(scale float32) float32 { return scale })
+		roundInt8(dst, src, 256)
 	case kernels.Int4Block32:
 		for start := 0; start < len(src); start += 32 {
 			roundInt4(dst[start:], src[start:min(start+32, len(src))])
@@ -40,23 +42,30 @@ func roundRow(dst, src []float32, format kernels.Format) {
 }
 
 // roundInt8 rounds each block to multiples of 1/127 of its largest magnitude. The last block may be short.
-func roundInt8(dst, src []float32, blockLen int, storeScale func(float32) float32) {
+func roundInt8(dst, src []float32, blockLen int) {
 	for start := 0; start < len(src); start += blockLen {
 		in := src[start:min(start+blockLen, len(src))]
 		out := dst[start:][:len(in)]
-		var largestBits uint32 // magnitudes order as their bits do
-		for _, x := range in {
-			largestBits = max(largestBits, math.Float32bits(x)&^signBit)
-		}
-		largest := math.Float32frombits(largestBits)
-		if largest < 0x1p-120 { // 127/largest could overflow
-			clear(out)
-			continue
-		}
-		inverse, scale := 127/largest, storeScale(largest/127)
+		inverse, scale := int8Scales(in, blockLen)
 		for i, x := range in {
 			out[i] = (float32(x*inverse) + roundingBias - roundingBias) * scale
 		}
+	}
+}
+
+// int8Scales returns the factors that take a block to whole numbers, and back.
+func int8Scales(block []float32, blockLen int) (inverse, scale float32) {
+	var largestBits uint32 // magnitudes order as their bits do
+	for _, x := range block {
+		largestBits = max(largestBits, math.Float32bits(x)&^signBit)
+	}
+	switch largest := math.Float32frombits(largestBits); {
+	case largest < 0x1p-120: // 127/largest could overflow
+		return 0, 0
+	case blockLen == 32:
+		return 127 / largest, stablemath.RoundF16(largest / 127)
+	default:
+		return 127 / largest, largest / 127
 	}
 }
 

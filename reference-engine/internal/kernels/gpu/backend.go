@@ -120,6 +120,12 @@ func pack(arguments []Argument, values ...any) []Argument {
 		switch v := value.(type) {
 		case int:
 			arguments = append(arguments, Argument{uint64(uint32(v)), 4})
+		case bool:
+			flag := 0
+			if v {
+				flag = 1
+			}
+			arguments = pack(arguments, flag)
 		case float32:
 			arguments = append(arguments, Argument{uint64(math.Float32bits(v)), 4})
 		case Memory:

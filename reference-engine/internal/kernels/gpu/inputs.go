@@ -8,14 +8,11 @@ import (
 )
 
 func (b *backend) Quantize(dst, src kernels.Buffer, input quant.Input) {
-	groupLen, powerOfTwo := cmp.Or(input.GroupLen, divideUp(src.Width(), rowThreads)*rowThreads), 0
-	if input.PowerOfTwo {
-		powerOfTwo = 1
-	}
+	groupLen := cmp.Or(input.GroupLen, divideUp(src.Width(), rowThreads)*rowThreads)
 	fixed, nested := input.Scale, float32(0)
 	if input.GroupLen > 0 {
 		fixed, nested = nested, fixed
 	}
 	top, least, most := input.Range()
-	b.launch("quantize_inputs", eachValue(src), dst, src, src.Width(), groupLen, powerOfTwo, fixed, nested, top, least, most)
+	b.launch("quantize_inputs", eachValue(src), dst, src, src.Width(), groupLen, input.PowerOfTwo, fixed, nested, top, least, most)
 }

@@ -114,6 +114,10 @@ func (b *backend) Embed(out kernels.Buffer, table kernels.Matrix, tokens []int32
 
 func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias kernels.Buffer) {
 	m, rows := weights.(*matrix), in.Len()
+	if integers, is := in.(integerRows); is {
+		b.linearIntegers(out, integers.buffer, m, bias)
+		return
+	}
 	bias, hasBias := orStandIn(bias, in)
 	if rows < tiledFrom {
 		b.launch("linear_rows", Grid{divideUp(m.outputs, panel), divideUp(rows, fewRows), linearThreads}, out, in, bias, hasBias, m, rows)

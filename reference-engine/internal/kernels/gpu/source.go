@@ -16,6 +16,7 @@ const (
 	panel         = 32  // rows of a matrix that are interleaved
 	tile          = 128 // rows and outputs in a group of linear_tiles
 	fewRows       = 4   // rows in a group of linear_rows
+	integerTile   = 64  // rows and outputs in a group of linear_integers
 	queryTile     = 64  // queries in a group of attend_tile
 	linearThreads = 256
 	rowThreads    = 256 // also the longest block of a Format, and half of the longest Hadamard transform
@@ -45,6 +46,7 @@ func Source() string {
 	define("PANEL", panel)
 	define("TILE", tile)
 	define("FEW_ROWS", fewRows)
+	define("INTEGER_TILE", integerTile)
 	define("QUERY_TILE", queryTile)
 	define("LINEAR_THREADS", linearThreads)
 	define("ROW_THREADS", rowThreads)
@@ -58,7 +60,7 @@ func Source() string {
 	for _, weightType := range weightTypes {
 		define("TYPE_"+weightType.String(), typeNumber(weightType))
 	}
-	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "inputs.cl", "recurrent.cl", "streams.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
+	for _, name := range []string{"common.cl", "weights.cl", "linear.cl", "rows.cl", "inputs.cl", "integers.cl", "recurrent.cl", "streams.cl", "experts.cl", "attention.cl", "summary.cl", "indexer.cl"} {
 		file, _ := sourceFiles.ReadFile("source/" + name) // A missing one shows when the kernels are compiled.
 		fmt.Fprintf(&text, "#line 1 %q\n%s", name, file)
 	}

@@ -113,8 +113,13 @@ func (p *Pass) SoftCap(logits kernels.Buffer, limit float32) {
 // linearInput is rounded again only when a layer wants another format than the last one did.
 type linearInput struct {
 	exact, current kernels.Buffer
-	format         kernels.Format
-	quantized      quant.Input
+	rounding       inputRounding
+}
+
+type inputRounding struct {
+	format      kernels.Format
+	quantized   quant.Input
+	narrowedFor *quant.Type
 }
 
 func (p *Pass) linear(out kernels.Buffer, in *linearInput, layer *Linear) {
@@ -122,20 +127,31 @@ func (p *Pass) linear(out kernels.Buffer, in *linearInput, layer *Linear) {
 	if rounded := p.variant.Quantized[weights]; rounded != nil {
 		weights, format = rounded, p.variant.Precision.QuantizedInput
 	}
-	var quantized quant.Input
+	rounding := inputRounding{format: format}
 	if p.variant.Precision.DeclaredInputs {
-		quantized = layer.Input
+		rounding.quantized = layer.Input
 	}
-	if format != in.format || quantized != in.quantized {
-		in.current, in.format, in.quantized = p.rounded[in.exact.Width()].Rows(0, in.exact.Len()), format, quantized
-		if quantized.Level != 0 {
-			p.variant.Backend.Quantize(in.current, in.exact, quantized)
-		} else {
-			p.variant.Backend.Round(in.current, in.exact, format)
-		}
+	if format != kernels.Float32 && format == kernels.NarrowFormat(weights.Type()) {
+		rounding.narrowedFor = weights.Type()
+	}
+	if rounding != in.rounding {
+		in.current, in.rounding = p.roundInput(in.exact, rounding), rounding
 	}
 	p.variant.Backend.Linear(out, in.current, weights, layer.Bias)
 	p.round(out, p.variant.Precision.LinearOutput)
+}
+
+func (p *Pass) roundInput(exact kernels.Buffer, rounding inputRounding) kernels.Buffer {
+	room := p.rounded[exact.Width()].Rows(0, exact.Len())
+	switch {
+	case rounding.quantized.Level != 0:
+		p.variant.Backend.Quantize(room, exact, rounding.quantized)
+	case rounding.narrowedFor != nil:
+		return p.variant.Backend.Narrow(room, exact, rounding.narrowedFor)
+	default:
+		p.variant.Backend.Round(room, exact, rounding.format)
+	}
+	return room
 }
 
 // Store puts the rows' keys and values in a cache. It overwrites both buffers.

@@ -24,6 +24,8 @@ func Quick() []Probe {
 		dispatch(5, 300),
 		quantizedInputs(2, 300),
 		linear(quant.BF16, 35, 37, 267),
+		narrowLinear(quant.Q8_0, 2, 5, 64),
+		narrowLinear(quant.Q2_K, 2, 2, 256),
 		attention(attentionCase{heads: 1, group: 1, headSize: 6, spans: []kernels.Span{{Position: 123, Rows: 9}, tree(126, 1, 5)}, sinks: true}),
 		quickLatent(),
 		summary(3, 300, 5),
@@ -32,7 +34,7 @@ func Quick() []Probe {
 
 // All returns Quick and the probes that reach the other paths of the kernels.
 func All() []Probe {
-	return slices.Concat(Quick(), rowProbes(70, 1031), linearProbes(), attentionProbes(),
+	return slices.Concat(Quick(), rowProbes(70, 1031), linearProbes(), narrowProbes(), attentionProbes(),
 		recurrentProbes(9, kernels.DeltaShape{KeyHeads: 2, ValueHeads: 6, KeySize: 19, ValueSize: 44}),
 		[]Probe{summary(9, 5000, 256), summary(2, 67, 256), summary(2, 1, 0)})
 }
@@ -42,6 +44,7 @@ func Large() []Probe {
 	return slices.Concat(rowProbes(2048, 2048), []Probe{
 		dispatch(2048, 2049),
 		linear(quant.Q8_0, 40, 16500, 2048),
+		narrowLinear(quant.Q4_K, 1024, 1025, 512),
 		linear(quant.BF16, 2048, 2049, 1024),
 		attention(attentionCase{heads: 2, group: 2, headSize: 128, spans: []kernels.Span{{Position: 3000, Rows: 1000}, tree(8000, 1, 32)}}),
 		latent(latentCase{16, kernels.MaxHeadSize, 512, 32, 2048, 1, []kernels.Span{{Position: 2030, Rows: 40}, tree(5000, 1, 8)}, false}),

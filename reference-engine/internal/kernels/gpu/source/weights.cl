@@ -3,7 +3,8 @@
 
 #define MATRIX GLOBAL const u32 *matrix, u32 type, u32 row_words, u32 outputs, u32 inputs
 #define WEIGHTS_OF(output) (matrix + (u64)((output) / PANEL) * row_words * PANEL + (output) % PANEL)
-#define EIGHT_WEIGHTS(output, input) eight_weights(WEIGHTS_OF(output), type, (GLOBAL const Form *)WEIGHTS_OF(round_up(outputs, PANEL)), input)
+#define FORM ((GLOBAL const Form *)WEIGHTS_OF(round_up(outputs, PANEL)))
+#define EIGHT_WEIGHTS(output, input) eight_weights(WEIGHTS_OF(output), type, FORM, input)
 
 typedef GLOBAL const u32 *Weights;
 typedef struct { float4 low, high; } Eight;
@@ -86,6 +87,13 @@ FUNCTION Quantized read_q6(Weights row, u32 input) {
 	return q;
 }
 
+FUNCTION Quantized read_quantized(Weights row, u32 type, u32 input) {
+	if (type == TYPE_Q8_0) return read_q8(row, input);
+	if (type == TYPE_Q6_K) return read_q6(row, input);
+	if (type == TYPE_Q4_K || type == TYPE_Q5_K) return read_k(row, type, input);
+	return read_small(row, type, input);
+}
+
 FUNCTION float4 dequantize(u32 fields, float scale, float offset) {
 	float4 levels = FLOAT4((float)(fields & 0xff), (float)((fields >> 8) & 0xff), (float)((fields >> 16) & 0xff), (float)(fields >> 24));
 	return add_products(scale, levels, FLOAT4(offset, offset, offset, offset));
@@ -110,7 +118,8 @@ FUNCTION float number_at(Weights row, u32 start, u32 number, u32 index) {
 	return from_half(((u32)extended << 7) & 0xbfff) * 256.0f; // E4M3
 }
 
-FUNCTION Eight read_form(Weights row, GLOBAL const Form *form, u32 input) {
+// read_codes gives, in place of each four fields, a stream of four codes.
+FUNCTION Quantized read_codes(Weights row, GLOBAL const Form *form, u32 input) {
 	u32 group = input >> form->group_shift, block = input >> form->block_shift;
 	float scale = number_at(row, form->scales, form->scale_number, group), offset = from_bits(SIGN_BIT);
 	if (form->nested) scale *= from_bits(word_at(row, form->outer_scales + 4 * block));
@@ -119,11 +128,20 @@ FUNCTION Eight read_form(Weights row, GLOBAL const Form *form, u32 input) {
 		if (form->nested) offset *= from_bits(word_at(row, form->outer_offsets + 4 * block));
 	}
 	// Eight codes lie within two words, and since the scales follow the codes there always is a second.
-	u32 bits = form->bits, start = input / 8 * bits, mask = (1u << bits) - 1;
+	u32 bits = form->bits, start = input / 8 * bits;
 	u64 codes = (((u64)word_at(row, start + 4) << 32) | word_at(row, start)) >> (start % 4 * 8);
-	u32 halves[2] = {(u32)codes, (u32)(codes >> (4 * bits))};
+	Quantized q = {{(u32)codes, (u32)(codes >> (4 * bits))}, scale, offset};
+	return q;
+}
+
+FUNCTION float form_level(GLOBAL const Form *form, u32 codes, u32 index) {
+	return form->levels[(codes >> (index * form->bits)) & ((1u << form->bits) - 1)];
+}
+
+FUNCTION Eight read_form(Weights row, GLOBAL const Form *form, u32 input) {
+	Quantized q = read_codes(row, form, input);
 	float w[8];
-	EACH(i, 8) w[i] = fma(scale, form->levels[(halves[i / 4] >> (i % 4 * bits)) & mask], offset);
+	EACH(i, 8) w[i] = fma(q.scale, form_level(form, q.fields[i / 4], i % 4), q.offset);
 	Eight weights = {FLOAT4(w[0], w[1], w[2], w[3]), FLOAT4(w[4], w[5], w[6], w[7])};
 	return weights;
 }
@@ -137,11 +155,7 @@ FUNCTION Eight eight_weights(Weights row, u32 type, GLOBAL const Form *form, u32
 		weights.high = four_floats(row, type, input + 4);
 		return weights;
 	}
-	Quantized q;
-	if (type == TYPE_Q8_0) q = read_q8(row, input);
-	else if (type == TYPE_Q6_K) q = read_q6(row, input);
-	else if (type == TYPE_Q4_K || type == TYPE_Q5_K) q = read_k(row, type, input);
-	else q = read_small(row, type, input);
+	Quantized q = read_quantized(row, type, input);
 	weights.low = dequantize(q.fields[0], q.scale, q.offset);
 	weights.high = dequantize(q.fields[1], q.scale, q.offset);
 	return weights;
