@@ -39,8 +39,8 @@ var _ = Describe("The logits' bits", func() {
 			EntryDescription("for %[1]s"),
 			Entry(nil, "llama3/safetensors", 270, "cac30ee5c42413ad"),
 			Entry(nil, "qwen2/model.gguf", 140, "474f8079fa1af86e"),
-			Entry(nil, "llama-quantized/model.gguf", 20, "86cf13e19a14a169"),
-			Entry(nil, "qwen3-quantized/model.gguf", 20, "f9fe88ae960c5162"),
+			Entry(nil, "llama-quantized/model.gguf", 20, "d88826511c5f732a"),
+			Entry(nil, "qwen3-quantized/model.gguf", 20, "2a16fce6eaeb8c5c"),
 		)
 	}
 

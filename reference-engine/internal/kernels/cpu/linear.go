@@ -17,6 +17,10 @@ const (
 )
 
 func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias kernels.Buffer) {
+	if narrow, is := in.(narrowed); is {
+		b.linearNarrow(own(out), narrow.buffer, weights.(*matrix), bias)
+		return
+	}
 	to, from, m := own(out), own(in), weights.(*matrix)
 	bandRows := roundUp(divideUp(from.rows, min(len(b.scratch), divideUp(from.rows, maxBandRows))), rowTile)
 	panelsPerTask := min(maxPanelsPerTask, divideUp(m.panels(), tasksPerThread*len(b.scratch)))
