@@ -80,8 +80,7 @@ func (b *backend) linearIntegers(task *narrowTask, s *scratch) {
 				b.routines.dealLevels(&s.narrow.levels, rows.bytes[:t.depth*panelWidth], p.GroupLen)
 				p.levels, p.scales, p.offsets = s.narrow.levels[:], rows.scales, rows.offsets
 			}
-			later := m.tileAfter(panel, start, task.panels)
-			p.groups, p.later = t.depth/p.GroupLen, later[:min(len(later), m.fullTileSize)]
+			p.groups, p.later = t.depth/p.GroupLen, task.later(panel, start)
 			p.base, p.out = task.base(panel, start, s), task.sums.fromColumn(panel*panelWidth)
 			b.routines.multiplyIntegers(p)
 		}

@@ -23,6 +23,9 @@ func narrowAVX512(wide *vector) *narrowVector {
 	if !features.X86.HasAVX512VNNI || !features.X86.HasAVX512BW {
 		return n
 	}
+	if hasQuickPairs() && (pairsAVX512{}).agrees() {
+		n.paired = pairsAVX512{}
+	}
 	n.outputs, n.levelBias = panelWidth, 128
 	n.multipliers = [...][]integerMultiplier{
 		{{6, multiply32In32By6AVX512}, {2, multiply32In32By2AVX512}, {1, multiply32In32By1AVX512}},

@@ -112,3 +112,18 @@ func toFloat16AVX512(dst *float32, src *float32, count int)
 
 //go:noescape
 func toBFloat16AVX512(dst *float32, src *float32, count int)
+
+//go:noescape
+func pairInputsAVX512(values *float32, count int) (least uint16)
+
+//go:noescape
+func pairWeightsAVX512(dst *float32, tile *byte, depth int) (least uint16)
+
+//go:noescape
+func multiplyPairs12AVX512(left *float32, leftStride int, panel *float32, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiplyPairs4AVX512(left *float32, leftStride int, panel *float32, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiplyPairs1AVX512(left *float32, leftStride int, panel *float32, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)

@@ -155,40 +155,41 @@ TEXT ·multiply32In32By6AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Y1, Y1, Y1
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Y2, Y2, Y2
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	MOVQ       AX, R9
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Y4, Y4, Y4
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Y5, Y5, Y5
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R10
-	MOVQ       offsets+32(FP), R11
-	SUBQ       R10, R11
-	MOVQ       groups+80(FP), R12
+	MOVQ       levels+16(FP), R10
+	MOVQ       scales+24(FP), R11
+	MOVQ       offsets+32(FP), R12
+	SUBQ       R11, R12
+	MOVQ       groups+80(FP), R13
 
 group:
 	PREFETCHT1   (BX)
@@ -202,7 +203,7 @@ group:
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VMOVUPS      (DI), Y12
+	VMOVUPS      (R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS (R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -234,7 +235,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      128(DI), Y12
+	VMOVUPS      128(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 4(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -266,7 +267,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      256(DI), Y12
+	VMOVUPS      256(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 8(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -298,7 +299,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      384(DI), Y12
+	VMOVUPS      384(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 12(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -330,7 +331,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      512(DI), Y12
+	VMOVUPS      512(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 16(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -362,7 +363,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      640(DI), Y12
+	VMOVUPS      640(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 20(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -394,7 +395,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      768(DI), Y12
+	VMOVUPS      768(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 24(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -426,7 +427,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      896(DI), Y12
+	VMOVUPS      896(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 28(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -458,7 +459,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      (R10), Y12
+	VMOVUPS      (R11), Y12
 	VBROADCASTSS 32(R8), Y13
 	VMULPS       Y13, Y12, Y13
 	VCVTDQ2PS    Y6, Y6
@@ -485,7 +486,7 @@ group:
 	VFMADD231PS  Y6, Y11, Y5
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R10)(R11*1), Y6
+	VMOVUPS      (R11)(R12*1), Y6
 	VBROADCASTSS 40(R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
 	VBROADCASTSS 40(R8)(SI*1), Y7
@@ -502,9 +503,9 @@ group:
 next:
 	ADDQ    $0x00000030, R8
 	ADDQ    $0x00000030, R9
-	ADDQ    $0x00000400, DI
-	ADDQ    scaleStride+40(FP), R10
-	SUBQ    $0x01, R12
+	ADDQ    $0x00000400, R10
+	ADDQ    scaleStride+40(FP), R11
+	SUBQ    $0x01, R13
 	JG      group
 	VADDPS  (CX), Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -530,7 +531,7 @@ next:
 	VMOVUPS Y5, (DX)
 	ADDQ    baseStride+56(FP), CX
 	ADDQ    outStride+72(FP), DX
-	DECQ    tiles+88(FP)
+	DECQ    DI
 	JG      tile
 	VZEROUPPER
 	RET
@@ -543,52 +544,53 @@ TEXT ·multiply32In32By6AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	MOVQ       AX, R9
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R10
-	MOVQ       offsets+32(FP), R11
-	SUBQ       R10, R11
-	MOVQ       groups+80(FP), R12
+	MOVQ       levels+16(FP), R10
+	MOVQ       scales+24(FP), R11
+	MOVQ       offsets+32(FP), R12
+	SUBQ       R11, R12
+	MOVQ       groups+80(FP), R13
 
 group:
 	PREFETCHT1   (BX)
@@ -608,8 +610,8 @@ group:
 	VBROADCASTSS 36(R9)(SI*1), Z21
 	VBROADCASTSS 36(R9)(SI*2), Z22
 	VBROADCASTSS 36(R9)(SI*2), Z23
-	VMOVUPS      (DI), Z24
-	VMOVUPS      64(DI), Z25
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
 	VBROADCASTSS (R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -628,8 +630,8 @@ group:
 	VBROADCASTSS (R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      128(DI), Z24
-	VMOVUPS      192(DI), Z25
+	VMOVUPS      128(R10), Z24
+	VMOVUPS      192(R10), Z25
 	VBROADCASTSS 4(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -648,8 +650,8 @@ group:
 	VBROADCASTSS 4(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      256(DI), Z24
-	VMOVUPS      320(DI), Z25
+	VMOVUPS      256(R10), Z24
+	VMOVUPS      320(R10), Z25
 	VBROADCASTSS 8(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -668,8 +670,8 @@ group:
 	VBROADCASTSS 8(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      384(DI), Z24
-	VMOVUPS      448(DI), Z25
+	VMOVUPS      384(R10), Z24
+	VMOVUPS      448(R10), Z25
 	VBROADCASTSS 12(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -688,8 +690,8 @@ group:
 	VBROADCASTSS 12(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      512(DI), Z24
-	VMOVUPS      576(DI), Z25
+	VMOVUPS      512(R10), Z24
+	VMOVUPS      576(R10), Z25
 	VBROADCASTSS 16(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -708,8 +710,8 @@ group:
 	VBROADCASTSS 16(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      640(DI), Z24
-	VMOVUPS      704(DI), Z25
+	VMOVUPS      640(R10), Z24
+	VMOVUPS      704(R10), Z25
 	VBROADCASTSS 20(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -728,8 +730,8 @@ group:
 	VBROADCASTSS 20(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      768(DI), Z24
-	VMOVUPS      832(DI), Z25
+	VMOVUPS      768(R10), Z24
+	VMOVUPS      832(R10), Z25
 	VBROADCASTSS 24(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -748,8 +750,8 @@ group:
 	VBROADCASTSS 24(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      896(DI), Z24
-	VMOVUPS      960(DI), Z25
+	VMOVUPS      896(R10), Z24
+	VMOVUPS      960(R10), Z25
 	VBROADCASTSS 28(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -768,8 +770,8 @@ group:
 	VBROADCASTSS 28(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
 	VBROADCASTSS 32(R8), Z26
 	VMULPS       Z26, Z24, Z27
 	VCVTDQ2PS    Z12, Z12
@@ -814,8 +816,8 @@ group:
 	VFMADD231PS  Z12, Z23, Z11
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R10)(R11*1), Z12
-	VMOVUPS      64(R10)(R11*1), Z13
+	VMOVUPS      (R11)(R12*1), Z12
+	VMOVUPS      64(R11)(R12*1), Z13
 	VBROADCASTSS 40(R8), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
@@ -838,9 +840,9 @@ group:
 next:
 	ADDQ    $0x00000030, R8
 	ADDQ    $0x00000030, R9
-	ADDQ    $0x00000400, DI
-	ADDQ    scaleStride+40(FP), R10
-	SUBQ    $0x01, R12
+	ADDQ    $0x00000400, R10
+	ADDQ    scaleStride+40(FP), R11
+	SUBQ    $0x01, R13
 	JG      group
 	VADDPS  (CX), Z0, Z0
 	VMOVUPS Z0, (DX)
@@ -878,7 +880,7 @@ next:
 	VMOVUPS Z11, 64(DX)
 	ADDQ    baseStride+56(FP), CX
 	ADDQ    outStride+72(FP), DX
-	DECQ    tiles+88(FP)
+	DECQ    DI
 	JG      tile
 	VZEROUPPER
 	RET
@@ -891,23 +893,24 @@ TEXT ·multiply32In32By2AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
+	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -917,7 +920,7 @@ group:
 	ADDQ         laterStep+104(FP), BX
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VMOVUPS      (DI), Y4
+	VMOVUPS      (R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS (R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -929,7 +932,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      128(DI), Y4
+	VMOVUPS      128(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 4(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -941,7 +944,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      256(DI), Y4
+	VMOVUPS      256(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 8(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -953,7 +956,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      384(DI), Y4
+	VMOVUPS      384(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 12(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -965,7 +968,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      512(DI), Y4
+	VMOVUPS      512(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 16(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -977,7 +980,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      640(DI), Y4
+	VMOVUPS      640(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 20(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -989,7 +992,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      768(DI), Y4
+	VMOVUPS      768(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 24(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -1001,7 +1004,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      896(DI), Y4
+	VMOVUPS      896(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 28(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -1013,7 +1016,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y4
 	VBROADCASTSS 32(R8), Y5
 	VMULPS       Y5, Y4, Y5
 	VCVTDQ2PS    Y2, Y2
@@ -1024,7 +1027,7 @@ group:
 	VFMADD231PS  Y2, Y3, Y1
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Y2
+	VMOVUPS      (R10)(R11*1), Y2
 	VBROADCASTSS 40(R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 40(R8)(SI*1), Y3
@@ -1032,9 +1035,9 @@ group:
 
 next:
 	ADDQ    $0x00000030, R8
-	ADDQ    $0x00000400, DI
-	ADDQ    scaleStride+40(FP), R9
-	SUBQ    $0x01, R11
+	ADDQ    $0x00000400, R9
+	ADDQ    scaleStride+40(FP), R10
+	SUBQ    $0x01, R12
 	JG      group
 	VADDPS  (CX), Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -1044,7 +1047,7 @@ next:
 	VMOVUPS Y1, (DX)
 	ADDQ    baseStride+56(FP), CX
 	ADDQ    outStride+72(FP), DX
-	DECQ    tiles+88(FP)
+	DECQ    DI
 	JG      tile
 	VZEROUPPER
 	RET
@@ -1057,27 +1060,28 @@ TEXT ·multiply32In32By2AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -1089,72 +1093,72 @@ group:
 	VBROADCASTSS 36(R8), Z5
 	VBROADCASTSS 36(R8)(SI*1), Z6
 	VBROADCASTSS 36(R8)(SI*1), Z7
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS (R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      128(DI), Z8
-	VMOVUPS      192(DI), Z9
+	VMOVUPS      128(R9), Z8
+	VMOVUPS      192(R9), Z9
 	VBROADCASTSS 4(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 4(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      256(DI), Z8
-	VMOVUPS      320(DI), Z9
+	VMOVUPS      256(R9), Z8
+	VMOVUPS      320(R9), Z9
 	VBROADCASTSS 8(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 8(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      384(DI), Z8
-	VMOVUPS      448(DI), Z9
+	VMOVUPS      384(R9), Z8
+	VMOVUPS      448(R9), Z9
 	VBROADCASTSS 12(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 12(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      512(DI), Z8
-	VMOVUPS      576(DI), Z9
+	VMOVUPS      512(R9), Z8
+	VMOVUPS      576(R9), Z9
 	VBROADCASTSS 16(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 16(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      640(DI), Z8
-	VMOVUPS      704(DI), Z9
+	VMOVUPS      640(R9), Z8
+	VMOVUPS      704(R9), Z9
 	VBROADCASTSS 20(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 20(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      768(DI), Z8
-	VMOVUPS      832(DI), Z9
+	VMOVUPS      768(R9), Z8
+	VMOVUPS      832(R9), Z9
 	VBROADCASTSS 24(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 24(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      896(DI), Z8
-	VMOVUPS      960(DI), Z9
+	VMOVUPS      896(R9), Z8
+	VMOVUPS      960(R9), Z9
 	VBROADCASTSS 28(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 28(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
 	VBROADCASTSS 32(R8), Z10
 	VMULPS       Z10, Z8, Z11
 	VCVTDQ2PS    Z4, Z4
@@ -1171,8 +1175,8 @@ group:
 	VFMADD231PS  Z4, Z7, Z3
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Z4
-	VMOVUPS      64(R9)(R10*1), Z5
+	VMOVUPS      (R10)(R11*1), Z4
+	VMOVUPS      64(R10)(R11*1), Z5
 	VBROADCASTSS 40(R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
@@ -1182,9 +1186,9 @@ group:
 
 next:
 	ADDQ    $0x00000030, R8
-	ADDQ    $0x00000400, DI
-	ADDQ    scaleStride+40(FP), R9
-	SUBQ    $0x01, R11
+	ADDQ    $0x00000400, R9
+	ADDQ    scaleStride+40(FP), R10
+	SUBQ    $0x01, R12
 	JG      group
 	VADDPS  (CX), Z0, Z0
 	VMOVUPS Z0, (DX)
@@ -1198,7 +1202,7 @@ next:
 	VMOVUPS Z3, 64(DX)
 	ADDQ    baseStride+56(FP), CX
 	ADDQ    outStride+72(FP), DX
-	DECQ    tiles+88(FP)
+	DECQ    DI
 	JG      tile
 	VZEROUPPER
 	RET
@@ -1211,19 +1215,20 @@ TEXT ·multiply32In32By1AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -1232,84 +1237,84 @@ group:
 	PREFETCHT1   192(BX)
 	ADDQ         laterStep+104(FP), BX
 	VXORPS       Y1, Y1, Y1
-	VMOVUPS      (DI), Y2
+	VMOVUPS      (R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS (R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      128(DI), Y2
+	VMOVUPS      128(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 4(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      256(DI), Y2
+	VMOVUPS      256(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 8(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      384(DI), Y2
+	VMOVUPS      384(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 12(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      512(DI), Y2
+	VMOVUPS      512(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 16(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      640(DI), Y2
+	VMOVUPS      640(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 20(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      768(DI), Y2
+	VMOVUPS      768(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 24(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      896(DI), Y2
+	VMOVUPS      896(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 28(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      (R9), Y2
+	VMOVUPS      (R10), Y2
 	VBROADCASTSS 32(R8), Y3
 	VMULPS       Y3, Y2, Y2
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y2, Y1, Y0
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Y1
+	VMOVUPS      (R10)(R11*1), Y1
 	VBROADCASTSS 40(R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
 
 next:
 	ADDQ    $0x00000030, R8
-	ADDQ    $0x00000400, DI
-	ADDQ    scaleStride+40(FP), R9
-	SUBQ    $0x01, R11
+	ADDQ    $0x00000400, R9
+	ADDQ    scaleStride+40(FP), R10
+	SUBQ    $0x01, R12
 	JG      group
 	VADDPS  (CX), Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ    baseStride+56(FP), CX
 	ADDQ    outStride+72(FP), DX
-	DECQ    tiles+88(FP)
+	DECQ    DI
 	JG      tile
 	VZEROUPPER
 	RET
@@ -1322,21 +1327,22 @@ TEXT ·multiply32In32By1AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -1346,48 +1352,48 @@ group:
 	ADDQ         laterStep+104(FP), BX
 	VBROADCASTSS 36(R8), Z2
 	VBROADCASTSS 36(R8), Z3
-	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      64(R9), Z5
 	VBROADCASTSS (R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      128(DI), Z4
-	VMOVUPS      192(DI), Z5
+	VMOVUPS      128(R9), Z4
+	VMOVUPS      192(R9), Z5
 	VBROADCASTSS 4(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      256(DI), Z4
-	VMOVUPS      320(DI), Z5
+	VMOVUPS      256(R9), Z4
+	VMOVUPS      320(R9), Z5
 	VBROADCASTSS 8(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      384(DI), Z4
-	VMOVUPS      448(DI), Z5
+	VMOVUPS      384(R9), Z4
+	VMOVUPS      448(R9), Z5
 	VBROADCASTSS 12(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      512(DI), Z4
-	VMOVUPS      576(DI), Z5
+	VMOVUPS      512(R9), Z4
+	VMOVUPS      576(R9), Z5
 	VBROADCASTSS 16(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      640(DI), Z4
-	VMOVUPS      704(DI), Z5
+	VMOVUPS      640(R9), Z4
+	VMOVUPS      704(R9), Z5
 	VBROADCASTSS 20(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      768(DI), Z4
-	VMOVUPS      832(DI), Z5
+	VMOVUPS      768(R9), Z4
+	VMOVUPS      832(R9), Z5
 	VBROADCASTSS 24(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      896(DI), Z4
-	VMOVUPS      960(DI), Z5
+	VMOVUPS      896(R9), Z4
+	VMOVUPS      960(R9), Z5
 	VBROADCASTSS 28(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z5
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
 	VBROADCASTSS 32(R8), Z6
 	VMULPS       Z6, Z4, Z4
 	VCVTDQ2PS    Z2, Z2
@@ -1397,17 +1403,17 @@ group:
 	VFMADD231PS  Z2, Z3, Z1
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Z2
-	VMOVUPS      64(R9)(R10*1), Z3
+	VMOVUPS      (R10)(R11*1), Z2
+	VMOVUPS      64(R10)(R11*1), Z3
 	VBROADCASTSS 40(R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 
 next:
 	ADDQ    $0x00000030, R8
-	ADDQ    $0x00000400, DI
-	ADDQ    scaleStride+40(FP), R9
-	SUBQ    $0x01, R11
+	ADDQ    $0x00000400, R9
+	ADDQ    scaleStride+40(FP), R10
+	SUBQ    $0x01, R12
 	JG      group
 	VADDPS  (CX), Z0, Z0
 	VMOVUPS Z0, (DX)
@@ -1415,7 +1421,7 @@ next:
 	VMOVUPS Z1, 64(DX)
 	ADDQ    baseStride+56(FP), CX
 	ADDQ    outStride+72(FP), DX
-	DECQ    tiles+88(FP)
+	DECQ    DI
 	JG      tile
 	VZEROUPPER
 	RET
@@ -1551,40 +1557,41 @@ TEXT ·multiply32In256By6AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Y1, Y1, Y1
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Y2, Y2, Y2
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	MOVQ       AX, R9
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Y4, Y4, Y4
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Y5, Y5, Y5
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R10
-	MOVQ       offsets+32(FP), R11
-	SUBQ       R10, R11
-	MOVQ       groups+80(FP), R12
+	MOVQ       levels+16(FP), R10
+	MOVQ       scales+24(FP), R11
+	MOVQ       offsets+32(FP), R12
+	SUBQ       R11, R12
+	MOVQ       groups+80(FP), R13
 
 group:
 	PREFETCHT1   (BX)
@@ -1598,7 +1605,7 @@ group:
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VMOVUPS      (DI), Y12
+	VMOVUPS      (R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS (R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1630,7 +1637,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      128(DI), Y12
+	VMOVUPS      128(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 4(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1662,7 +1669,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      256(DI), Y12
+	VMOVUPS      256(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 8(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1694,7 +1701,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      384(DI), Y12
+	VMOVUPS      384(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 12(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1726,7 +1733,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      512(DI), Y12
+	VMOVUPS      512(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 16(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1758,7 +1765,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      640(DI), Y12
+	VMOVUPS      640(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 20(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1790,7 +1797,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      768(DI), Y12
+	VMOVUPS      768(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 24(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1822,7 +1829,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      896(DI), Y12
+	VMOVUPS      896(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 28(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -1854,7 +1861,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      (R10), Y12
+	VMOVUPS      (R11), Y12
 	VCVTDQ2PS    Y6, Y6
 	VFMADD231PS  Y12, Y6, Y0
 	VCVTDQ2PS    Y7, Y7
@@ -1869,7 +1876,7 @@ group:
 	VFMADD231PS  Y12, Y11, Y5
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R10)(R11*1), Y6
+	VMOVUPS      (R11)(R12*1), Y6
 	VBROADCASTSS 40(R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
 	VBROADCASTSS 40(R8)(SI*1), Y7
@@ -1886,9 +1893,9 @@ group:
 next:
 	ADDQ         $0x00000030, R8
 	ADDQ         $0x00000030, R9
-	ADDQ         $0x00000400, DI
-	ADDQ         scaleStride+40(FP), R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x00000400, R10
+	ADDQ         scaleStride+40(FP), R11
+	SUBQ         $0x01, R13
 	JG           group
 	VBROADCASTSS -16(R8), Y6
 	VFMADD213PS  (CX), Y6, Y0
@@ -1920,7 +1927,7 @@ next:
 	VMOVUPS      Y5, (DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -1933,52 +1940,53 @@ TEXT ·multiply32In256By6AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	MOVQ       AX, R9
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R10
-	MOVQ       offsets+32(FP), R11
-	SUBQ       R10, R11
-	MOVQ       groups+80(FP), R12
+	MOVQ       levels+16(FP), R10
+	MOVQ       scales+24(FP), R11
+	MOVQ       offsets+32(FP), R12
+	SUBQ       R11, R12
+	MOVQ       groups+80(FP), R13
 
 group:
 	PREFETCHT1   (BX)
@@ -1998,8 +2006,8 @@ group:
 	VBROADCASTSS 36(R9)(SI*1), Z21
 	VBROADCASTSS 36(R9)(SI*2), Z22
 	VBROADCASTSS 36(R9)(SI*2), Z23
-	VMOVUPS      (DI), Z24
-	VMOVUPS      64(DI), Z25
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
 	VBROADCASTSS (R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2018,8 +2026,8 @@ group:
 	VBROADCASTSS (R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      128(DI), Z24
-	VMOVUPS      192(DI), Z25
+	VMOVUPS      128(R10), Z24
+	VMOVUPS      192(R10), Z25
 	VBROADCASTSS 4(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2038,8 +2046,8 @@ group:
 	VBROADCASTSS 4(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      256(DI), Z24
-	VMOVUPS      320(DI), Z25
+	VMOVUPS      256(R10), Z24
+	VMOVUPS      320(R10), Z25
 	VBROADCASTSS 8(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2058,8 +2066,8 @@ group:
 	VBROADCASTSS 8(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      384(DI), Z24
-	VMOVUPS      448(DI), Z25
+	VMOVUPS      384(R10), Z24
+	VMOVUPS      448(R10), Z25
 	VBROADCASTSS 12(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2078,8 +2086,8 @@ group:
 	VBROADCASTSS 12(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      512(DI), Z24
-	VMOVUPS      576(DI), Z25
+	VMOVUPS      512(R10), Z24
+	VMOVUPS      576(R10), Z25
 	VBROADCASTSS 16(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2098,8 +2106,8 @@ group:
 	VBROADCASTSS 16(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      640(DI), Z24
-	VMOVUPS      704(DI), Z25
+	VMOVUPS      640(R10), Z24
+	VMOVUPS      704(R10), Z25
 	VBROADCASTSS 20(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2118,8 +2126,8 @@ group:
 	VBROADCASTSS 20(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      768(DI), Z24
-	VMOVUPS      832(DI), Z25
+	VMOVUPS      768(R10), Z24
+	VMOVUPS      832(R10), Z25
 	VBROADCASTSS 24(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2138,8 +2146,8 @@ group:
 	VBROADCASTSS 24(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      896(DI), Z24
-	VMOVUPS      960(DI), Z25
+	VMOVUPS      896(R10), Z24
+	VMOVUPS      960(R10), Z25
 	VBROADCASTSS 28(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -2158,8 +2166,8 @@ group:
 	VBROADCASTSS 28(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
 	VCVTDQ2PS    Z12, Z12
 	VFMADD231PS  Z24, Z12, Z0
 	VCVTDQ2PS    Z13, Z13
@@ -2186,8 +2194,8 @@ group:
 	VFMADD231PS  Z25, Z23, Z11
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R10)(R11*1), Z12
-	VMOVUPS      64(R10)(R11*1), Z13
+	VMOVUPS      (R11)(R12*1), Z12
+	VMOVUPS      64(R11)(R12*1), Z13
 	VBROADCASTSS 40(R8), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
@@ -2210,9 +2218,9 @@ group:
 next:
 	ADDQ         $0x00000030, R8
 	ADDQ         $0x00000030, R9
-	ADDQ         $0x00000400, DI
-	ADDQ         scaleStride+40(FP), R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x00000400, R10
+	ADDQ         scaleStride+40(FP), R11
+	SUBQ         $0x01, R13
 	JG           group
 	VBROADCASTSS -16(R8), Z12
 	VFMADD213PS  (CX), Z12, Z0
@@ -2262,7 +2270,7 @@ next:
 	VMOVUPS      Z11, 64(DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -2275,23 +2283,24 @@ TEXT ·multiply32In256By2AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
+	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -2301,7 +2310,7 @@ group:
 	ADDQ         laterStep+104(FP), BX
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VMOVUPS      (DI), Y4
+	VMOVUPS      (R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS (R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2313,7 +2322,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      128(DI), Y4
+	VMOVUPS      128(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 4(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2325,7 +2334,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      256(DI), Y4
+	VMOVUPS      256(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 8(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2337,7 +2346,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      384(DI), Y4
+	VMOVUPS      384(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 12(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2349,7 +2358,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      512(DI), Y4
+	VMOVUPS      512(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 16(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2361,7 +2370,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      640(DI), Y4
+	VMOVUPS      640(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 20(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2373,7 +2382,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      768(DI), Y4
+	VMOVUPS      768(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 24(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2385,7 +2394,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      896(DI), Y4
+	VMOVUPS      896(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 28(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -2397,14 +2406,14 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y4
 	VCVTDQ2PS    Y2, Y2
 	VFMADD231PS  Y4, Y2, Y0
 	VCVTDQ2PS    Y3, Y3
 	VFMADD231PS  Y4, Y3, Y1
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Y2
+	VMOVUPS      (R10)(R11*1), Y2
 	VBROADCASTSS 40(R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 40(R8)(SI*1), Y3
@@ -2412,9 +2421,9 @@ group:
 
 next:
 	ADDQ         $0x00000030, R8
-	ADDQ         $0x00000400, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000400, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Y2
 	VFMADD213PS  (CX), Y2, Y0
@@ -2426,7 +2435,7 @@ next:
 	VMOVUPS      Y1, (DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -2439,27 +2448,28 @@ TEXT ·multiply32In256By2AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -2471,72 +2481,72 @@ group:
 	VBROADCASTSS 36(R8), Z5
 	VBROADCASTSS 36(R8)(SI*1), Z6
 	VBROADCASTSS 36(R8)(SI*1), Z7
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS (R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      128(DI), Z8
-	VMOVUPS      192(DI), Z9
+	VMOVUPS      128(R9), Z8
+	VMOVUPS      192(R9), Z9
 	VBROADCASTSS 4(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 4(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      256(DI), Z8
-	VMOVUPS      320(DI), Z9
+	VMOVUPS      256(R9), Z8
+	VMOVUPS      320(R9), Z9
 	VBROADCASTSS 8(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 8(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      384(DI), Z8
-	VMOVUPS      448(DI), Z9
+	VMOVUPS      384(R9), Z8
+	VMOVUPS      448(R9), Z9
 	VBROADCASTSS 12(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 12(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      512(DI), Z8
-	VMOVUPS      576(DI), Z9
+	VMOVUPS      512(R9), Z8
+	VMOVUPS      576(R9), Z9
 	VBROADCASTSS 16(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 16(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      640(DI), Z8
-	VMOVUPS      704(DI), Z9
+	VMOVUPS      640(R9), Z8
+	VMOVUPS      704(R9), Z9
 	VBROADCASTSS 20(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 20(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      768(DI), Z8
-	VMOVUPS      832(DI), Z9
+	VMOVUPS      768(R9), Z8
+	VMOVUPS      832(R9), Z9
 	VBROADCASTSS 24(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 24(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      896(DI), Z8
-	VMOVUPS      960(DI), Z9
+	VMOVUPS      896(R9), Z8
+	VMOVUPS      960(R9), Z9
 	VBROADCASTSS 28(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 28(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
 	VCVTDQ2PS    Z4, Z4
 	VFMADD231PS  Z8, Z4, Z0
 	VCVTDQ2PS    Z5, Z5
@@ -2547,8 +2557,8 @@ group:
 	VFMADD231PS  Z9, Z7, Z3
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Z4
-	VMOVUPS      64(R9)(R10*1), Z5
+	VMOVUPS      (R10)(R11*1), Z4
+	VMOVUPS      64(R10)(R11*1), Z5
 	VBROADCASTSS 40(R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
@@ -2558,9 +2568,9 @@ group:
 
 next:
 	ADDQ         $0x00000030, R8
-	ADDQ         $0x00000400, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000400, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Z4
 	VFMADD213PS  (CX), Z4, Z0
@@ -2578,7 +2588,7 @@ next:
 	VMOVUPS      Z3, 64(DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -2591,19 +2601,20 @@ TEXT ·multiply32In256By1AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -2612,83 +2623,83 @@ group:
 	PREFETCHT1   192(BX)
 	ADDQ         laterStep+104(FP), BX
 	VXORPS       Y1, Y1, Y1
-	VMOVUPS      (DI), Y2
+	VMOVUPS      (R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS (R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      128(DI), Y2
+	VMOVUPS      128(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 4(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      256(DI), Y2
+	VMOVUPS      256(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 8(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      384(DI), Y2
+	VMOVUPS      384(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 12(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      512(DI), Y2
+	VMOVUPS      512(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 16(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      640(DI), Y2
+	VMOVUPS      640(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 20(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      768(DI), Y2
+	VMOVUPS      768(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 24(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      896(DI), Y2
+	VMOVUPS      896(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 28(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      (R9), Y2
+	VMOVUPS      (R10), Y2
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y2, Y1, Y0
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Y1
+	VMOVUPS      (R10)(R11*1), Y1
 	VBROADCASTSS 40(R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
 
 next:
 	ADDQ         $0x00000030, R8
-	ADDQ         $0x00000400, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000400, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Y1
 	VFMADD213PS  (CX), Y1, Y0
 	VMOVUPS      Y0, (DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -2701,21 +2712,22 @@ TEXT ·multiply32In256By1AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -2725,65 +2737,65 @@ group:
 	ADDQ         laterStep+104(FP), BX
 	VBROADCASTSS 36(R8), Z2
 	VBROADCASTSS 36(R8), Z3
-	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      64(R9), Z5
 	VBROADCASTSS (R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      128(DI), Z4
-	VMOVUPS      192(DI), Z5
+	VMOVUPS      128(R9), Z4
+	VMOVUPS      192(R9), Z5
 	VBROADCASTSS 4(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      256(DI), Z4
-	VMOVUPS      320(DI), Z5
+	VMOVUPS      256(R9), Z4
+	VMOVUPS      320(R9), Z5
 	VBROADCASTSS 8(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      384(DI), Z4
-	VMOVUPS      448(DI), Z5
+	VMOVUPS      384(R9), Z4
+	VMOVUPS      448(R9), Z5
 	VBROADCASTSS 12(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      512(DI), Z4
-	VMOVUPS      576(DI), Z5
+	VMOVUPS      512(R9), Z4
+	VMOVUPS      576(R9), Z5
 	VBROADCASTSS 16(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      640(DI), Z4
-	VMOVUPS      704(DI), Z5
+	VMOVUPS      640(R9), Z4
+	VMOVUPS      704(R9), Z5
 	VBROADCASTSS 20(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      768(DI), Z4
-	VMOVUPS      832(DI), Z5
+	VMOVUPS      768(R9), Z4
+	VMOVUPS      832(R9), Z5
 	VBROADCASTSS 24(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      896(DI), Z4
-	VMOVUPS      960(DI), Z5
+	VMOVUPS      896(R9), Z4
+	VMOVUPS      960(R9), Z5
 	VBROADCASTSS 28(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z5
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
 	VCVTDQ2PS    Z2, Z2
 	VFMADD231PS  Z4, Z2, Z0
 	VCVTDQ2PS    Z3, Z3
 	VFMADD231PS  Z5, Z3, Z1
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Z2
-	VMOVUPS      64(R9)(R10*1), Z3
+	VMOVUPS      (R10)(R11*1), Z2
+	VMOVUPS      64(R10)(R11*1), Z3
 	VBROADCASTSS 40(R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 
 next:
 	ADDQ         $0x00000030, R8
-	ADDQ         $0x00000400, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000400, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Z2
 	VFMADD213PS  (CX), Z2, Z0
@@ -2793,7 +2805,7 @@ next:
 	VMOVUPS      Z1, 64(DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -2931,40 +2943,41 @@ TEXT ·multiply16In256By6AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Y1, Y1, Y1
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Y2, Y2, Y2
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	MOVQ       AX, R9
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	ADDQ       outStride+72(FP), R10
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Y4, Y4, Y4
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Y5, Y5, Y5
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R10
-	MOVQ       offsets+32(FP), R11
-	SUBQ       R10, R11
-	MOVQ       groups+80(FP), R12
+	MOVQ       levels+16(FP), R10
+	MOVQ       scales+24(FP), R11
+	MOVQ       offsets+32(FP), R12
+	SUBQ       R11, R12
+	MOVQ       groups+80(FP), R13
 
 group:
 	PREFETCHT1   (BX)
@@ -2978,7 +2991,7 @@ group:
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VMOVUPS      (DI), Y12
+	VMOVUPS      (R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS (R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -3010,7 +3023,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      128(DI), Y12
+	VMOVUPS      128(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 4(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -3042,7 +3055,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      256(DI), Y12
+	VMOVUPS      256(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 8(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -3074,7 +3087,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      384(DI), Y12
+	VMOVUPS      384(R10), Y12
 	VPABSB       Y12, Y13
 	VBROADCASTSS 12(R8), Y14
 	VPSIGNB      Y12, Y14, Y14
@@ -3106,7 +3119,7 @@ group:
 	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     lanes00010001<>+0(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
-	VMOVUPS      (R10), Y12
+	VMOVUPS      (R11), Y12
 	VCVTDQ2PS    Y6, Y6
 	VFMADD231PS  Y12, Y6, Y0
 	VCVTDQ2PS    Y7, Y7
@@ -3121,7 +3134,7 @@ group:
 	VFMADD231PS  Y12, Y11, Y5
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R10)(R11*1), Y6
+	VMOVUPS      (R11)(R12*1), Y6
 	VBROADCASTSS 24(R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
 	VBROADCASTSS 24(R8)(SI*1), Y7
@@ -3138,9 +3151,9 @@ group:
 next:
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000020, R9
-	ADDQ         $0x00000200, DI
-	ADDQ         scaleStride+40(FP), R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x00000200, R10
+	ADDQ         scaleStride+40(FP), R11
+	SUBQ         $0x01, R13
 	JG           group
 	VBROADCASTSS -16(R8), Y6
 	VFMADD213PS  (CX), Y6, Y0
@@ -3172,7 +3185,7 @@ next:
 	VMOVUPS      Y5, (DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -3185,52 +3198,53 @@ TEXT ·multiply16In256By6AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
 	MOVQ       AX, R9
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+72(FP), R10
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R10
-	MOVQ       offsets+32(FP), R11
-	SUBQ       R10, R11
-	MOVQ       groups+80(FP), R12
+	MOVQ       levels+16(FP), R10
+	MOVQ       scales+24(FP), R11
+	MOVQ       offsets+32(FP), R12
+	SUBQ       R11, R12
+	MOVQ       groups+80(FP), R13
 
 group:
 	PREFETCHT1   (BX)
@@ -3250,8 +3264,8 @@ group:
 	VBROADCASTSS 20(R9)(SI*1), Z21
 	VBROADCASTSS 20(R9)(SI*2), Z22
 	VBROADCASTSS 20(R9)(SI*2), Z23
-	VMOVUPS      (DI), Z24
-	VMOVUPS      64(DI), Z25
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
 	VBROADCASTSS (R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -3270,8 +3284,8 @@ group:
 	VBROADCASTSS (R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      128(DI), Z24
-	VMOVUPS      192(DI), Z25
+	VMOVUPS      128(R10), Z24
+	VMOVUPS      192(R10), Z25
 	VBROADCASTSS 4(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -3290,8 +3304,8 @@ group:
 	VBROADCASTSS 4(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      256(DI), Z24
-	VMOVUPS      320(DI), Z25
+	VMOVUPS      256(R10), Z24
+	VMOVUPS      320(R10), Z25
 	VBROADCASTSS 8(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -3310,8 +3324,8 @@ group:
 	VBROADCASTSS 8(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      384(DI), Z24
-	VMOVUPS      448(DI), Z25
+	VMOVUPS      384(R10), Z24
+	VMOVUPS      448(R10), Z25
 	VBROADCASTSS 12(R8), Z26
 	VPDPBUSD     Z26, Z24, Z12
 	VPDPBUSD     Z26, Z25, Z13
@@ -3330,8 +3344,8 @@ group:
 	VBROADCASTSS 12(R9)(SI*2), Z26
 	VPDPBUSD     Z26, Z24, Z22
 	VPDPBUSD     Z26, Z25, Z23
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
 	VCVTDQ2PS    Z12, Z12
 	VFMADD231PS  Z24, Z12, Z0
 	VCVTDQ2PS    Z13, Z13
@@ -3358,8 +3372,8 @@ group:
 	VFMADD231PS  Z25, Z23, Z11
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R10)(R11*1), Z12
-	VMOVUPS      64(R10)(R11*1), Z13
+	VMOVUPS      (R11)(R12*1), Z12
+	VMOVUPS      64(R11)(R12*1), Z13
 	VBROADCASTSS 24(R8), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
@@ -3382,9 +3396,9 @@ group:
 next:
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000020, R9
-	ADDQ         $0x00000200, DI
-	ADDQ         scaleStride+40(FP), R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x00000200, R10
+	ADDQ         scaleStride+40(FP), R11
+	SUBQ         $0x01, R13
 	JG           group
 	VBROADCASTSS -16(R8), Z12
 	VFMADD213PS  (CX), Z12, Z0
@@ -3434,7 +3448,7 @@ next:
 	VMOVUPS      Z11, 64(DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -3447,23 +3461,24 @@ TEXT ·multiply16In256By2AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
+	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -3473,7 +3488,7 @@ group:
 	ADDQ         laterStep+104(FP), BX
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VMOVUPS      (DI), Y4
+	VMOVUPS      (R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS (R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -3485,7 +3500,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      128(DI), Y4
+	VMOVUPS      128(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 4(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -3497,7 +3512,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      256(DI), Y4
+	VMOVUPS      256(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 8(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -3509,7 +3524,7 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      384(DI), Y4
+	VMOVUPS      384(R9), Y4
 	VPABSB       Y4, Y5
 	VBROADCASTSS 12(R8), Y6
 	VPSIGNB      Y4, Y6, Y6
@@ -3521,14 +3536,14 @@ group:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     lanes00010001<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
-	VMOVUPS      (R9), Y4
+	VMOVUPS      (R10), Y4
 	VCVTDQ2PS    Y2, Y2
 	VFMADD231PS  Y4, Y2, Y0
 	VCVTDQ2PS    Y3, Y3
 	VFMADD231PS  Y4, Y3, Y1
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Y2
+	VMOVUPS      (R10)(R11*1), Y2
 	VBROADCASTSS 24(R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 24(R8)(SI*1), Y3
@@ -3536,9 +3551,9 @@ group:
 
 next:
 	ADDQ         $0x00000020, R8
-	ADDQ         $0x00000200, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000200, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Y2
 	VFMADD213PS  (CX), Y2, Y0
@@ -3550,7 +3565,7 @@ next:
 	VMOVUPS      Y1, (DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -3563,27 +3578,28 @@ TEXT ·multiply16In256By2AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	ADDQ       SI, AX
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -3595,40 +3611,40 @@ group:
 	VBROADCASTSS 20(R8), Z5
 	VBROADCASTSS 20(R8)(SI*1), Z6
 	VBROADCASTSS 20(R8)(SI*1), Z7
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS (R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      128(DI), Z8
-	VMOVUPS      192(DI), Z9
+	VMOVUPS      128(R9), Z8
+	VMOVUPS      192(R9), Z9
 	VBROADCASTSS 4(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 4(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      256(DI), Z8
-	VMOVUPS      320(DI), Z9
+	VMOVUPS      256(R9), Z8
+	VMOVUPS      320(R9), Z9
 	VBROADCASTSS 8(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 8(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      384(DI), Z8
-	VMOVUPS      448(DI), Z9
+	VMOVUPS      384(R9), Z8
+	VMOVUPS      448(R9), Z9
 	VBROADCASTSS 12(R8), Z10
 	VPDPBUSD     Z10, Z8, Z4
 	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS 12(R8)(SI*1), Z10
 	VPDPBUSD     Z10, Z8, Z6
 	VPDPBUSD     Z10, Z9, Z7
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
 	VCVTDQ2PS    Z4, Z4
 	VFMADD231PS  Z8, Z4, Z0
 	VCVTDQ2PS    Z5, Z5
@@ -3639,8 +3655,8 @@ group:
 	VFMADD231PS  Z9, Z7, Z3
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Z4
-	VMOVUPS      64(R9)(R10*1), Z5
+	VMOVUPS      (R10)(R11*1), Z4
+	VMOVUPS      64(R10)(R11*1), Z5
 	VBROADCASTSS 24(R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
@@ -3650,9 +3666,9 @@ group:
 
 next:
 	ADDQ         $0x00000020, R8
-	ADDQ         $0x00000200, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000200, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Z4
 	VFMADD213PS  (CX), Z4, Z0
@@ -3670,7 +3686,7 @@ next:
 	VMOVUPS      Z3, 64(DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -3683,19 +3699,20 @@ TEXT ·multiply16In256By1AVX2(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -3704,55 +3721,55 @@ group:
 	PREFETCHT1   192(BX)
 	ADDQ         laterStep+104(FP), BX
 	VXORPS       Y1, Y1, Y1
-	VMOVUPS      (DI), Y2
+	VMOVUPS      (R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS (R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      128(DI), Y2
+	VMOVUPS      128(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 4(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      256(DI), Y2
+	VMOVUPS      256(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 8(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      384(DI), Y2
+	VMOVUPS      384(R9), Y2
 	VPABSB       Y2, Y3
 	VBROADCASTSS 12(R8), Y4
 	VPSIGNB      Y2, Y4, Y2
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     lanes00010001<>+0(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
-	VMOVUPS      (R9), Y2
+	VMOVUPS      (R10), Y2
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y2, Y1, Y0
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Y1
+	VMOVUPS      (R10)(R11*1), Y1
 	VBROADCASTSS 24(R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
 
 next:
 	ADDQ         $0x00000020, R8
-	ADDQ         $0x00000200, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000200, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Y1
 	VFMADD213PS  (CX), Y1, Y0
 	VMOVUPS      Y0, (DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -3765,21 +3782,22 @@ TEXT ·multiply16In256By1AVX512(SB), NOSPLIT, $0-112
 	MOVQ out+64(FP), DX
 	MOVQ later+96(FP), BX
 	MOVQ inputStride+8(FP), SI
+	MOVQ tiles+88(FP), DI
 
 tile:
-	MOVQ       DX, DI
 	MOVQ       AX, R8
 	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+72(FP), R9
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	ADDQ       outStride+72(FP), DI
-	MOVQ       levels+16(FP), DI
-	MOVQ       scales+24(FP), R9
-	MOVQ       offsets+32(FP), R10
-	SUBQ       R9, R10
-	MOVQ       groups+80(FP), R11
+	MOVQ       levels+16(FP), R9
+	MOVQ       scales+24(FP), R10
+	MOVQ       offsets+32(FP), R11
+	SUBQ       R10, R11
+	MOVQ       groups+80(FP), R12
 
 group:
 	PREFETCHT1   (BX)
@@ -3789,45 +3807,45 @@ group:
 	ADDQ         laterStep+104(FP), BX
 	VBROADCASTSS 20(R8), Z2
 	VBROADCASTSS 20(R8), Z3
-	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
+	VMOVUPS      (R9), Z4
+	VMOVUPS      64(R9), Z5
 	VBROADCASTSS (R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      128(DI), Z4
-	VMOVUPS      192(DI), Z5
+	VMOVUPS      128(R9), Z4
+	VMOVUPS      192(R9), Z5
 	VBROADCASTSS 4(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      256(DI), Z4
-	VMOVUPS      320(DI), Z5
+	VMOVUPS      256(R9), Z4
+	VMOVUPS      320(R9), Z5
 	VBROADCASTSS 8(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      384(DI), Z4
-	VMOVUPS      448(DI), Z5
+	VMOVUPS      384(R9), Z4
+	VMOVUPS      448(R9), Z5
 	VBROADCASTSS 12(R8), Z6
 	VPDPBUSD     Z6, Z4, Z2
 	VPDPBUSD     Z6, Z5, Z3
-	VMOVUPS      (R9), Z4
-	VMOVUPS      64(R9), Z5
+	VMOVUPS      (R10), Z4
+	VMOVUPS      64(R10), Z5
 	VCVTDQ2PS    Z2, Z2
 	VFMADD231PS  Z4, Z2, Z0
 	VCVTDQ2PS    Z3, Z3
 	VFMADD231PS  Z5, Z3, Z1
 	CMPQ         offsets+32(FP), $0x00
 	JE           next
-	VMOVUPS      (R9)(R10*1), Z2
-	VMOVUPS      64(R9)(R10*1), Z3
+	VMOVUPS      (R10)(R11*1), Z2
+	VMOVUPS      64(R10)(R11*1), Z3
 	VBROADCASTSS 24(R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 
 next:
 	ADDQ         $0x00000020, R8
-	ADDQ         $0x00000200, DI
-	ADDQ         scaleStride+40(FP), R9
-	SUBQ         $0x01, R11
+	ADDQ         $0x00000200, R9
+	ADDQ         scaleStride+40(FP), R10
+	SUBQ         $0x01, R12
 	JG           group
 	VBROADCASTSS -16(R8), Z2
 	VFMADD213PS  (CX), Z2, Z0
@@ -3837,7 +3855,7 @@ next:
 	VMOVUPS      Z1, 64(DX)
 	ADDQ         baseStride+56(FP), CX
 	ADDQ         outStride+72(FP), DX
-	DECQ         tiles+88(FP)
+	DECQ         DI
 	JG           tile
 	VZEROUPPER
 	RET
@@ -5319,5 +5337,780 @@ next:
 	ADDQ      $0x00000040, CX
 	SUBQ      $0x10, DX
 	JG        next
+	VZEROUPPER
+	RET
+
+DATA pairOrder<>+0(SB)/4, $0x00010003
+DATA pairOrder<>+4(SB)/4, $0x00050007
+DATA pairOrder<>+8(SB)/4, $0x0009000b
+DATA pairOrder<>+12(SB)/4, $0x000d000f
+DATA pairOrder<>+16(SB)/4, $0x00110013
+DATA pairOrder<>+20(SB)/4, $0x00150017
+DATA pairOrder<>+24(SB)/4, $0x0019001b
+DATA pairOrder<>+28(SB)/4, $0x001d001f
+DATA pairOrder<>+32(SB)/4, $0x00210023
+DATA pairOrder<>+36(SB)/4, $0x00250027
+DATA pairOrder<>+40(SB)/4, $0x0029002b
+DATA pairOrder<>+44(SB)/4, $0x002d002f
+DATA pairOrder<>+48(SB)/4, $0x00310033
+DATA pairOrder<>+52(SB)/4, $0x00350037
+DATA pairOrder<>+56(SB)/4, $0x0039003b
+DATA pairOrder<>+60(SB)/4, $0x003d003f
+GLOBL pairOrder<>(SB), RODATA|NOPTR, $64
+
+// func pairInputsAVX512(values *float32, count int) (least uint16)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F
+TEXT ·pairInputsAVX512(SB), NOSPLIT, $0-18
+	VMOVUPS lanesfffefffe<>+0(SB), Z0
+	VMOVUPS lanesfffefffe<>+0(SB), Z1
+	MOVQ    values+0(FP), AX
+	MOVQ    values+0(FP), CX
+	VMOVUPS pairOrder<>+0(SB), Z2
+	MOVQ    count+8(FP), DX
+
+next:
+	VMOVUPS       (AX), Z3
+	VPERMT2W      64(AX), Z2, Z3
+	VMOVUPS       Z3, (CX)
+	VPADDW        Z3, Z3, Z3
+	VPADDW        Z1, Z3, Z3
+	VPMINUW       Z3, Z0, Z0
+	ADDQ          $0x00000080, AX
+	ADDQ          $0x00000040, CX
+	SUBQ          $0x20, DX
+	JG            next
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VPMINUW       Y1, Y0, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VPMINUW       X0, X1, X0
+	VMOVHLPS      X0, X0, X1
+	VPMINUW       X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VPMINUW       X1, X0, X0
+	VPSRLD        $0x10, X0, X1
+	VPMINUW       X1, X0, X0
+	VPEXTRW       $0x00, X0, least+16(FP)
+	VZEROUPPER
+	RET
+
+DATA lanesfffefffe<>+0(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+8(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+16(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+24(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+32(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+40(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+48(SB)/8, $0xfffefffefffefffe
+DATA lanesfffefffe<>+56(SB)/8, $0xfffefffefffefffe
+GLOBL lanesfffefffe<>(SB), RODATA|NOPTR, $64
+
+// func pairWeightsAVX512(dst *float32, tile *byte, depth int) (least uint16)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F
+TEXT ·pairWeightsAVX512(SB), NOSPLIT, $0-26
+	VMOVUPS lanesfffefffe<>+0(SB), Z0
+	VMOVUPS lanesfffefffe<>+0(SB), Z1
+	MOVQ    dst+0(FP), AX
+	MOVQ    tile+8(FP), CX
+	VMOVUPS lanesffff0000<>+0(SB), Z2
+	MOVQ    depth+16(FP), DX
+
+next:
+	VMOVUPS       (CX), Z3
+	VMOVUPS       64(CX), Z4
+	VPADDW        Z3, Z3, Z5
+	VPADDW        Z1, Z5, Z5
+	VPMINUW       Z5, Z0, Z0
+	VPADDW        Z4, Z4, Z5
+	VPADDW        Z1, Z5, Z5
+	VPMINUW       Z5, Z0, Z0
+	VPSLLD        $0x10, Z3, Z5
+	VPTERNLOGD    $0xe4, Z2, Z4, Z5
+	VMOVUPS       Z5, (AX)
+	VPSRLD        $0x10, Z4, Z4
+	VPTERNLOGD    $0xe4, Z2, Z4, Z3
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          $0x00000080, CX
+	ADDQ          $0x00000080, AX
+	SUBQ          $0x02, DX
+	JG            next
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VPMINUW       Y1, Y0, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VPMINUW       X0, X1, X0
+	VMOVHLPS      X0, X0, X1
+	VPMINUW       X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VPMINUW       X1, X0, X0
+	VPSRLD        $0x10, X0, X1
+	VPMINUW       X1, X0, X0
+	VPEXTRW       $0x00, X0, least+24(FP)
+	VZEROUPPER
+	RET
+
+// func multiplyPairs12AVX512(left *float32, leftStride int, panel *float32, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·multiplyPairs12AVX512(SB), NOSPLIT, $0-88
+	MOVQ left+0(FP), AX
+	MOVQ base+24(FP), CX
+	MOVQ out+40(FP), DX
+	MOVQ later+72(FP), BX
+	MOVQ leftStride+8(FP), SI
+	MOVQ tiles+64(FP), DI
+
+tile:
+	MOVQ       AX, R8
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       AX, R9
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       AX, R10
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       AX, R11
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       DX, R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	ADDQ       outStride+48(FP), R12
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	VXORPS     Z23, Z23, Z23
+	MOVQ       panel+16(FP), R12
+	MOVQ       depth+56(FP), R13
+
+pairs:
+	PREFETCHT1   (BX)
+	PREFETCHT1   64(BX)
+	PREFETCHT1   128(BX)
+	PREFETCHT1   192(BX)
+	ADDQ         laterStep+80(FP), BX
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VBROADCASTSS (R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS (R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS (R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS (R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VBROADCASTSS (R9)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xc252
+	LONG         $0x40361262
+	WORD         $0xca52
+	VBROADCASTSS (R9)(SI*2), Z26
+	LONG         $0x403e1262
+	WORD         $0xd252
+	LONG         $0x40361262
+	WORD         $0xda52
+	VBROADCASTSS (R10), Z26
+	LONG         $0x403e1262
+	WORD         $0xe252
+	LONG         $0x40361262
+	WORD         $0xea52
+	VBROADCASTSS (R10)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xf252
+	LONG         $0x40361262
+	WORD         $0xfa52
+	VBROADCASTSS (R10)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xc252
+	LONG         $0x40368262
+	WORD         $0xca52
+	VBROADCASTSS (R11), Z26
+	LONG         $0x403e8262
+	WORD         $0xd252
+	LONG         $0x40368262
+	WORD         $0xda52
+	VBROADCASTSS (R11)(SI*1), Z26
+	LONG         $0x403e8262
+	WORD         $0xe252
+	LONG         $0x40368262
+	WORD         $0xea52
+	VBROADCASTSS (R11)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xf252
+	LONG         $0x40368262
+	WORD         $0xfa52
+	VMOVUPS      128(R12), Z24
+	VMOVUPS      192(R12), Z25
+	VBROADCASTSS 4(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS 4(R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS 4(R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS 4(R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VBROADCASTSS 4(R9)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xc252
+	LONG         $0x40361262
+	WORD         $0xca52
+	VBROADCASTSS 4(R9)(SI*2), Z26
+	LONG         $0x403e1262
+	WORD         $0xd252
+	LONG         $0x40361262
+	WORD         $0xda52
+	VBROADCASTSS 4(R10), Z26
+	LONG         $0x403e1262
+	WORD         $0xe252
+	LONG         $0x40361262
+	WORD         $0xea52
+	VBROADCASTSS 4(R10)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xf252
+	LONG         $0x40361262
+	WORD         $0xfa52
+	VBROADCASTSS 4(R10)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xc252
+	LONG         $0x40368262
+	WORD         $0xca52
+	VBROADCASTSS 4(R11), Z26
+	LONG         $0x403e8262
+	WORD         $0xd252
+	LONG         $0x40368262
+	WORD         $0xda52
+	VBROADCASTSS 4(R11)(SI*1), Z26
+	LONG         $0x403e8262
+	WORD         $0xe252
+	LONG         $0x40368262
+	WORD         $0xea52
+	VBROADCASTSS 4(R11)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xf252
+	LONG         $0x40368262
+	WORD         $0xfa52
+	VMOVUPS      256(R12), Z24
+	VMOVUPS      320(R12), Z25
+	VBROADCASTSS 8(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS 8(R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS 8(R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS 8(R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VBROADCASTSS 8(R9)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xc252
+	LONG         $0x40361262
+	WORD         $0xca52
+	VBROADCASTSS 8(R9)(SI*2), Z26
+	LONG         $0x403e1262
+	WORD         $0xd252
+	LONG         $0x40361262
+	WORD         $0xda52
+	VBROADCASTSS 8(R10), Z26
+	LONG         $0x403e1262
+	WORD         $0xe252
+	LONG         $0x40361262
+	WORD         $0xea52
+	VBROADCASTSS 8(R10)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xf252
+	LONG         $0x40361262
+	WORD         $0xfa52
+	VBROADCASTSS 8(R10)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xc252
+	LONG         $0x40368262
+	WORD         $0xca52
+	VBROADCASTSS 8(R11), Z26
+	LONG         $0x403e8262
+	WORD         $0xd252
+	LONG         $0x40368262
+	WORD         $0xda52
+	VBROADCASTSS 8(R11)(SI*1), Z26
+	LONG         $0x403e8262
+	WORD         $0xe252
+	LONG         $0x40368262
+	WORD         $0xea52
+	VBROADCASTSS 8(R11)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xf252
+	LONG         $0x40368262
+	WORD         $0xfa52
+	VMOVUPS      384(R12), Z24
+	VMOVUPS      448(R12), Z25
+	VBROADCASTSS 12(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS 12(R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS 12(R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS 12(R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VBROADCASTSS 12(R9)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xc252
+	LONG         $0x40361262
+	WORD         $0xca52
+	VBROADCASTSS 12(R9)(SI*2), Z26
+	LONG         $0x403e1262
+	WORD         $0xd252
+	LONG         $0x40361262
+	WORD         $0xda52
+	VBROADCASTSS 12(R10), Z26
+	LONG         $0x403e1262
+	WORD         $0xe252
+	LONG         $0x40361262
+	WORD         $0xea52
+	VBROADCASTSS 12(R10)(SI*1), Z26
+	LONG         $0x403e1262
+	WORD         $0xf252
+	LONG         $0x40361262
+	WORD         $0xfa52
+	VBROADCASTSS 12(R10)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xc252
+	LONG         $0x40368262
+	WORD         $0xca52
+	VBROADCASTSS 12(R11), Z26
+	LONG         $0x403e8262
+	WORD         $0xd252
+	LONG         $0x40368262
+	WORD         $0xda52
+	VBROADCASTSS 12(R11)(SI*1), Z26
+	LONG         $0x403e8262
+	WORD         $0xe252
+	LONG         $0x40368262
+	WORD         $0xea52
+	VBROADCASTSS 12(R11)(SI*2), Z26
+	LONG         $0x403e8262
+	WORD         $0xf252
+	LONG         $0x40368262
+	WORD         $0xfa52
+	ADDQ         $0x00000010, R8
+	ADDQ         $0x00000010, R9
+	ADDQ         $0x00000010, R10
+	ADDQ         $0x00000010, R11
+	ADDQ         $0x00000200, R12
+	SUBQ         $0x04, R13
+	JG           pairs
+	VADDPS       (CX), Z0, Z0
+	VMOVUPS      Z0, (DX)
+	VADDPS       64(CX), Z1, Z1
+	VMOVUPS      Z1, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z2, Z2
+	VMOVUPS      Z2, (DX)
+	VADDPS       64(CX), Z3, Z3
+	VMOVUPS      Z3, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z4, Z4
+	VMOVUPS      Z4, (DX)
+	VADDPS       64(CX), Z5, Z5
+	VMOVUPS      Z5, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z6, Z6
+	VMOVUPS      Z6, (DX)
+	VADDPS       64(CX), Z7, Z7
+	VMOVUPS      Z7, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z8, Z8
+	VMOVUPS      Z8, (DX)
+	VADDPS       64(CX), Z9, Z9
+	VMOVUPS      Z9, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z10, Z10
+	VMOVUPS      Z10, (DX)
+	VADDPS       64(CX), Z11, Z11
+	VMOVUPS      Z11, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z12, Z12
+	VMOVUPS      Z12, (DX)
+	VADDPS       64(CX), Z13, Z13
+	VMOVUPS      Z13, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z14, Z14
+	VMOVUPS      Z14, (DX)
+	VADDPS       64(CX), Z15, Z15
+	VMOVUPS      Z15, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z16, Z16
+	VMOVUPS      Z16, (DX)
+	VADDPS       64(CX), Z17, Z17
+	VMOVUPS      Z17, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z18, Z18
+	VMOVUPS      Z18, (DX)
+	VADDPS       64(CX), Z19, Z19
+	VMOVUPS      Z19, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z20, Z20
+	VMOVUPS      Z20, (DX)
+	VADDPS       64(CX), Z21, Z21
+	VMOVUPS      Z21, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z22, Z22
+	VMOVUPS      Z22, (DX)
+	VADDPS       64(CX), Z23, Z23
+	VMOVUPS      Z23, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	SUBQ         $0x01, DI
+	JG           tile
+	VZEROUPPER
+	RET
+
+// func multiplyPairs4AVX512(left *float32, leftStride int, panel *float32, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·multiplyPairs4AVX512(SB), NOSPLIT, $0-88
+	MOVQ left+0(FP), AX
+	MOVQ base+24(FP), CX
+	MOVQ out+40(FP), DX
+	MOVQ later+72(FP), BX
+	MOVQ leftStride+8(FP), SI
+	MOVQ tiles+64(FP), DI
+
+tile:
+	MOVQ       AX, R8
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	ADDQ       SI, AX
+	MOVQ       AX, R9
+	ADDQ       SI, AX
+	MOVQ       DX, R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+48(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+48(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+48(FP), R10
+	PREFETCHT0 (R10)
+	PREFETCHT0 64(R10)
+	ADDQ       outStride+48(FP), R10
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       panel+16(FP), R10
+	MOVQ       depth+56(FP), R11
+
+pairs:
+	PREFETCHT1   (BX)
+	PREFETCHT1   64(BX)
+	PREFETCHT1   128(BX)
+	PREFETCHT1   192(BX)
+	ADDQ         laterStep+80(FP), BX
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VBROADCASTSS (R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS (R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS (R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS (R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VMOVUPS      128(R10), Z24
+	VMOVUPS      192(R10), Z25
+	VBROADCASTSS 4(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS 4(R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS 4(R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS 4(R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VMOVUPS      256(R10), Z24
+	VMOVUPS      320(R10), Z25
+	VBROADCASTSS 8(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS 8(R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS 8(R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS 8(R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	VMOVUPS      384(R10), Z24
+	VMOVUPS      448(R10), Z25
+	VBROADCASTSS 12(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VBROADCASTSS 12(R8)(SI*1), Z26
+	LONG         $0x403e9262
+	WORD         $0xd252
+	LONG         $0x40369262
+	WORD         $0xda52
+	VBROADCASTSS 12(R8)(SI*2), Z26
+	LONG         $0x403e9262
+	WORD         $0xe252
+	LONG         $0x40369262
+	WORD         $0xea52
+	VBROADCASTSS 12(R9), Z26
+	LONG         $0x403e9262
+	WORD         $0xf252
+	LONG         $0x40369262
+	WORD         $0xfa52
+	ADDQ         $0x00000010, R8
+	ADDQ         $0x00000010, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x04, R11
+	JG           pairs
+	VADDPS       (CX), Z0, Z0
+	VMOVUPS      Z0, (DX)
+	VADDPS       64(CX), Z1, Z1
+	VMOVUPS      Z1, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z2, Z2
+	VMOVUPS      Z2, (DX)
+	VADDPS       64(CX), Z3, Z3
+	VMOVUPS      Z3, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z4, Z4
+	VMOVUPS      Z4, (DX)
+	VADDPS       64(CX), Z5, Z5
+	VMOVUPS      Z5, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	VADDPS       (CX), Z6, Z6
+	VMOVUPS      Z6, (DX)
+	VADDPS       64(CX), Z7, Z7
+	VMOVUPS      Z7, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	SUBQ         $0x01, DI
+	JG           tile
+	VZEROUPPER
+	RET
+
+// func multiplyPairs1AVX512(left *float32, leftStride int, panel *float32, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·multiplyPairs1AVX512(SB), NOSPLIT, $0-88
+	MOVQ left+0(FP), AX
+	MOVQ base+24(FP), CX
+	MOVQ out+40(FP), DX
+	MOVQ later+72(FP), BX
+	MOVQ leftStride+8(FP), SI
+	MOVQ tiles+64(FP), DI
+
+tile:
+	MOVQ       AX, R8
+	ADDQ       SI, AX
+	MOVQ       DX, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       outStride+48(FP), R9
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       panel+16(FP), R9
+	MOVQ       depth+56(FP), R10
+
+pairs:
+	PREFETCHT1   (BX)
+	PREFETCHT1   64(BX)
+	PREFETCHT1   128(BX)
+	PREFETCHT1   192(BX)
+	ADDQ         laterStep+80(FP), BX
+	VMOVUPS      (R9), Z24
+	VMOVUPS      64(R9), Z25
+	VBROADCASTSS (R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VMOVUPS      128(R9), Z24
+	VMOVUPS      192(R9), Z25
+	VBROADCASTSS 4(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VMOVUPS      256(R9), Z24
+	VMOVUPS      320(R9), Z25
+	VBROADCASTSS 8(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	VMOVUPS      384(R9), Z24
+	VMOVUPS      448(R9), Z25
+	VBROADCASTSS 12(R8), Z26
+	LONG         $0x403e9262
+	WORD         $0xc252
+	LONG         $0x40369262
+	WORD         $0xca52
+	ADDQ         $0x00000010, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x04, R10
+	JG           pairs
+	VADDPS       (CX), Z0, Z0
+	VMOVUPS      Z0, (DX)
+	VADDPS       64(CX), Z1, Z1
+	VMOVUPS      Z1, 64(DX)
+	ADDQ         baseStride+32(FP), CX
+	ADDQ         outStride+48(FP), DX
+	SUBQ         $0x01, DI
+	JG           tile
 	VZEROUPPER
 	RET

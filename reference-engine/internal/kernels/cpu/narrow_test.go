@@ -24,7 +24,7 @@ var _ = describeEachSet("A narrowed input", func(r *rig) {
 	const outputs = 37
 	for _, kind := range quant.Decodable() {
 		format := kernels.NarrowFormat(kind)
-		if format == kernels.Float32 {
+		if _, whole := kind.Integers(); !whole {
 			continue
 		}
 		columns := 512 + 67/kind.BlockLen()*kind.BlockLen()
@@ -64,7 +64,29 @@ var _ = describeEachSet("A narrowed input", func(r *rig) {
 			spoil(want[count*outputs:])
 			expectEach(r.narrowLinear(matrix, inputs[(most-count)*columns:], bias, columns), want, sameBits)
 		}
-	}, EntryDescription("for %s"), Entry(nil, quant.Q8_0), Entry(nil, quant.Q4_K), Entry(nil, quant.Q6_K))
+	}, EntryDescription("for %s"), Entry(nil, quant.Q8_0), Entry(nil, quant.Q4_K), Entry(nil, quant.Q6_K), Entry(nil, quant.BF16))
+
+	DescribeTable("of bfloat16 gives Linear's bits", func(columns int, inputSize, weightSize float64) {
+		const count = 29
+		inputs, weights := r.normal(count*columns, inputSize), r.normal(outputs*columns, weightSize)
+		clear(inputs[:40])
+		roundRow(weights, weights, kernels.BFloat16)
+		matrix, err := r.NewMatrix(kernels.MatrixSource{Type: quant.BF16, Rows: outputs, Columns: columns, ReadRows: func(dst []byte, first int) error {
+			for i := range view[uint16](dst) {
+				view[uint16](dst)[i] = uint16(math.Float32bits(weights[first*columns+i]) >> 16)
+			}
+			return nil
+		}})
+		Expect(err).NotTo(HaveOccurred())
+		bias := r.normal(outputs, inputSize*weightSize)
+		got := r.narrowLinear(matrix, inputs, bias, columns)
+		roundRow(inputs, inputs, kernels.BFloat16)
+		expectEach(got[:count*outputs], documentedLinear(inputs, weights, bias), sameBits)
+	},
+		Entry("on usual values", 544, 1.0, 0.1), Entry("in rows of any length", 259, 1.0, 0.1),
+		Entry("where sums are subnormal", 288, 1e-19, 1e-19), Entry("where they nearly are", 288, 1e-13, 1e-13),
+		Entry("where inputs are subnormal", 64, 1e-38, 1e20), Entry("where weights are", 64, 1e20, 1e-38),
+	)
 
 	It("does not hide an overflow", func() {
 		for _, kind := range []*quant.Type{quant.Q8_0, quant.Q4_K} {

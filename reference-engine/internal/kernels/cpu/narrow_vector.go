@@ -6,7 +6,8 @@ import "github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 
 // narrowVector calls the controls' assembly routines of one instruction set, and checks their bounds.
 type narrowVector struct {
-	wide *vector
+	wide   *vector
+	paired pairRoutines // may be nil
 
 	toFloat16, toBFloat16 func(dst, src *float32, count int)
 	// The arrays of three are indexed by integerLayout.kind.
@@ -34,6 +35,8 @@ func (l integerLayout) kind() int {
 	}
 	return 2
 }
+
+func (n *narrowVector) pairs() pairRoutines { return n.paired }
 
 func (n *narrowVector) round(dst, src []float32, format kernels.Format) {
 	if whole := len(src) &^ (stripWidth - 1); whole > 0 && (format == kernels.Float16 || format == kernels.BFloat16) {

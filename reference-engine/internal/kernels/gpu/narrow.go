@@ -13,6 +13,10 @@ func (r integerRows) Rows(from, to int) kernels.Buffer {
 }
 
 func (b *backend) Narrow(room, src kernels.Buffer, weights *quant.Type) kernels.Buffer {
+	if weights == quant.BF16 {
+		b.Round(room, src, kernels.BFloat16)
+		return room
+	}
 	runs := src.Width() / 32
 	b.launch("to_integers", across(runs, src.Len()), room, src, runs, kernels.NarrowFormat(weights) == kernels.Int8Block256)
 	return integerRows{room.(*buffer)}

@@ -92,6 +92,7 @@ func writeNarrow(neonPath string) {
 	}
 	avx2.roundFloats()
 	avx512.roundFloats()
+	avx512.pairRoutines()
 	if err := n.write(neonPath); err != nil {
 		log.Fatal(err)
 	}

@@ -65,74 +65,101 @@ func (t target) deal(groupLen int) {
 	})
 }
 
+// inputRows walks along the rows of a register tile.
+type inputRows struct {
+	pointers []reg.Register // to every third row
+	stride   reg.Register
+}
+
+// start takes so many rows, and leaves first at the next tile.
+func (r *inputRows) start(first reg.Register, rows int) {
+	for row := range rows {
+		if row%rowsPerPointer == 0 {
+			r.pointers = append(r.pointers, build.GP64())
+			build.MOVQ(first, r.pointers[row/rowsPerPointer])
+		}
+		build.ADDQ(r.stride, first)
+	}
+}
+
+func (r *inputRows) at(row, offset int) operand.Mem {
+	from := at(r.pointers[row/rowsPerPointer], offset)
+	if strides := row % rowsPerPointer; strides > 0 {
+		from = from.Idx(r.stride, uint8(strides))
+	}
+	return from
+}
+
+func (r *inputRows) advance(bytes int) {
+	for _, pointer := range r.pointers {
+		advance(pointer, bytes)
+	}
+}
+
+func addArgument(name string, to reg.Register) { build.ADDQ(address(build.Param(name)), to) }
+
+func prefetchRows(out reg.Register, rows, bytes int) {
+	row := build.GP64()
+	build.MOVQ(out, row)
+	for range rows {
+		for offset := 0; offset < bytes; offset += cacheLine {
+			build.PREFETCHT0(at(row, offset))
+		}
+		addArgument("outStride", row)
+	}
+}
+
+// prefetchLater fetches enough of the next weights to get through them in a product of 24 rows.
+func prefetchLater(later reg.Register) {
+	for line := range 4 {
+		build.PREFETCHT1(at(later, line*cacheLine))
+	}
+	addArgument("laterStep", later)
+}
+
 // integerTile is the state of a routine that keeps rows × vectors of outputs in registers, as integers and as floats.
 type integerTile struct {
 	target
 	integerLayout
-	inputs      []reg.Register // to every third row
-	inputStride reg.Register
-	chains      [][]reg.VecVirtual // [row][vector]
-}
-
-// input locates a byte of a row's present group.
-func (r *integerTile) input(row, offset int) operand.Mem {
-	from := at(r.inputs[row/rowsPerPointer], offset)
-	if strides := row % rowsPerPointer; strides > 0 {
-		from = from.Idx(r.inputStride, uint8(strides))
-	}
-	return from
+	inputs inputRows
+	chains [][]reg.VecVirtual // [row][vector]
 }
 
 func (t target) multiplyIntegers(l integerLayout, rows, vectors int) {
 	t.begin(fmt.Sprintf("multiply%sBy%d", l, rows), integersSignature)
 	inputs, base, out, later := argument("inputs"), argument("base"), argument("out"), argument("later")
-	r := integerTile{target: t, integerLayout: l, inputStride: argument("inputStride")}
-	add := func(name string, to reg.Register) { build.ADDQ(address(build.Param(name)), to) }
-	tiles := address(build.Param("tiles"))
+	r := integerTile{target: t, integerLayout: l, inputs: inputRows{stride: argument("inputStride")}}
+	tiles := argument("tiles")
 	build.Label("tile")
-	ahead := build.GP64()
-	build.MOVQ(out, ahead)
-	for row := range rows {
-		if row%rowsPerPointer == 0 {
-			r.inputs = append(r.inputs, build.GP64())
-			build.MOVQ(inputs, r.inputs[row/rowsPerPointer])
-		}
-		build.ADDQ(r.inputStride, inputs)
+	r.inputs.start(inputs, rows)
+	prefetchRows(out, rows, vectors*t.vectorSize())
+	for range rows {
 		r.chains = append(r.chains, t.zeros(vectors))
-		for index := range vectors {
-			build.PREFETCHT0(at(ahead, index*t.vectorSize()))
-		}
-		add("outStride", ahead)
 	}
 	levels, scales, toOffsets := argument("levels"), argument("scales"), argument("offsets")
 	build.SUBQ(scales, toOffsets)
 	countDown("group", argument("groups"), 1, func() {
-		for line := range 4 {
-			build.PREFETCHT1(at(later, line*cacheLine))
-		}
-		add("laterStep", later)
+		prefetchLater(later)
 		r.addScaled(r.sumGroup(levels), scales)
 		build.CMPQ(address(build.Param("offsets")), operand.U8(0))
 		build.JE(operand.LabelRef("next"))
 		r.addOffsets(at(scales, 0).Idx(toOffsets, 1))
 		build.Label("next")
-		for _, pointer := range r.inputs {
-			advance(pointer, l.groupBytes())
-		}
+		r.inputs.advance(l.groupBytes())
 		advance(levels, l.groupLen*panelWidth)
-		add("scaleStride", scales)
+		addArgument("scaleStride", scales)
 	})
 	for row, chains := range r.chains {
 		for index, chain := range chains {
 			if first := at(base, index*t.vectorSize()); l.scalesGroups() {
 				build.VADDPS(first, chain, chain)
 			} else {
-				build.VFMADD213PS(first, t.broadcast(r.input(row, trailerScale-trailerSize)), chain)
+				build.VFMADD213PS(first, t.broadcast(r.inputs.at(row, trailerScale-trailerSize)), chain)
 			}
 			build.VMOVUPS(chain, at(out, index*t.vectorSize()))
 		}
-		add("baseStride", base)
-		add("outStride", out)
+		addArgument("baseStride", base)
+		addArgument("outStride", out)
 	}
 	build.DECQ(tiles)
 	build.JG(operand.LabelRef("tile"))
@@ -149,7 +176,7 @@ func (r *integerTile) sumGroup(levels reg.Register) [][]reg.VecVirtual {
 			continue
 		}
 		for range chains {
-			sums[row] = append(sums[row], r.broadcast(r.input(row, r.groupLen+trailerCorrection)))
+			sums[row] = append(sums[row], r.broadcast(r.inputs.at(row, r.groupLen+trailerCorrection)))
 		}
 	}
 	for quad := range r.groupLen / quadLen {
@@ -162,7 +189,7 @@ func (r *integerTile) sumGroup(levels reg.Register) [][]reg.VecVirtual {
 			}
 		}
 		for row := range sums {
-			x := r.broadcast(r.input(row, quad*quadLen))
+			x := r.broadcast(r.inputs.at(row, quad*quadLen))
 			for index, sum := range sums[row] {
 				if r.wide() {
 					build.VPDPBUSD(x, weights[index], sum)
@@ -191,7 +218,7 @@ func (r *integerTile) addScaled(sums [][]reg.VecVirtual, scaleRow reg.Register) 
 	for row := range sums {
 		var inputScale reg.VecVirtual
 		if r.scalesGroups() {
-			inputScale = r.broadcast(r.input(row, r.groupLen+trailerScale))
+			inputScale = r.broadcast(r.inputs.at(row, r.groupLen+trailerScale))
 		}
 		for index, sum := range sums[row] {
 			scale := scales[index]
@@ -208,7 +235,7 @@ func (r *integerTile) addScaled(sums [][]reg.VecVirtual, scaleRow reg.Register) 
 func (r *integerTile) addOffsets(offsetRow operand.Mem) {
 	offsets := r.loadRow(offsetRow)
 	for row, chains := range r.chains {
-		sum := r.broadcast(r.input(row, r.groupLen+trailerSum))
+		sum := r.broadcast(r.inputs.at(row, r.groupLen+trailerSum))
 		for index, chain := range chains {
 			build.VFMADD231PS(offsets[index], sum, chain)
 		}
