@@ -18,7 +18,7 @@ const (
 
 func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias kernels.Buffer) {
 	if narrow, is := in.(narrowed); is {
-		b.linearNarrow(own(out), narrow.buffer, weights.(*matrix), bias)
+		b.linearNarrow(own(out), narrow, weights.(*matrix), bias)
 		return
 	}
 	to, from, m := own(out), own(in), weights.(*matrix)
