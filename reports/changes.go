@@ -85,7 +85,7 @@ func (r *Report) markChanges() {
 			result := &c.results[i]
 			was := before.of(result.Oracle)
 			now, newlyFails = append(now, result.Result), newlyFails || result.Verdict == oracles.Fail && was != oracles.Fail
-			if result.isNews() && result.Verdict != oracles.Error && !result.Verdict.Outranks(was) {
+			if result.isNews() && result.Verdict != oracles.Error && !result.isLeftOut() && !result.Verdict.Outranks(was) {
 				result.Known = fmt.Sprintf("the baseline's verdict is %s too", was)
 			}
 		}
@@ -93,6 +93,7 @@ func (r *Report) markChanges() {
 		switch is := oracles.Overall(now); {
 		case newlyFails:
 			change = NewlyFailing
+		case c.isLeftOut():
 		case is == before.overall():
 			change = Unchanged
 		case is == oracles.Pass && before.overall() == oracles.Fail:
@@ -106,6 +107,7 @@ func (r *Report) markChanges() {
 
 func tallyChanges(cells []cell) string {
 	counts := map[Change]int{}
+	cells = slices.DeleteFunc(slices.Clone(cells), cell.isLeftOut)
 	for _, c := range cells {
 		counts[c.leader().Change]++
 	}

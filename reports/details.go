@@ -60,7 +60,7 @@ func (r *Report) troubles() (troubles []Result) {
 	for _, c := range r.cells() {
 		for _, result := range c.results {
 			// Why a case could not run is in the table, and the same for every case after a crash.
-			explained := result.Verdict == oracles.Error && len(result.Evidence) == 0
+			explained := (result.Verdict == oracles.Error || result.isLeftOut()) && len(result.Evidence) == 0
 			if result.Verdict == c.leader().Verdict && result.isNews() && !explained {
 				troubles = append(troubles, result)
 			}

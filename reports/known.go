@@ -9,7 +9,7 @@ import (
 )
 
 // markKnown gives the results that the known-failing list covers its reason, and notes the cases
-// that it lists in vain. It never covers an error, which says that a case could not run at all.
+// that it lists in vain. It never covers an error, which says that a case could not run at all, nor one that was left out.
 func (r *Report) markKnown() {
 	for _, entry := range r.run.KnownFailing {
 		for _, c := range r.cells() {
@@ -17,7 +17,7 @@ func (r *Report) markKnown() {
 			failed := false
 			for i := range c.results {
 				switch result := &c.results[i]; {
-				case !covers(entry, result.Result):
+				case !covers(entry, result.Result), result.isLeftOut():
 				case result.Verdict == oracles.Fail || result.Verdict == oracles.Inconclusive:
 					result.Known, failed = entry.Reason, true
 				case result.Verdict == oracles.Pass && passed == nil:

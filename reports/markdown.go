@@ -16,9 +16,10 @@ const (
 	markdownTable    = 15_000
 	markdownEvidence = 22_000
 	markdownNotes    = 4_000
+	markdownLeftOut  = 3_000
 )
 
-var signs = map[string]string{"pass": "✅", "fail": "❌", "error": "💥", "inconclusive": "❓", "skipped": "➖", known: "⚠️"}
+var signs = map[string]string{"pass": "✅", "fail": "❌", "error": "💥", "inconclusive": "❓", "skipped": "➖", known: "⚠️", leftOut: "⏳"}
 
 // WriteMarkdown writes a report that fits in a comment on a pull request, with what needs attention first and the rest folded.
 func (r *Report) WriteMarkdown(w io.Writer) error {
@@ -30,10 +31,12 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	}
 	text.WriteString(markdown.Block("text", within(markdownNotes, "lines", mapped(setUp(r.run), func(line string) string { return printable.Line(line) + "\n" }))) + "\n")
 
-	var troubled, others, evidence []string
+	var troubled, left, others, evidence []string
 	for _, row := range r.rows() {
-		if slices.ContainsFunc(row.cells, func(c cell) bool { return c.results != nil && c.leader().isNews() }) {
+		if slices.ContainsFunc(row.cells, func(c cell) bool { return c.results != nil && c.leader().isNews() && !c.isLeftOut() }) {
 			troubled = append(troubled, row.markdown())
+		} else if slices.ContainsFunc(row.cells, cell.isLeftOut) {
+			left = append(left, row.markdown())
 		} else {
 			others = append(others, row.markdown())
 		}
@@ -51,6 +54,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	}
 	notes := mapped(r.notes(), func(note string) string { return "- Note: " + markdown.Text(note) + "\n" })
 	fold("Evidence", within(markdownEvidence, "checks", evidence), len(evidence))
+	fold("Cases that were left out", r.markdownHeader()+within(markdownLeftOut, "cases", left), len(left))
 	fold("Cases that need no attention", r.markdownHeader()+within(markdownTable, "cases", others), len(others))
 	fold("Notes", within(markdownNotes, "notes", notes), len(notes))
 	_, err := io.WriteString(w, strings.TrimSuffix(text.String(), "\n"))

@@ -136,8 +136,8 @@ func Merge(runs []*Report) *Report {
 			}
 		}
 		for _, c := range r.cells() {
-			// A skip does not show that a failure has gone.
-			if old, seen := newest[c.key()]; !seen || c.outcome() != string(oracles.Skipped) || old.outcome() != string(oracles.Fail) {
+			// A case that is skipped or left out does not show that a failure has gone.
+			if old, seen := newest[c.key()]; !seen || c.outcome() != string(oracles.Skipped) && !c.isLeftOut() || old.outcome() != string(oracles.Fail) {
 				newest[c.key()], source[c.key()] = c, len(merged.Runs)
 			}
 			summary.outcomes[c.key()], names = c.outcome(), append(names, c.key().name)

@@ -61,7 +61,7 @@ func New(run *history.Run, results []oracles.Result, dir string, program []strin
 	report := &Report{Format: history.Format, Results: []Result{}, run: run, dir: dir}
 	for i, result := range doubtUncovered(run, failLostFeatures(run, results)) {
 		entry := Result{Result: result, dir: dir}
-		if needsAttention(result.Verdict) {
+		if needsAttention(result.Verdict) && !entry.isLeftOut() {
 			entry.Repeat = repeatCommand(program, run, result)
 		}
 		target := run.Targets[targetIndex(run, result.Target)]
@@ -84,7 +84,8 @@ func (r *Report) conclude() {
 			counted = append(counted, result.Result)
 		}
 		if result.Unfinished {
-			r.Incomplete, counted = true, append(counted, oracles.Result{Verdict: oracles.Error})
+			least := map[bool]oracles.Verdict{true: oracles.Inconclusive, false: oracles.Error}[result.LeftOut]
+			r.Incomplete, counted = true, append(counted, oracles.Result{Verdict: least})
 		}
 	}
 	// A run in which nothing was exercised has settled nothing.

@@ -26,6 +26,9 @@ func (c cell) outcome() string {
 	if c.leader().Known != "" {
 		return known
 	}
+	if c.isLeftOut() {
+		return leftOut
+	}
 	return string(c.leader().Verdict)
 }
 
@@ -116,8 +119,8 @@ func (p *printer) verdictOf(c cell, withChange bool) string {
 	if c.results == nil {
 		return notRun
 	}
-	verdict := known
-	if c.leader().Known == "" {
+	verdict := c.outcome()
+	if verdict != known && verdict != leftOut {
 		verdict = p.style.Paint(c.leader().Verdict)
 	}
 	if change := c.leader().Change; change != "" && withChange {

@@ -96,10 +96,12 @@ func (r *Report) tally(cells []cell) string {
 		return "this shard has no case"
 	}
 	counts := map[oracles.Verdict]int{}
-	var listed, unexpected int
+	var listed, unexpected, left int
 	for _, c := range cells {
 		if c.leader().Known != "" {
 			listed++
+		} else if c.isLeftOut() {
+			left++
 		} else {
 			counts[c.leader().Verdict]++
 		}
@@ -113,7 +115,7 @@ func (r *Report) tally(cells []cell) string {
 		words string
 	}{
 		{counts[oracles.Inconclusive], "inconclusive"}, {counts[oracles.Skipped], "skipped"}, {counts[oracles.Error], "could not run"},
-		{listed, "known to fail"}, {unexpected, "listed as failing in vain"},
+		{listed, "known to fail"}, {unexpected, "listed as failing in vain"}, {left, leftOut},
 	} {
 		if kind.count > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", kind.count, kind.words))
@@ -124,5 +126,5 @@ func (r *Report) tally(cells []cell) string {
 	} else if counts[oracles.Skipped] == len(cells) {
 		parts = append(parts, "so nothing was tested")
 	}
-	return strings.Join(parts, ", ") + r.untested(cells)
+	return strings.Join(parts, ", ") + withoutVerdict(cells) + r.untested(cells)
 }

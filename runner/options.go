@@ -29,6 +29,10 @@ type Options struct {
 	MaxPromptTokens int
 	// Budget ends the scenarios that are soaks.
 	Budget Budget
+	// TimeLimit, unless it is 0, bounds the time of the cases, which the targets share. What does not fit is left out.
+	TimeLimit time.Duration
+	// StopAt, if set, is given each case's results, and says whether to leave out all that has not ended. See reports.Fails.
+	StopAt func(*history.Run, []oracles.Result) bool
 	// Timeout limits each request to a target. 0 takes the default.
 	Timeout time.Duration
 	// Required features turn a check that is skipped for lack of them into a failure.
@@ -76,6 +80,9 @@ func (o Options) Check() error {
 	}
 	if o.Shard != (scenarios.Shard{}) && (o.Shard.Index < 1 || o.Shard.Index > o.Shard.Count) {
 		return fmt.Errorf("there is no shard %d of %d", o.Shard.Index, o.Shard.Count)
+	}
+	if o.TimeLimit > 0 && o.TakesTurns() {
+		return errors.New("--time-limit cannot bound a launched reference, which runs every case before the target starts; pass --together, or a baseline as --reference")
 	}
 	var names []string
 	for _, given := range o.Targets {

@@ -9,13 +9,32 @@ import (
 // longPrompt is the padding, in tokens, above which a case may leave a faulty server damaged.
 const longPrompt = 1000
 
-// InRunOrder returns the cases in the order to run them. Long prompts come after short ones, so that a server which
-// they damage fails as few other cases as may be. At each length a case with sentinels on both sides of the long
-// prompt is first: only one that has seen the server sound can tell what the prompt did to it.
-func InRunOrder(cases []Case) []Case {
+// InRunOrder returns the cases in the order to run them: one of each scenario, for an early verdict, and then the rest.
+func InRunOrder(cases []Case) []Case { return InTurns(cases, 1) }
+
+// InTurns gives each scenario so many turns, of one short case each, before the rest of the cases run side by side with
+// those whose prompts they share. Long prompts come after short ones, so that a server which they damage fails as few
+// other cases as may be. At each length a case with sentinels on both sides of the long prompt is first: only one that
+// has seen the server sound can tell what the prompt did to it.
+func InTurns(cases []Case, turns int) []Case {
+	turn, taken := map[string]int{}, map[string]int{}
+	for _, c := range cases {
+		if !c.MayPoison {
+			turn[c.Name] = min(taken[c.Scenario], turns)
+			taken[c.Scenario]++
+		}
+	}
 	return slices.SortedStableFunc(slices.Values(cases), func(a, b Case) int {
-		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.stress(), b.stress()), cmp.Compare(b.watches(), a.watches()))
+		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.stress(), b.stress()), cmp.Compare(b.watches(), a.watches()), cmp.Compare(turn[a.Name], turn[b.Name]))
 	})
+}
+
+// Size returns the number of requests in a round, and the tokens of the longest padding.
+func (c Case) Size() (requests, padding int) {
+	for _, s := range c.steps {
+		requests, padding = requests+s.repeat, max(padding, s.pad.Tokens)
+	}
+	return requests, padding
 }
 
 // stress returns the case's longest padding, or 0 if that is short.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"github.com/inferdiff/inferdiff/internal/harness/store"
 	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/internal/text/progress"
+	"github.com/inferdiff/inferdiff/reports"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
 )
@@ -25,6 +27,8 @@ type runFlags struct {
 	setup.Setup
 	shard        scenarios.Shard
 	resume       bool
+	failFast     bool
+	timeLimit    time.Duration
 	baselineFile string
 	reports      reportFiles
 	// assembled is nil until the flags have been checked.
@@ -56,6 +60,8 @@ Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive or nothing test
 	f.reports.register(cmd.Flags())
 	registerShard(cmd.Flags(), &f.shard)
 	cmd.Flags().BoolVar(&f.resume, "resume", false, "finish the run in --out, or the latest one, which the same command began; a finished one runs again")
+	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "stop at the first failure that fails the run")
+	cmd.Flags().DurationVar(&f.timeLimit, "time-limit", 0, "give the cases this long, each scenario in turn; a run that leaves any out does not pass")
 	cmd.Flags().StringVar(&f.baselineFile, "save-baseline", "", "write a `file` for later runs to take as --reference")
 	cmd.Flags().Bool(gitBisectFlag, false, "exit as 'git bisect run' expects: 0 good, 1 bad, 125 untestable")
 	return cmd
@@ -134,7 +140,12 @@ func (f *runFlags) complete(flags *pflag.FlagSet, targets []string) error {
 		return err
 	}
 	o := &f.assembled.Options
-	o.Shard, o.Resume = f.shard, f.resume
+	if o.Shard, o.Resume, o.TimeLimit = f.shard, f.resume, f.timeLimit; flags.Changed("time-limit") && f.timeLimit <= 0 {
+		return errors.New("--time-limit must be above 0")
+	}
+	if f.failFast {
+		o.StopAt = reports.Fails
+	}
 	if err := cmp.Or(f.addReference(flags), f.checkBaselineFile(flags)); err != nil {
 		return err
 	}
