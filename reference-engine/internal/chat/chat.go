@@ -17,7 +17,7 @@ import (
 var ErrNoTemplate = errors.New("the model has no chat template")
 
 // probeTimeout bounds the sample conversations with which Load learns what a template does.
-const probeTimeout = 5 * time.Second
+const probeTimeout = 10 * time.Second
 
 // Template is a model's chat format. It is safe for concurrent use.
 type Template struct {
@@ -28,7 +28,8 @@ type Template struct {
 	format      Format
 	abilities   Abilities
 	dated       bool
-	gguf        *ggufConventions // nil for a folder
+	gguf        *ggufConventions        // nil for a folder
+	ranAway     context.CancelCauseFunc // set only while Load tries its samples
 }
 
 // Load compiles the chat template that comes with a checkpoint.
@@ -45,14 +46,15 @@ func Load(source *checkpoint.Checkpoint, tokens *tokenizer.Tokenizer) (*Template
 	if source.Format() == checkpoint.GGUF {
 		t.gguf = newGGUFConventions(tokens)
 	}
-	// A template that runs away on one short message would take as long to fail each request.
-	if _, err := t.Render(context.Background(), []byte(`{"messages":[`+probeQuestion+`]}`)); errors.Is(err, pyjinja.ErrOverLimit) {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	// A template that runs away on a short sample would take as long to fail each request like it.
+	ctx, cancel := context.WithTimeoutCause(context.Background(), probeTimeout, fmt.Errorf("chat template: a few short conversations take it over %v", probeTimeout))
 	defer cancel()
+	ctx, t.ranAway = context.WithCancelCause(ctx)
 	t.habits = t.findHabits(ctx)
 	t.format, t.abilities = t.findFormat(ctx, specials), t.findAbilities(ctx)
+	if t.ranAway = nil; ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	return t, nil
 }
 
@@ -93,7 +95,10 @@ func (t *Template) Render(ctx context.Context, body []byte) (string, error) {
 	}
 	prompt, err := template.Render(ctx, request.variables, now)
 	if err != nil {
-		return "", fmt.Errorf("chat template: %w", err)
+		if err = fmt.Errorf("chat template: %w", err); t.ranAway != nil && errors.Is(err, pyjinja.ErrOverLimit) {
+			t.ranAway(err)
+		}
+		return "", err
 	}
 	if t.gguf != nil {
 		prompt = t.gguf.begin(prompt)
