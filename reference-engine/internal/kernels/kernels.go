@@ -33,6 +33,7 @@ var ErrBackend = errors.New("the back end cannot run")
 type Backend interface {
 	Dispatcher
 	InputQuantizer
+	Narrower
 	Gauge
 	StateAllocator
 	Recurrent

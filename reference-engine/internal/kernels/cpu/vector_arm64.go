@@ -15,6 +15,7 @@ func neon() *vector {
 		},
 		rowDots: [...]rowDot{dotRowsUint8NEON, dotRowsInt8NEON, dotRowsFloat8NEON},
 	}
+	v.narrowVector = narrowNEON(v)
 	v.headers[headerScales] = readScalesNEON
 	v.headers[headerScalesOffsets] = readScalesOffsetsNEON
 	v.headers[headerNestedScales] = readNestedScalesNEON
