@@ -45,8 +45,11 @@ func Run(ctx context.Context, options Options) (*Outcome, error) {
 	}
 	s := &session{options: options, cases: options.Shard.Of(options.Cases), dir: options.Dir, run: options.describe(), counted: map[string]bool{}}
 	err = s.prepare(ctx)
-	for i := 0; i < len(s.targets) && err == nil; i++ {
+	for i := 0; i < len(s.targets) && err == nil && s.early.failed == ""; i++ {
 		err = s.runTarget(ctx, i)
+	}
+	if err == nil {
+		err = s.ownUp()
 	}
 	var troubles []error
 	for _, t := range s.targets {
@@ -70,7 +73,7 @@ func (o Options) recordReference(ctx context.Context) (_ Options, err error) {
 	}
 	first := o
 	first.Targets, first.ReferenceServer, first.Record, first.Dir = []Target{*o.ReferenceServer}, nil, true, filepath.Join(o.Dir, store.ReferenceFolder)
-	first.KnownFailing, first.Observe, first.isReference = nil, nil, true
+	first.KnownFailing, first.Observe, first.StopAt, first.isReference = nil, nil, nil, true
 	if _, err := Run(ctx, first); err != nil {
 		return o, errors.New("the reference: " + err.Error())
 	}

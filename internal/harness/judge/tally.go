@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles"
@@ -136,7 +137,11 @@ func (t *Tally) ResultsOf(target, name string) []oracles.Result {
 		// A soak's results leave out the round that is open.
 		results := withFailures(t.withCrash(key, withFailures(t.judge(key, unfinished(c)), t.failuresSoFar(c))), t.shown[key])
 		for i := range results {
-			results[i].Unfinished = true
+			r := &results[i]
+			r.Unfinished, r.LeftOut = true, t.run.Stopped != ""
+			if rest, says := strings.CutPrefix(r.Summary, stoppedFirst); says && r.LeftOut {
+				r.Verdict, r.Summary = oracles.Inconclusive, t.run.Stopped+rest
+			}
 		}
 		return results
 	}
@@ -166,9 +171,11 @@ func withFailures(results, failures []oracles.Result) []oracles.Result {
 	return results
 }
 
+const stoppedFirst = "the run stopped before this case ended"
+
 func unfinished(c *history.Case) *history.Case {
 	ended := *c
-	ended.End = &history.End{Reason: "the run stopped before this case ended"}
+	ended.End = &history.End{Reason: stoppedFirst}
 	return &ended
 }
 
@@ -205,7 +212,7 @@ func (t *Tally) failuresToKeep(key caseKey) (failures []oracles.Result) {
 		if result.Verdict != oracles.Fail {
 			continue
 		}
-		if result.Unfinished = false; !slices.Contains(result.Notes, shownEarlier) {
+		if result.Unfinished, result.LeftOut = false, false; !slices.Contains(result.Notes, shownEarlier) {
 			result.Notes = append(slices.Clone(result.Notes), shownEarlier)
 		}
 		failures = append(failures, result)
