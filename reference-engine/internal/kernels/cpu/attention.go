@@ -19,6 +19,7 @@ type attentionScratch struct {
 	part    [gatheredRows]softmaxSum
 	total   [gatheredRows]softmaxSum
 	visible [gatheredRows]stretch
+	columns columnSums
 	path    [2 * kernels.PageLen * kernels.MaxHeadSize]float32 // a head's page, gathered or as one node of a tree sees it
 }
 
@@ -102,13 +103,37 @@ func (a *attention) sink(head, query int) softmaxSum {
 
 // attend computes queries [from, from+rows) of one key-value head.
 func (a *attention) attend(thread *scratch, head, from, rows int) {
-	s := &thread.attention
+	if c := a.routines.columns(); c != nil && !a.gathers {
+		plain := min(from+rows, a.span.PlainRows()*a.group)
+		// With fewer, too many lanes would be idle.
+		for 4*(plain-from) >= 3*c.lanes {
+			count := min(plain-from, len(c.byWidth)*c.lanes)
+			a.attendColumns(&thread.attention, c, head, from, count)
+			from, rows = from+count, rows-count
+		}
+	}
+	if rows > 0 {
+		a.attendRows(thread, head, from, rows)
+	}
+}
+
+// findVisible notes what each of some queries sees, and returns what any does.
+func (a *attention) findVisible(s *attentionScratch, from, rows int) stretch {
 	all := stretch{from: math.MaxInt}
 	for row := range rows {
-		copy(s.queries[row*a.headSize:], a.locate(a.queries, a.headSize, head, from+row))
 		s.visible[row].from, s.visible[row].to = a.span.Visible((from + row) / a.group)
 		s.visible[row].to -= a.span.Skipped((from + row) / a.group)
 		all = stretch{min(all.from, s.visible[row].from), max(all.to, s.visible[row].to)}
+	}
+	return all
+}
+
+// attendRows is attend for any queries, with keys in the lanes.
+func (a *attention) attendRows(thread *scratch, head, from, rows int) {
+	s := &thread.attention
+	all := a.findVisible(s, from, rows)
+	for row := range rows {
+		copy(s.queries[row*a.headSize:], a.locate(a.queries, a.headSize, head, from+row))
 		s.total[row] = a.sink(head, from+row)
 	}
 	clear(s.totals[:rows*a.paddedSize])

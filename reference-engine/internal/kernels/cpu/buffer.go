@@ -18,6 +18,7 @@ func (b *backend) NewBuffer(rows, width int) (kernels.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
+	preferHugePages(region.bytes)
 	return &buffer{strided{view[float32](region.bytes), stride}, rows, width}, nil
 }
 

@@ -14,26 +14,26 @@ const (
 	maxBandRows = 120
 	// rowTile is a multiple of the largest register tile of every instruction set.
 	rowTile = 12
+	// mostFewRows is the most that any set's dotFew takes.
+	mostFewRows = 8
 )
 
 func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias kernels.Buffer) {
 	to, from, m := own(out), own(in), weights.(*matrix)
+	if from.rows == 1 {
+		b.linearRow(to.values, from.values, m, bias)
+		return
+	}
 	bandRows := roundUp(divideUp(from.rows, min(len(b.scratch), divideUp(from.rows, maxBandRows))), rowTile)
 	panelsPerTask := min(maxPanelsPerTask, divideUp(m.panels(), tasksPerThread*len(b.scratch)))
-	if from.rows > 1 && bandRows*m.columns <= cachedInputs {
+	if bandRows*m.columns <= cachedInputs || from.rows <= rowTile {
 		panelsPerTask = 1
 	}
 	tasksPerBand := divideUp(m.panels(), panelsPerTask)
 	b.run(from.rows*m.rows*m.columns, divideUp(from.rows, bandRows)*tasksPerBand, func(task, thread int) {
 		s, top, first := &b.scratch[thread], task/tasksPerBand*bandRows, task%tasksPerBand*panelsPerTask
 		panels := stretch{first, min(first+panelsPerTask, m.panels())}
-		if from.rows > 1 {
-			b.linearBand(to.fromRow(top), from.fromRow(top), min(bandRows, from.rows-top), m, panels, bias, s)
-			return
-		}
-		for panel := panels.from; panel < panels.to; panel++ {
-			b.linearRow(to.values[panel*panelWidth:], from.values, m, panel, s.firstTerms(bias, panel), s)
-		}
+		b.linearBand(to.fromRow(top), from.fromRow(top), min(bandRows, from.rows-top), m, panels, bias, s)
 	})
 }
 
@@ -42,6 +42,12 @@ func (b *backend) linearBand(sums, inputs strided, rows int, m *matrix, panels s
 	for start := 0; start < m.columns; start += kernels.SumBlock {
 		for panel := panels.from; panel < panels.to; panel++ {
 			t, out := m.tile(panel, start), sums.fromColumn(panel*panelWidth)
+			for row := 0; start == 0 && rows <= mostFewRows && row < rows; row++ {
+				copy(out.fromRow(row).values, s.firstTerms(bias, panel))
+			}
+			if m.tuned() && b.routines.dotFew(out, inputs.fromColumn(start), rows, t) {
+				continue
+			}
 			b.widen(s, m, t)
 			p := product{
 				rows: rows, depth: t.depth,
@@ -56,20 +62,43 @@ func (b *backend) linearBand(sums, inputs strided, rows int, m *matrix, panels s
 	}
 }
 
-// tileAfter returns the bytes that linearBand reads next, or those of the next task.
+// tileAfter returns the bytes of the tile that linearBand reads next, or of the next task's first.
 func (m *matrix) tileAfter(panel, start int, panels stretch) []byte {
+	next := m.tile(panels.to, 0) // empty after the last panel
 	switch {
 	case panel+1 < panels.to:
-		return m.tile(panel+1, start).bytes
+		next = m.tile(panel+1, start)
 	case start+kernels.SumBlock < m.columns:
-		return m.tile(panels.from, start+kernels.SumBlock).bytes
+		next = m.tile(panels.from, start+kernels.SumBlock)
 	}
-	return m.tile(panels.to, 0).bytes // empty after the last panel
+	return next.bytes[:min(len(next.bytes), m.fullTileSize)]
 }
 
-// linearRow computes one panel for one row, which has no use for a widened copy of the weights.
-func (b *backend) linearRow(sums, x []float32, m *matrix, panel int, firstTerms []float32, s *scratch) {
-	copy(sums, firstTerms)
+// linearRow is Linear for one row, which has no use for a widened copy of the weights. The first tasks take a panel
+// from each quarter of the matrix, so that a thread reads four unbroken streams of memory.
+func (b *backend) linearRow(sums, x []float32, m *matrix, bias kernels.Buffer) {
+	quarter := m.panels() / 4
+	if !m.tuned() || quarter < len(b.scratch) {
+		quarter = 0
+	}
+	b.run(m.rows*m.columns, m.panels()-3*quarter, func(task, thread int) {
+		s := &b.scratch[thread]
+		if task >= quarter {
+			b.linearPanel(sums, x, m, 3*quarter+task, bias, s)
+			return
+		}
+		for panel := task; panel < 4*quarter; panel += quarter {
+			copy(sums[panel*panelWidth:], s.firstTerms(bias, panel))
+		}
+		for start := 0; start < m.columns; start += kernels.SumBlock {
+			b.routines.dotFour(strided{sums[task*panelWidth:], quarter * panelWidth}, x[start:], m.tile(task, start), quarter*m.panelBytes, &s.fourScales)
+		}
+	})
+}
+
+func (b *backend) linearPanel(sums, x []float32, m *matrix, panel int, bias kernels.Buffer, s *scratch) {
+	sums = sums[panel*panelWidth:]
+	copy(sums, s.firstTerms(bias, panel))
 	for start := 0; start < m.columns; start += kernels.SumBlock {
 		if t := m.tile(panel, start); m.tuned() {
 			b.routines.dot(sums, x[start:], t, &s.scales)

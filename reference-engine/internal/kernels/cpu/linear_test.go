@@ -89,6 +89,16 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 		})
 	}
 
+	It("multiplies one row by four panels at a time, and by those left over", func() {
+		const rows, columns = 12*panelWidth + 5, 256
+		for kind := range encodings() {
+			matrix, weights := r.matrix(kind, rows, columns)
+			inputs, bias, out := r.normal(columns, 1), r.normal(rows, 100), r.empty(1, rows)
+			r.Linear(out, r.holding(inputs, columns), matrix, r.holding(bias, rows))
+			expectEach(r.read(out), documentedLinear(inputs, weights, bias), sameBits)
+		}
+	})
+
 	It("takes the memory that its type says, which is within 2.25 times the file's", func() {
 		for _, kind := range quant.Decodable() {
 			loaded, _ := r.matrix(kind, panelWidth, 256)

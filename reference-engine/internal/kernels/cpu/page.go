@@ -21,6 +21,7 @@ func (b *backend) NewPage(shape kernels.PageShape) (kernels.Page, error) {
 	if err != nil {
 		return nil, err
 	}
+	preferHugePages(region.bytes)
 	p.region, p.floats = region, view[float32](region.bytes)
 	return p, nil
 }

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,9 @@ import (
 // spinTime is how long a thread polls before it sleeps. It spans the gaps between the operations of one token, which
 // are shorter than a wake-up, and is small enough to leave shared cores to others.
 const spinTime = 100 * time.Microsecond
+
+// holdTime is how long a helper polls before it lets other goroutines, such as another model's, go first.
+const holdTime = 10 * time.Microsecond
 
 // pool runs jobs on the caller's thread and on helpers. Tasks are claimed one by one, and a job waits only for tasks
 // that were claimed, so a helper that the operating system has set aside does not hold up the jobs that it misses.
@@ -64,13 +68,13 @@ func (p *pool) run(tasks int, work func(task, thread int)) {
 		p.helpers[index].wake()
 	}
 	j.drain(0)
-	p.caller.waitUntil(j.done)
+	p.caller.waitUntil(spinTime, j.done)
 }
 
 func (p *pool) help(index int) {
 	var last *job
 	for {
-		p.helpers[index].waitUntil(func() bool { return p.current.Load() != last || p.closed.Load() })
+		p.helpers[index].waitUntil(holdTime, func() bool { return p.current.Load() != last || p.closed.Load() })
 		if p.closed.Load() {
 			return
 		}
@@ -112,10 +116,13 @@ type sleeper struct {
 	alarm  chan struct{}
 }
 
-func (s *sleeper) waitUntil(ready func() bool) {
+func (s *sleeper) waitUntil(hold time.Duration, ready func() bool) {
 	for start := time.Now(); time.Since(start) < spinTime; {
 		if ready() {
 			return
+		}
+		if time.Since(start) > hold {
+			runtime.Gosched()
 		}
 	}
 	s.asleep.Store(true)

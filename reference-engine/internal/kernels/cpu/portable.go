@@ -51,6 +51,18 @@ func (portable) dot(sums, x []float32, t tile, scales *groupScales) {
 	}
 }
 
+func (p portable) dotFour(sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales) {
+	dotInTurn(p, sums, x, first, tileStride, scales)
+}
+
+func (portable) dotFew(_, _ strided, _ int, _ tile) bool { return false }
+
+func dotInTurn(r routines, sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales) {
+	for i := range scales {
+		r.dot(sums.fromRow(i).values, x, first.movedBy(i*tileStride), &scales[0])
+	}
+}
+
 func (t tile) readHeader(scales *groupScales) {
 	if t.header == noHeader {
 		return

@@ -23,6 +23,10 @@ type routines interface {
 	widen(dst *widenedPanel, t tile, scales *groupScales)
 	// dot adds to each of panelWidth sums the chain over x and that output's weights in t.
 	dot(sums, x []float32, t tile, scales *groupScales)
+	// dotFour is dot for four tiles of one depth, whose sums and bytes lie at equal distances.
+	dotFour(sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales)
+	// dotFew is dot for several rows, if the set has a routine for so many and for t's type. If not, it returns false.
+	dotFew(sums, x strided, rows int, t tile) bool
 	// expand fills dst with a byte for each code in a formTile's planes: its level, or if it has over four bits, itself.
 	expand(dst, planes []byte, bits int, levels *levelTable)
 	// widenRows writes rows to dst as float32.
@@ -44,6 +48,9 @@ type routines interface {
 	rotate(first, second, cosines, sines []float32)
 	// stepDelta computes s.
 	stepDelta(s deltaStep)
+	// columns returns nil if the instruction set has none.
+	columns() *columnRoutines
+	logits() logitRoutines
 }
 
 // product is out = base + left × panel, with one chain of fused multiply-adds per output. Strides count values.
@@ -73,12 +80,13 @@ type groupScales [kernels.SumBlock / smallestGroup][2][panelWidth]float32
 
 // scratch is one thread's working memory. Every array's size is a multiple of a cache line.
 type scratch struct {
-	widened   widenedPanel
-	scales    groupScales
-	zeros     [panelWidth]float32
-	form      formScratch
-	attention attentionScratch
-	delta     deltaSums
+	widened    widenedPanel
+	scales     groupScales
+	fourScales [4]groupScales
+	zeros      [panelWidth]float32
+	form       formScratch
+	attention  attentionScratch
+	delta      deltaSums
 }
 
 func newScratch(memory *allocator, threads int) ([]scratch, error) {

@@ -3,37 +3,52 @@
 package cpu
 
 //go:noescape
-func multiply6AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply6AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply4AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply4AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply2AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply2AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply1AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply1AVX2(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply12AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply12AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply10AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply11AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply8AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply10AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply6AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply9AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply4AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply8AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply2AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply7AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply1AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte)
+func multiply6AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiply5AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiply4AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiply3AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiply2AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiply1AVX512(left *float32, leftStride int, panel *float32, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride int, depth int, tiles int, later *byte, laterStep int)
 
 //go:noescape
 func expand1AVX2(dst *byte, planes *byte, levels *byte, runs int)
@@ -159,6 +174,48 @@ func stepDeltaAVX2(state *float32, sums *float32, key *float32, query *float32, 
 func stepDeltaBF16AVX2(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
 
 //go:noescape
+func scoreColumns1AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns1AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns1AVX2(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns1AVX2(totals *float32, sums *float32, count int)
+
+//go:noescape
+func scoreColumns2AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns2AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns2AVX2(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns2AVX2(totals *float32, sums *float32, count int)
+
+//go:noescape
+func scoreColumns3AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns3AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns3AVX2(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns3AVX2(totals *float32, sums *float32, count int)
+
+//go:noescape
+func largestAVX2(values *float32, count int) (largest float32, zero float32)
+
+//go:noescape
+func sumTermsAVX2(halves *uint32, values *float32, count int, largest float32, scale float32)
+
+//go:noescape
 func readScalesAVX512(scales *float32, header *byte, groups int, negatedZero float32)
 
 //go:noescape
@@ -177,10 +234,37 @@ func widenF32AVX512(dst *float32, fields *byte, scales *float32, groups int)
 func dotF32AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
+func dotFourF32AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
+
+//go:noescape
 func widenF16AVX512(dst *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
 func dotF16AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
+
+//go:noescape
+func dotFourF16AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
+
+//go:noescape
+func dotF16x2AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotF16x3AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotF16x4AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotF16x5AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotF16x6AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotF16x7AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotF16x8AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
 
 //go:noescape
 func widenBF16AVX512(dst *float32, fields *byte, scales *float32, groups int)
@@ -189,10 +273,37 @@ func widenBF16AVX512(dst *float32, fields *byte, scales *float32, groups int)
 func dotBF16AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
+func dotFourBF16AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
+
+//go:noescape
+func dotBF16x2AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotBF16x3AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotBF16x4AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotBF16x5AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotBF16x6AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotBF16x7AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
+func dotBF16x8AVX512(sums *float32, x *float32, fields *byte, groups int, sumsStride int, xStride int)
+
+//go:noescape
 func widen4AVX512(dst *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
 func dot4AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
+
+//go:noescape
+func dotFour4AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
 
 //go:noescape
 func widen5AVX512(dst *float32, fields *byte, scales *float32, groups int)
@@ -201,16 +312,25 @@ func widen5AVX512(dst *float32, fields *byte, scales *float32, groups int)
 func dot5AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
+func dotFour5AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
+
+//go:noescape
 func widen6AVX512(dst *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
 func dot6AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
+func dotFour6AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
+
+//go:noescape
 func widen8AVX512(dst *float32, fields *byte, scales *float32, groups int)
 
 //go:noescape
 func dot8AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int)
+
+//go:noescape
+func dotFour8AVX512(sums *float32, x *float32, fields *byte, scales *float32, groups int, sumsStride int, fieldsStride int)
 
 //go:noescape
 func widenRowsUint8AVX512(dst *float32, rowBytes int, stripBytes int, numbers *byte, groups int, groupLen int, scales *float32, scaleBytes int, offsets *float32, offsetBytes int)
@@ -262,3 +382,45 @@ func stepDeltaAVX512(state *float32, sums *float32, key *float32, query *float32
 
 //go:noescape
 func stepDeltaBF16AVX512(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
+
+//go:noescape
+func scoreColumns1AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns1AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns1AVX512(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns1AVX512(totals *float32, sums *float32, count int)
+
+//go:noescape
+func scoreColumns2AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns2AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns2AVX512(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns2AVX512(totals *float32, sums *float32, count int)
+
+//go:noescape
+func scoreColumns3AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns3AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns3AVX512(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns3AVX512(totals *float32, sums *float32, count int)
+
+//go:noescape
+func largestAVX512(values *float32, count int) (largest float32, zero float32)
+
+//go:noescape
+func sumTermsAVX512(halves *uint32, values *float32, count int, largest float32, scale float32)

@@ -3,13 +3,13 @@
 package cpu
 
 //go:noescape
-func multiply4NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
+func multiply4NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply2NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
+func multiply2NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiply1NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
+func multiply1NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
 
 //go:noescape
 func readScalesNEON(scales *float32, header *byte, groups int, negatedZero float32)

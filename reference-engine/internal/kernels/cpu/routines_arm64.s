@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func multiply4NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
-TEXT ·multiply4NEON(SB), NOSPLIT, $0-96
+// func multiply4NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
+TEXT ·multiply4NEON(SB), NOSPLIT, $0-104
 	MOVD left+0(FP), R0
 	MOVD base+40(FP), R3
 	MOVD out+56(FP), R5
@@ -246,8 +246,8 @@ store:
 	BGT tile
 	RET
 
-// func multiply2NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
-TEXT ·multiply2NEON(SB), NOSPLIT, $0-96
+// func multiply2NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
+TEXT ·multiply2NEON(SB), NOSPLIT, $0-104
 	MOVD left+0(FP), R0
 	MOVD base+40(FP), R3
 	MOVD out+56(FP), R5
@@ -505,8 +505,8 @@ store:
 	BGT tile
 	RET
 
-// func multiply1NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
-TEXT ·multiply1NEON(SB), NOSPLIT, $0-96
+// func multiply1NEON(left *float32, leftStride int, panel, upcoming *float32, panelStride int, base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
+TEXT ·multiply1NEON(SB), NOSPLIT, $0-104
 	MOVD left+0(FP), R0
 	MOVD base+40(FP), R3
 	MOVD out+56(FP), R5

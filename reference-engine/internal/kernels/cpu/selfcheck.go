@@ -32,6 +32,7 @@ type probe struct {
 func probes() []probe {
 	all := []probe{
 		{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}, {"the delta rule", probeDelta}, {"the forms of weights", probeForms},
+		{"attention", probeAttention}, {"the scans of logits", probeLogits},
 	}
 	for weightType, e := range encodings() {
 		all = append(all, probe{weightType.String() + " weights", func(r routines) []float32 { return probeTile(r, weightType, e) }})
@@ -49,9 +50,9 @@ func noise(count int, limit float32) []float32 {
 }
 
 func probeMultiply(r routines) []float32 {
-	const depth = 23
+	const depth = 7
 	var results []float32
-	for _, rows := range []int{28, 11, 8, 6, 3} { // together these use every size of register tile
+	for _, rows := range []int{25, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11} { // together these use every size of register tile
 		out := strided{noise(rows*panelWidth, 1), panelWidth}
 		r.multiply(product{
 			rows: rows, depth: depth, base: out, out: out,
@@ -87,7 +88,45 @@ func probeTile(r routines, weightType *quant.Type, e *encoding) []float32 {
 	widened, scales, sums := new(widenedPanel), new(groupScales), noise(panelWidth, 1)
 	r.widen(widened, t, scales)
 	r.dot(sums, noise(t.depth, 1), t, scales)
-	return append(sums, widened[:]...)
+	four := strided{noise(4*panelWidth, 1), panelWidth}
+	r.dotFour(four, noise(t.depth, 1), t, 0, new([4]groupScales))
+	results := slices.Concat(sums, widened[:], four.values)
+	for rows := 2; rows <= mostFewRows && e.header == noHeader; rows++ {
+		t.depth = 3
+		few, x := strided{noise(rows*panelWidth, 1), panelWidth}, strided{noise(rows*t.depth, 1), t.depth}
+		if !r.dotFew(few, x, rows, t) {
+			for row := range rows {
+				r.dot(few.fromRow(row).values, x.fromRow(row).values, t, scales)
+			}
+		}
+		results = append(results, few.values...)
+	}
+	return results
+}
+
+// probeAttention crosses the end of a page, with batches of each width that columnRoutines have.
+func probeAttention(r routines) (results []float32) {
+	const size, most = 5, attentionRows
+	p := &page{PageShape: kernels.PageShape{Layers: 1, Heads: 1, HeadSize: size}}
+	p.floats = noise(p.headOffset(1, 0), 4)
+	queries, thread := &buffer{strided{noise(most*size, 4), size}, most, size}, new(scratch)
+	a := attention{
+		routines: r, queries: queries, scale: 1, headSize: size, valueSize: size, paddedSize: panelWidth, group: 1,
+		span: kernels.Span{Pages: []kernels.Page{p, p}, Position: kernels.PageLen - 8, Rows: most, Window: 20},
+	}
+	for _, rows := range []int{most, 32, 16} {
+		a.out = &buffer{strided{make([]float32, rows*size), size}, rows, size}
+		a.attend(thread, 0, 0, rows)
+		results = append(results, a.out.values...)
+	}
+	return results
+}
+
+func probeLogits(r routines) []float32 {
+	logits := noise(100, 20)
+	largest, _ := r.logits().findLargest(logits)
+	sum := r.logits().sumExp2(logits, largest-1, math.Log2E)
+	return []float32{largest, float32(sum), float32(sum - float64(float32(sum)))}
 }
 
 func probeForms(r routines) (results []float32) {

@@ -132,6 +132,8 @@ func (e *encoding) tileBytes(depth int) int {
 	return e.headerBytes(depth) + depth*e.bits*panelWidth/8
 }
 
+func (t tile) movedBy(bytes int) tile { return tile{t.encoding, t.depth, t.bytes[bytes:]} }
+
 func (t tile) fieldBytes() []byte { return t.bytes[t.headerBytes(t.depth):] }
 
 // halves returns the float16 rows at the start of the header.

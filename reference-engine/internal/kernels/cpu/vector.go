@@ -8,25 +8,36 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
+const cacheLine = 64
+
 // vector calls the assembly routines of one instruction set. Assembly checks no bounds, so these methods do.
 type vector struct {
-	multipliers []multiplier // most rows first, ending with one row
-	headers     [headerKinds]func(scales *float32, header *byte, groups int, negatedZero float32)
-	wideners    [fieldKinds]func(dst *float32, fields *byte, scales *float32, groups int)
-	dots        [fieldKinds]func(sums, x *float32, fields *byte, scales *float32, groups int)
-	expanders   [6]expander               // from one bit on
-	rowWideners [quant.Float32]rowWidener // from quant.Uint8 on
-	rowDots     [quant.Float8]rowDot
-	weigher     func(scores *float32, count int, scale float32) (exponent, sum float32)
-	merger      func(total, part *float32, count int, totalFactor, partFactor float32)
-	gater       func(gate, up *float32, count int)
+	multipliers   []multiplier // most rows first, ending with one row
+	stepsPerFetch int          // of later
+	headers       [headerKinds]func(scales *float32, header *byte, groups int, negatedZero float32)
+	wideners      [fieldKinds]func(dst *float32, fields *byte, scales *float32, groups int)
+	dots          [fieldKinds]func(sums, x *float32, fields *byte, scales *float32, groups int)
+	fourDots      [fieldKinds]func(sums, x *float32, fields *byte, scales *float32, groups, sumsStride, fieldsStride int) // may be nil
+	fewDots       [fieldKinds][]fewDot                                                                                    // from two rows on
+	expanders     [6]expander                                                                                             // from one bit on
+	rowWideners   [quant.Float32]rowWidener                                                                               // from quant.Uint8 on
+	rowDots       [quant.Float8]rowDot
+	weigher       func(scores *float32, count int, scale float32) (exponent, sum float32)
+	merger        func(total, part *float32, count int, totalFactor, partFactor float32)
+	gater         func(gate, up *float32, count int)
 	// These take only multiples of stripWidth, as real models have. Other lengths go to the portable code.
 	squarer  func(values *float32, count int) (sum float32)
 	rescaler func(out, in, weights *float32, count int, scale float32)
 	rotator  func(first, second, cosines, sines *float32, count int)
 
 	deltaStepper, deltaStepperBF16 deltaStepper
+
+	columnRoutines *columnRoutines
+	logitRoutines  logitRoutines
 }
+
+func (v *vector) columns() *columnRoutines { return v.columnRoutines }
+func (v *vector) logits() logitRoutines    { return v.logitRoutines }
 
 type expander func(dst, planes, levels *byte, runs int)
 
@@ -34,6 +45,7 @@ type expander func(dst, planes, levels *byte, runs int)
 type (
 	rowWidener func(dst *float32, rowStride, stripStride int,
 		numbers *byte, groups, groupLen int, scales *float32, scaleStride int, offsets *float32, offsetStride int)
+	fewDot func(sums, x *float32, fields *byte, groups, sumsStride, xStride int)
 	rowDot func(sums, x *float32,
 		numbers *byte, groups, groupLen int, scales *float32, scaleStride int, offsets *float32, offsetStride int)
 )
@@ -42,7 +54,7 @@ type (
 type multiplier struct {
 	rows, strips int
 	run          func(left *float32, leftStride int, panel, upcoming *float32, panelStride int,
-		base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)
+		base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)
 }
 
 func (v *vector) multiply(p product) {
@@ -54,10 +66,6 @@ func (v *vector) multiply(p product) {
 	if p.upcoming == nil {
 		p.upcoming = p.panel.values
 	}
-	later := (*byte)(unsafe.Pointer(&p.panel.values[0]))
-	if len(p.later) > 0 {
-		later = &p.later[0]
-	}
 	row := 0
 	for _, m := range v.multipliers {
 		if p.rows-row < m.rows {
@@ -65,10 +73,16 @@ func (v *vector) multiply(p product) {
 		}
 		tiles := (p.rows - row) / m.rows
 		for strip := 0; strip < panelWidth/stripWidth; strip += m.strips {
+			// The first tiles fetch p.later as slowly as they can, but no more than a cache line at a time.
+			later, step := (*byte)(unsafe.Pointer(&p.panel.values[0])), 0
+			if fetches := tiles * p.depth / v.stepsPerFetch; len(p.later) > 0 && fetches > 0 {
+				later, step = &p.later[0], min(cacheLine, divideUp(len(p.later), fetches))
+				p.later = p.later[min(len(p.later), step*fetches):]
+			}
 			m.run(&p.left.values[row*p.left.stride], p.left.stride,
 				&p.panel.values[strip*p.panel.stride], &p.upcoming[strip*p.panel.stride], p.panel.stride,
 				&p.base.values[row*p.base.stride+strip*stripWidth], p.base.stride,
-				&p.out.values[row*p.out.stride+strip*stripWidth], p.out.stride, p.depth, tiles, later)
+				&p.out.values[row*p.out.stride+strip*stripWidth], p.out.stride, p.depth, tiles, later, step)
 		}
 		row += tiles * m.rows
 	}
@@ -94,6 +108,30 @@ func (v *vector) dot(sums, x []float32, t tile, scales *groupScales) {
 	_, _ = sums[panelWidth-1], x[t.depth-1]
 	fields, groups := v.open(t, scales)
 	v.dots[t.fields](&sums[0], &x[0], fields, &scales[0][0][0], groups)
+}
+
+func (v *vector) dotFour(sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales) {
+	run := v.fourDots[first.fields]
+	if run == nil {
+		dotInTurn(v, sums, x, first, tileStride, scales)
+		return
+	}
+	_, _ = sums.values[3*sums.stride+panelWidth-1], x[first.depth-1]
+	fields, groups := v.open(first, &scales[0])
+	for i := 1; i < len(scales); i++ {
+		v.open(first.movedBy(i*tileStride), &scales[i])
+	}
+	run(&sums.values[0], &x[0], fields, &scales[0][0][0][0], groups, 4*sums.stride, tileStride)
+}
+
+func (v *vector) dotFew(sums, x strided, rows int, t tile) bool {
+	runs := v.fewDots[t.fields]
+	if rows < 2 || rows-2 >= len(runs) {
+		return false
+	}
+	_, _, _ = sums.values[(rows-1)*sums.stride+panelWidth-1], x.values[(rows-1)*x.stride+t.depth-1], t.bytes[t.tileBytes(t.depth)-1]
+	runs[rows-2](&sums.values[0], &x.values[0], &t.bytes[0], t.depth, 4*sums.stride, 4*x.stride)
+	return true
 }
 
 func (v *vector) expand(dst, planes []byte, bits int, levels *levelTable) {

@@ -16,8 +16,15 @@ func vectorSets() []instructionSet {
 
 func avx2() *vector {
 	v := &vector{
-		multipliers: []multiplier{{6, 1, multiply6AVX2}, {4, 1, multiply4AVX2}, {2, 2, multiply2AVX2}, {1, 2, multiply1AVX2}},
-		weigher:     weighAVX2, merger: mergeAVX2, gater: gateAVX2,
+		multipliers:   []multiplier{{6, 1, multiply6AVX2}, {4, 1, multiply4AVX2}, {2, 2, multiply2AVX2}, {1, 2, multiply1AVX2}},
+		stepsPerFetch: 4,
+		columnRoutines: &columnRoutines{8, [...]columnsOfWidth{
+			{scoreColumns1AVX2, sumColumns1AVX2, weighColumns1AVX2, divideColumns1AVX2},
+			{scoreColumns2AVX2, sumColumns2AVX2, weighColumns2AVX2, divideColumns2AVX2},
+			{scoreColumns3AVX2, sumColumns3AVX2, weighColumns3AVX2, divideColumns3AVX2},
+		}},
+		logitRoutines: logitRoutines{largestAVX2, sumTermsAVX2},
+		weigher:       weighAVX2, merger: mergeAVX2, gater: gateAVX2,
 		squarer: sumSquaresAVX2, rescaler: rescaleAVX2, rotator: rotateAVX2,
 		deltaStepper: stepDeltaAVX2, deltaStepperBF16: stepDeltaBF16AVX2,
 		expanders: [...]expander{expand1AVX2, expand2AVX2, expand3AVX2, expand4AVX2, expand5AVX2, expand6AVX2},
@@ -43,10 +50,18 @@ func avx2() *vector {
 func avx512() *vector {
 	v := &vector{
 		multipliers: []multiplier{
-			{12, 2, multiply12AVX512}, {10, 2, multiply10AVX512}, {8, 2, multiply8AVX512}, {6, 2, multiply6AVX512},
-			{4, 2, multiply4AVX512}, {2, 2, multiply2AVX512}, {1, 2, multiply1AVX512},
+			{12, 2, multiply12AVX512}, {11, 2, multiply11AVX512}, {10, 2, multiply10AVX512}, {9, 2, multiply9AVX512},
+			{8, 2, multiply8AVX512}, {7, 2, multiply7AVX512}, {6, 2, multiply6AVX512}, {5, 2, multiply5AVX512},
+			{4, 2, multiply4AVX512}, {3, 2, multiply3AVX512}, {2, 2, multiply2AVX512}, {1, 2, multiply1AVX512},
 		},
-		weigher: weighAVX512, merger: mergeAVX512, gater: gateAVX512,
+		stepsPerFetch: 1,
+		columnRoutines: &columnRoutines{16, [...]columnsOfWidth{
+			{scoreColumns1AVX512, sumColumns1AVX512, weighColumns1AVX512, divideColumns1AVX512},
+			{scoreColumns2AVX512, sumColumns2AVX512, weighColumns2AVX512, divideColumns2AVX512},
+			{scoreColumns3AVX512, sumColumns3AVX512, weighColumns3AVX512, divideColumns3AVX512},
+		}},
+		logitRoutines: logitRoutines{largestAVX512, sumTermsAVX512},
+		weigher:       weighAVX512, merger: mergeAVX512, gater: gateAVX512,
 		squarer: sumSquaresAVX512, rescaler: rescaleAVX512, rotator: rotateAVX512,
 		deltaStepper: stepDeltaAVX512, deltaStepperBF16: stepDeltaBF16AVX512,
 		expanders: [...]expander{expand1AVX2, expand2AVX2, expand3AVX2, expand4AVX2, expand5AVX2, expand6AVX2},
@@ -66,5 +81,14 @@ func avx512() *vector {
 	v.wideners[fields5], v.dots[fields5] = widen5AVX512, dot5AVX512
 	v.wideners[fields6], v.dots[fields6] = widen6AVX512, dot6AVX512
 	v.wideners[fields8], v.dots[fields8] = widen8AVX512, dot8AVX512
+	v.fourDots[fieldsF32], v.fourDots[fieldsF16], v.fourDots[fieldsBF16] = dotFourF32AVX512, dotFourF16AVX512, dotFourBF16AVX512
+	v.fourDots[fields4], v.fourDots[fields5] = dotFour4AVX512, dotFour5AVX512
+	v.fourDots[fields6], v.fourDots[fields8] = dotFour6AVX512, dotFour8AVX512
+	v.fewDots[fieldsF16] = []fewDot{
+		dotF16x2AVX512, dotF16x3AVX512, dotF16x4AVX512, dotF16x5AVX512, dotF16x6AVX512, dotF16x7AVX512, dotF16x8AVX512,
+	}
+	v.fewDots[fieldsBF16] = []fewDot{
+		dotBF16x2AVX512, dotBF16x3AVX512, dotBF16x4AVX512, dotBF16x5AVX512, dotBF16x6AVX512, dotBF16x7AVX512, dotBF16x8AVX512,
+	}
 	return v
 }

@@ -5,8 +5,9 @@ func vectorSets() []instructionSet { return []instructionSet{{"neon", neon()}} }
 
 func neon() *vector {
 	v := &vector{
-		multipliers: []multiplier{{4, 1, multiply4NEON}, {2, 2, multiply2NEON}, {1, 2, multiply1NEON}},
-		weigher:     weighNEON, merger: mergeNEON, gater: gateNEON,
+		multipliers:   []multiplier{{4, 1, multiply4NEON}, {2, 2, multiply2NEON}, {1, 2, multiply1NEON}},
+		stepsPerFetch: 1,
+		weigher:       weighNEON, merger: mergeNEON, gater: gateNEON,
 		squarer: sumSquaresNEON, rescaler: rescaleNEON, rotator: rotateNEON,
 		deltaStepper: stepDeltaNEON, deltaStepperBF16: stepDeltaBF16NEON,
 		expanders: [...]expander{expand1NEON, expand2NEON, expand3NEON, expand4NEON, expand5NEON, expand6NEON},

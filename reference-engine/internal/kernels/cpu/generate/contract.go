@@ -2,23 +2,25 @@ package main
 
 // The layout that the cpu package uses.
 const (
-	panelWidth = 32
-	stripWidth = 16
-	sumBlock   = 256
-	sumLanes   = 16 // of a lane sum, whatever the width of a vector
-	floatSize  = 4
-	cacheLine  = 64
-	stripRow   = stripWidth * floatSize
-	panelRow   = panelWidth * floatSize
+	panelWidth       = 32
+	stripWidth       = 16
+	sumBlock         = 256
+	sumLanes         = 16 // of a lane sum, whatever the width of a vector
+	floatSize        = 4
+	cacheLine        = 64
+	stripRow         = stripWidth * floatSize
+	panelRow         = panelWidth * floatSize
+	groupScalesBytes = sumBlock / 16 * 2 * panelRow
 )
 
 // The routines that the cpu package's vector type calls.
 const (
 	multiplySignature = "func(left *float32, leftStride int, panel, upcoming *float32, panelStride int, " +
-		"base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte)"
+		"base *float32, baseStride int, out *float32, outStride, depth, tiles int, later *byte, laterStep int)"
 	headerSignature  = "func(scales *float32, header *byte, groups int, negatedZero float32)"
 	widenSignature   = "func(dst *float32, fields *byte, scales *float32, groups int)"
 	dotSignature     = "func(sums, x *float32, fields *byte, scales *float32, groups int)"
+	dotFourSignature = "func(sums, x *float32, fields *byte, scales *float32, groups, sumsStride, fieldsStride int)"
 	weighSignature   = "func(scores *float32, count int, scale float32) (exponent, sum float32)"
 	mergeSignature   = "func(total, part *float32, count int, totalFactor, partFactor float32)"
 	gateSignature    = "func(gate, up *float32, count int)"

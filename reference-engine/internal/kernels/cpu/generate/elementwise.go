@@ -11,6 +11,7 @@ import (
 const (
 	roundToEven = operand.U8(0)
 	notLessThan = operand.U8(0x15) // true for NaN
+	atLeast     = operand.U8(0x1d) // false for NaN
 )
 
 // exp2 loads its constants, and returns an emitter of the cpu package's exp2.
@@ -43,6 +44,19 @@ func (t target) exp2() func(x reg.VecVirtual) reg.VecVirtual {
 		}
 		return power
 	}
+}
+
+// keepWhere clears the lanes of value in which the comparison of x with limit fails.
+func (t target) keepWhere(value, x reg.VecVirtual, comparison operand.U8, limit operand.Op) {
+	if t.wide() {
+		keep := build.K()
+		build.VCMPPS(comparison, limit, x, keep)
+		build.VMOVAPS_Z(value, keep, value)
+		return
+	}
+	keep := t.vector()
+	build.VCMPPS(comparison, limit, x, keep)
+	build.VANDPS(keep, value, value)
 }
 
 // fold combines 16 lanes by halves, and returns a register with the result in its lowest lane.

@@ -47,7 +47,7 @@ func (t target) rowReaders() {
 	for _, n := range numbers() {
 		t.widenRows(n)
 		if n.size == 1 {
-			t.dot("Rows"+n.name, dotRowsSignature, t.scaledRows(n))
+			t.dot("Rows"+n.name, dotRowsSignature, 1, t.scaledRows(n))
 		}
 	}
 }
@@ -56,6 +56,7 @@ func (t target) widenRows(n number) {
 	t.begin("widenRows"+n.name, widenRowsSignature)
 	dst, rowBytes, stripBytes := argument("dst"), argument("rowBytes"), argument("stripBytes")
 	t.scaledRows(n)(sink{
+		panels: 1,
 		take: func(_, index int, values reg.VecVirtual) {
 			to := at(dst, index*t.vectorSize()%stripRow)
 			if index*t.lanes >= stripWidth {

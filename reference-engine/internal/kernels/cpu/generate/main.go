@@ -40,7 +40,7 @@ func main() {
 	avx2.multiply(4, 1)
 	avx2.multiply(2, 2)
 	avx2.multiply(1, 2)
-	for _, rows := range []int{12, 10, 8, 6, 4, 2, 1} {
+	for rows := 12; rows > 0; rows-- {
 		avx512.multiply(rows, 2)
 	}
 	for bits := 1; bits <= mostPlaneBits; bits++ {
@@ -57,6 +57,9 @@ func main() {
 		t.rescale()
 		t.rotate()
 		t.deltaRoutines()
+		t.columnRoutines()
+		t.largest()
+		t.sumTerms()
 	}
 	build.Generate()
 }

@@ -46,7 +46,7 @@ func (t target) multiply(rows, strips int) {
 			build.ADDQ(tile.strips[0], tile.strips[1])
 		}
 		tile.prefetchOutputs(out)
-		tile.runChains()
+		eachStep(tile.steps)
 		tile.store(base, out)
 	})
 	end()
@@ -69,27 +69,31 @@ func (r *registerTile) prefetchOutputs(out reg.Register) {
 	}
 }
 
-func (r *registerTile) runChains() {
+// eachStep emits the loop over a routine's depth. steps emits so many of them.
+func eachStep(steps func(count int)) {
 	remaining := argument("depth")
 	build.SUBQ(operand.U8(unroll), remaining)
 	build.JL(operand.LabelRef("rest"))
 	build.Label("unrolled")
-	build.PREFETCHT1(at(r.later, 0))
-	advance(r.later, cacheLine)
-	r.steps(unroll)
+	steps(unroll)
 	build.SUBQ(operand.U8(unroll), remaining)
 	build.JGE(operand.LabelRef("unrolled"))
 
 	build.Label("rest")
 	build.ADDQ(operand.U8(unroll), remaining)
 	build.JZ(operand.LabelRef("store"))
-	countDown("single", remaining, 1, func() { r.steps(1) })
+	countDown("single", remaining, 1, func() { steps(1) })
 	build.Label("store")
 }
 
 // steps extends every chain by count inputs.
 func (r *registerTile) steps(count int) {
 	for input := range count {
+		// AVX2 takes four times as many steps for a product.
+		if count == unroll && (r.wide() || input == 0) {
+			build.PREFETCHT1(at(r.later, 0))
+			build.ADDQ(address(build.Param("laterStep")), r.later)
+		}
 		var weights []reg.VecVirtual
 		for _, strip := range r.strips {
 			build.PREFETCHT0(at(strip, input*stripRow).Idx(r.ahead, 1))

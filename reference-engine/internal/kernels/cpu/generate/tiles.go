@@ -31,6 +31,7 @@ func (t target) header(name string, parts int, nested bool) {
 		for index := range outer {
 			outer[index] = loadHalves(index)
 		}
+		prefetch(header, groupBytes)
 		advance(header, groupBytes)
 		groupBytes = parts * panelWidth
 		read = func(index int) reg.VecVirtual {
@@ -71,8 +72,10 @@ func prefetch(pointer reg.Register, bytes int) {
 // A source emits the loop over a tile's groups, handing each vector of weights to a sink.
 type source func(sink)
 
-// sink consumes weights in order of input. Inputs count from the last call of advance.
+// sink consumes weights in order of input. Inputs count from the last call of advance, and vectors run on
+// from one panel to the next.
 type sink struct {
+	panels  int
 	take    func(input, index int, weights reg.VecVirtual)
 	advance func(inputs int)
 }
@@ -81,7 +84,13 @@ type sink struct {
 func (t target) tileReaders() {
 	emit := func(name string, from source) {
 		t.widen(name, from)
-		t.dot(name, dotSignature, from)
+		t.dot(name, dotSignature, 1, from)
+		if t.wide() { // One panel is only two chains, each of which waits for its last step.
+			t.dot("Four"+name, dotFourSignature, 4, from)
+		}
+		if t.wide() && (name == "F16" || name == "BF16") {
+			t.dotFew(name, from)
+		}
 	}
 	emit("F32", t.floats(4, func(row reg.Register, index int, to reg.VecVirtual) {
 		build.VMOVUPS(at(row, index*t.vectorSize()), to)
@@ -107,6 +116,7 @@ func (t target) widen(name string, from source) {
 	t.begin("widen"+name, widenSignature)
 	dst := argument("dst")
 	from(sink{
+		panels: 1,
 		take: func(input, index int, weights reg.VecVirtual) {
 			build.VMOVUPS(weights, at(dst, widenedOffset(input, index*t.lanes)))
 		},
@@ -115,11 +125,12 @@ func (t target) widen(name string, from source) {
 	end()
 }
 
-func (t target) dot(name, signature string, from source) {
+func (t target) dot(name, signature string, panels int, from source) {
 	t.begin("dot"+name, signature)
-	inputs, chains := argument("x"), t.zeros(t.vectorsPerRow())
+	inputs, chains := argument("x"), t.zeros(panels*t.vectorsPerRow())
 	var x reg.VecVirtual
 	from(sink{
+		panels: panels,
 		take: func(input, index int, weights reg.VecVirtual) {
 			if index == 0 {
 				x = t.broadcast(at(inputs, input*floatSize))
@@ -128,26 +139,45 @@ func (t target) dot(name, signature string, from source) {
 		},
 		advance: func(count int) { advance(inputs, count*floatSize) },
 	})
-	sums := argument("sums")
-	for index, chain := range chains {
-		build.VADDPS(at(sums, index*t.vectorSize()), chain, chain)
-		build.VMOVUPS(chain, at(sums, index*t.vectorSize()))
-	}
+	t.addToSums(chains)
 	end()
+}
+
+// addToSums adds each row of chains to a row of the sums.
+func (t target) addToSums(chains []reg.VecVirtual) {
+	for row, sums := range pointers("sums", len(chains)/t.vectorsPerRow()) {
+		for index, chain := range chains[row*t.vectorsPerRow():][:t.vectorsPerRow()] {
+			build.VADDPS(at(sums, index*t.vectorSize()), chain, chain)
+			build.VMOVUPS(chain, at(sums, index*t.vectorSize()))
+		}
+	}
+}
+
+// pointers loads an argument, and more at multiples of its stride, which counts bytes.
+func pointers(name string, count int) []reg.Register {
+	all := []reg.Register{argument(name)}
+	for len(all) < count {
+		next := argument(name + "Stride")
+		build.ADDQ(all[len(all)-1], next)
+		all = append(all, next)
+	}
+	return all
 }
 
 // floats reads a type that has size bytes per weight and one input per group.
 func (t target) floats(size int, read func(row reg.Register, index int, to reg.VecVirtual)) source {
 	return func(to sink) {
-		row := argument("fields")
+		rows := pointers("fields", to.panels)
 		countDown("input", argument("groups"), 1, func() {
-			prefetch(row, size*panelWidth)
-			for index := range t.vectorsPerRow() {
-				weights := t.vector()
-				read(row, index, weights)
-				to.take(0, index, weights)
+			for panel, row := range rows {
+				prefetch(row, size*panelWidth)
+				for index := range t.vectorsPerRow() {
+					weights := t.vector()
+					read(row, index, weights)
+					to.take(0, panel*t.vectorsPerRow()+index, weights)
+				}
+				advance(row, size*panelWidth)
 			}
-			advance(row, size*panelWidth)
 			to.advance(1)
 		})
 	}
@@ -160,18 +190,23 @@ func (t target) floats(size int, read func(row reg.Register, index int, to reg.V
 func (t target) quantized(stream fieldStream) source {
 	bits := stream.bits
 	return func(to sink) {
-		words, table := argument("fields"), argument("scales")
+		panels, table, perRow := pointers("fields", to.panels), argument("scales"), t.vectorsPerRow()
 		loadRow := func(offset int) (row []reg.VecVirtual) {
-			for index := range t.vectorsPerRow() {
-				row = append(row, t.load(at(table, offset+index*t.vectorSize())))
+			for index := range to.panels * perRow {
+				row = append(row, t.load(at(table, index/perRow*groupScalesBytes+offset+index%perRow*t.vectorSize())))
 			}
 			return row
 		}
 		countDown("group", argument("groups"), 1, func() {
 			scales, offsets := loadRow(0), loadRow(panelRow)
 			mask, lift := t.load(t.bits(1<<bits-1)), 0
-			prefetch(words, stream.groupBytes())
 			for input := range stream.groupLen {
+				// A burst of prefetches would stall the arithmetic until memory had answered them.
+				if read := input * bits * panelWidth / 8; read%cacheLine < bits*panelWidth/8 {
+					for _, words := range panels {
+						build.PREFETCHT0(at(words, prefetchDistance+read))
+					}
+				}
 				start := stream.start(input)
 				shift := start % 32
 				inPlace := stream.dealt() && shift+bits < 32
@@ -184,8 +219,8 @@ func (t target) quantized(stream fieldStream) source {
 				case !inPlace && lift > 0:
 					scales, lift = loadRow(0), 0
 				}
-				for index := range t.vectorsPerRow() {
-					column, weights := at(words, index*t.vectorSize()), t.vector()
+				for index := range scales {
+					column, weights := at(panels[index/perRow], index%perRow*t.vectorSize()), t.vector()
 					if inPlace {
 						build.VANDPS(column.Offset(start/32*panelRow), mask, weights)
 					} else {
@@ -197,7 +232,9 @@ func (t target) quantized(stream fieldStream) source {
 				}
 			}
 			advance(table, 2*panelRow)
-			advance(words, stream.groupBytes())
+			for _, words := range panels {
+				advance(words, stream.groupBytes())
+			}
 			to.advance(stream.groupLen)
 		})
 	}
