@@ -19,6 +19,10 @@ const (
 )
 
 func (b *backend) Linear(out, in kernels.Buffer, weights kernels.Matrix, bias kernels.Buffer) {
+	if narrow, is := in.(narrowed); is {
+		b.linearNarrow(own(out), narrow.buffer, weights.(*matrix), bias)
+		return
+	}
 	to, from, m := own(out), own(in), weights.(*matrix)
 	if from.rows == 1 {
 		b.linearRow(to.values, from.values, m, bias)

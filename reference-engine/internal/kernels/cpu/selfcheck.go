@@ -33,6 +33,7 @@ func probes() []probe {
 	all := []probe{
 		{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}, {"the delta rule", probeDelta}, {"the forms of weights", probeForms},
 		{"attention", probeAttention}, {"the scans of logits", probeLogits},
+		{"rounding", probeRounding}, {"products of integers", probeIntegers},
 	}
 	for weightType, e := range encodings() {
 		all = append(all, probe{weightType.String() + " weights", func(r routines) []float32 { return probeTile(r, weightType, e) }})

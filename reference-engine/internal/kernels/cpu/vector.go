@@ -12,6 +12,8 @@ const cacheLine = 64
 
 // vector calls the assembly routines of one instruction set. Assembly checks no bounds, so these methods do.
 type vector struct {
+	*narrowVector
+
 	multipliers   []multiplier // most rows first, ending with one row
 	stepsPerFetch int          // of later
 	headers       [headerKinds]func(scales *float32, header *byte, groups int, negatedZero float32)
