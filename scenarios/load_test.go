@@ -54,6 +54,18 @@ var _ = Describe("Load", func() {
 		Expect(cases[2:]).To(HaveEach(HaveField("MayPoison", true)))
 	})
 
+	It("gives each scenario a turn before any has a second, but none to a case that may do damage", func() {
+		three := func(name, tokens string) string {
+			return "{name: " + name + ", matrix: {n: " + tokens + "}, checks: [no-leak], steps: [{task: sum, pad: {tokens: $n}}]}\n---\n"
+		}
+		loaded, err := load(three("a", "[1, 2, 3]") + three("b", "[2000, 1, 2]") + three("c, order: last", "[1, 2]") + named("d"))
+		Expect(err).NotTo(HaveOccurred())
+		cases, err := scenarios.Select(loaded, nil, nil)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(namesOf(scenarios.InRunOrder(cases))).To(HaveExactElements("a/n=1", "b/n=1", "d", "a/n=2", "a/n=3", "b/n=2", "b/n=2000", "c/n=1", "c/n=2"))
+		Expect(namesOf(scenarios.InTurns(cases, 9))).To(HaveExactElements("a/n=1", "b/n=1", "d", "a/n=2", "b/n=2", "a/n=3", "b/n=2000", "c/n=1", "c/n=2"))
+	})
+
 	It("says when there is nothing to load", func() {
 		empty := folderWith(nil)
 		Expect(loadPaths(empty)).Error().To(MatchError(empty + ": the folder holds no .yaml or .yml file"))

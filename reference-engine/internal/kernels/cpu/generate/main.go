@@ -28,6 +28,10 @@ type target struct {
 func main() {
 	neonPath := flag.String("neon", "routines_arm64", "where to write the arm64 files, without .s or .go")
 	flag.Parse()
+	if *narrow {
+		writeNarrow(*neonPath)
+		return
+	}
 	if err := writeNEON(*neonPath); err != nil {
 		log.Fatal(err)
 	}
@@ -40,7 +44,7 @@ func main() {
 	avx2.multiply(4, 1)
 	avx2.multiply(2, 2)
 	avx2.multiply(1, 2)
-	for _, rows := range []int{12, 10, 8, 6, 4, 2, 1} {
+	for rows := 12; rows > 0; rows-- {
 		avx512.multiply(rows, 2)
 	}
 	for bits := 1; bits <= mostPlaneBits; bits++ {
@@ -57,6 +61,9 @@ func main() {
 		t.rescale()
 		t.rotate()
 		t.deltaRoutines()
+		t.columnRoutines()
+		t.largest()
+		t.sumTerms()
 	}
 	build.Generate()
 }
