@@ -5,24 +5,20 @@ description: A prompt that parts from a cached one, before or after a snapshot o
 # message, and 516 and 4 tokens before the prompt's end. vLLM's are at the ends of blocks, which on hybrids have hundreds of tokens.
 rounds: 16
 steps:
-  - {name: trunk, task: prose, system: true, pad: {tokens: 860, fresh: true}, logprobs: true, request: &greedy {temperature: 0, max_tokens: 24}}
+  # A wrong state fades, so the replies are short, and do not open with stock reasoning.
+  - &prose
+    name: trunk
+    task: prose
+    system: true
+    pad: {tokens: 860, fresh: true}
+    reasoning: false
+    logprobs: true
+    request: {temperature: 0, max_tokens: 12}
   - {name: next turn, again: trunk, from_reply: next-turn}
   # A shorter padding is the start of a longer one. So each of these parts from the last between two snapshots, just before a question.
-  - name: between
-    each: {question: 1..4, tokens: [620, 460, 380]}
-    task: prose
-    system: true
-    pad: {tokens: $tokens, fresh: true}
-    logprobs: true
-    request: *greedy
+  - {<<: *prose, name: between, each: {question: 1..4, tokens: [620, 460, 380]}, pad: &shorter {tokens: $tokens, fresh: true}}
   # The last of these parts before every snapshot.
-  - name: forks
-    each: {tokens: [620, 400, 100]}
-    task: prose
-    system: true
-    pad: {tokens: $tokens, fresh: true}
-    logprobs: true
-    request: *greedy
+  - {<<: *prose, name: forks, each: {tokens: [620, 400, 100]}, pad: *shorter}
   - {name: cold, again: forks, flush: true}
 checks: [fidelity, same-prefill, deterministic, no-degeneration]
 about: fidelity

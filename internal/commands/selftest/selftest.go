@@ -79,7 +79,13 @@ func (t Trial) expected() oracles.Verdict {
 	case t.Scenario != t.Fault.Scenario:
 		return ""
 	case t.Level == WithReference:
-	case t.Scenario == "fidelity", t.Scenario == "sampler-distribution":
+	case slices.Contains([]string{"fidelity", "sampler-distribution", "spec-head"}, t.Scenario):
+		return oracles.Skipped
+	// Without a reference, wrong state shows only if it happens to change a reply. It must not be passed.
+	case slices.Contains([]string{"spec-rollback", "state-forks", "state-slots"}, t.Scenario):
+		if t.Verdict == oracles.Fail || t.Verdict == oracles.Inconclusive {
+			return t.Verdict
+		}
 		return oracles.Skipped
 	case t.Level == TextOnly && slices.Contains([]string{"usage", "logprobs", "prompt", "way-in"}, t.Scenario):
 		return oracles.Skipped
