@@ -13,7 +13,7 @@ steps:
     reasoning: false
     logprobs: true
     request: {temperature: 0, max_tokens: 12}
-  - {<<: *prose, name: more, each: {prompt: 1..12}}
+  - {<<: *prose, name: more, each: {prompt: 1..14}}
   # The second of each pair follows itself, and so another request than at first.
   - {name: cold, again: short, flush: true, repeat: 2}
 checks: [fidelity, same-prefill, deterministic, no-degeneration]
