@@ -9,8 +9,10 @@ import (
 // columnRoutines do attention with a query in each lane, so that no step works across a vector or on one query alone.
 // They give the bits of attendRows. Queries, scores and totals are rows of one, two or three vectors.
 type columnRoutines struct {
-	lanes   int
-	byWidth [3]columnsOfWidth
+	lanes int
+	// transpose takes a multiple of eight rows, and of four columns.
+	transpose func(dst *float32, dstStride int, src *float32, srcStride, rows, columns int)
+	byWidth   [3]columnsOfWidth
 }
 
 type columnsOfWidth struct {
@@ -35,15 +37,15 @@ func (portable) columns() *columnRoutines { return nil }
 func (a *attention) attendColumns(s *attentionScratch, c *columnRoutines, head, from, count int) {
 	width := roundUp(count, c.lanes)
 	run, all, sums := &c.byWidth[width/c.lanes-1], a.findVisible(s, from, count), &s.columns.exponents[0]
-	queries, totals := s.queries[:a.headSize*width], s.totals[:roundUp(a.valueSize, stripWidth)*width]
+	size := roundUp(a.headSize, stripWidth)
+	rows, queries, totals := s.parts[:width*size], s.queries[:size*width], s.totals[:size*width]
 	for column := range width {
 		query := from + min(column, count-1)
-		for i, x := range a.locate(a.queries, a.headSize, head, query) {
-			queries[i*width+column] = x
-		}
+		copy(rows[column*size:], a.locate(a.queries, a.headSize, head, query))
 		total := a.sink(head, query)
 		s.columns.exponents[column], s.columns.sums[column] = total.exponent, total.sum
 	}
+	c.transpose(&queries[0], width, &rows[0], size, width, size)
 	clear(totals)
 
 	for start := all.from - all.from%kernels.PageLen; start < all.to; start += kernels.PageLen {
@@ -57,11 +59,9 @@ func (a *attention) attendColumns(s *attentionScratch, c *columnRoutines, head, 
 	}
 
 	run.divide(&totals[0], sums, a.valueSize)
+	c.transpose(&rows[0], size, &totals[0], width, size, width)
 	for column := range count {
-		out := a.locate(a.out, a.valueSize, head, from+column)
-		for i := range out {
-			out[i] = totals[i*width+column]
-		}
+		copy(a.locate(a.out, a.valueSize, head, from+column), rows[column*size:])
 	}
 }
 

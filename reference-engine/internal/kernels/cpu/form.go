@@ -61,7 +61,6 @@ func packCodes(column, codes []uint8, bits int) {
 		scatter(column, codes)
 		return
 	}
-	const eachByte = 0x0101010101010101
 	for ; len(codes) > 0; codes = codes[runLen:] {
 		// Folding a run's upper half onto its lower one halves the rows that it takes.
 		run, rows := binary.LittleEndian.Uint64(codes), column

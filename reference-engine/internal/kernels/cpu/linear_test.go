@@ -90,8 +90,9 @@ var _ = describeEachSet("A matrix", func(r *rig) {
 	}
 
 	It("multiplies one row by four panels at a time, and by those left over", func() {
-		const rows, columns = 12*panelWidth + 5, 256
+		const rows = 12*panelWidth + 5
 		for kind := range encodings() {
+			columns := 512 + 36/kind.BlockLen()*kind.BlockLen()
 			matrix, weights := r.matrix(kind, rows, columns)
 			inputs, bias, out := r.normal(columns, 1), r.normal(rows, 100), r.empty(1, rows)
 			r.Linear(out, r.holding(inputs, columns), matrix, r.holding(bias, rows))

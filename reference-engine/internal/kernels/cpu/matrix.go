@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
@@ -91,6 +92,10 @@ func (b *backend) fill(m *matrix, source kernels.MatrixSource) error {
 		for start := 0; start < m.columns; start += kernels.SumBlock {
 			t := m.tile(panel, start)
 			from, size := m.weightType.Bytes(start), m.weightType.Bytes(t.depth)
+			if m.weightType == quant.BF16 && rows == panelWidth && m.columns%4 == 0 {
+				packBF16(t, stored[from:], rowBytes)
+				continue
+			}
 			for output := range rows {
 				if src := stored[output*rowBytes+from:][:size]; m.tuned() {
 					m.pack(t, output, src, &block)
@@ -145,28 +150,51 @@ func scatter[T any](column, values []T) {
 
 // dealFields writes each group of fields down a column of words, one field to each word in turn.
 func dealFields(column []uint32, fields []uint8, bits int) {
-	for group, f := range view[[32]uint8](fields) {
-		for word := range bits {
-			var packed uint32
-			for input, shift := word, 0; input < len(f); input, shift = input+bits, shift+bits {
-				packed |= uint32(f[input]) << (shift & 31)
-			}
-			column[(group*bits+word)*panelWidth] = packed
+	for ; len(fields) > 0; fields = fields[32:] {
+		group := (*[4]uint64)(view[uint64](fields))
+		a, b, c, d := group[0], group[1], group[2], group[3]
+		if bits == 4 {
+			a, b, c, d = a|a>>28, b|b>>28, c|c>>28, d|d>>28
+		}
+		// Byte i of a, b, c and d makes word i, so each half of them is a square of bytes to transpose.
+		const bytes, pairs = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff
+		a, b, c, d = a&bytes|b&bytes<<8, a>>8&bytes|b&^bytes, c&bytes|d&bytes<<8, c>>8&bytes|d&^bytes
+		a, b, c, d = a&pairs|c&pairs<<16, b&pairs|d&pairs<<16, a>>16&pairs|c&^pairs, b>>16&pairs|d&^pairs
+		column[3*panelWidth], column[2*panelWidth], column[panelWidth], column[0] = uint32(d), uint32(c), uint32(b), uint32(a)
+		if bits == 8 {
+			column[7*panelWidth], column[6*panelWidth], column[5*panelWidth], column[4*panelWidth] = uint32(d>>32), uint32(c>>32), uint32(b>>32), uint32(a>>32)
+		}
+		column = column[min(bits*panelWidth, len(column)):]
+	}
+}
+
+// packBF16 stores a whole panel's weights in t, four inputs of the two outputs that share a word at a time.
+func packBF16(t tile, stored []byte, rowBytes int) {
+	for output := range stripWidth {
+		low, high := view[uint64](stored[output*rowBytes:][:2*t.depth]), view[uint64](stored[(stripWidth+output)*rowBytes:][:2*t.depth])
+		rows := view[[4][stripWidth]uint32](t.bytes)[:len(low)]
+		for i := range rows {
+			const pairs = 0x0000ffff0000ffff
+			even, odd, to := low[i]&pairs|high[i]&pairs<<16, low[i]>>16&pairs|high[i]&^pairs, &rows[i]
+			to[0][output], to[1][output], to[2][output], to[3][output] = uint32(even), uint32(odd), uint32(even>>32), uint32(odd>>32)
 		}
 	}
 }
 
-// packFields writes fields down a column of words, as a bit stream.
+// packFields writes fields of five or six bits down a column of words, as a bit stream.
 func packFields(column []uint32, fields []uint8, bits uint) {
 	var pending uint64
 	var filled, word uint
-	// Four fields at a time fill at most one word.
-	for _, four := range view[[4]uint8](fields) {
-		joined := ((uint64(four[3])<<bits|uint64(four[2]))<<bits|uint64(four[1]))<<bits | uint64(four[0])
-		pending |= joined << filled
-		if filled += 4 * bits; filled >= 32 {
+	bits &= 7
+	for _, run := range view[uint64](fields) {
+		// Closing the gaps leaves room for what is pending, with either width.
+		const bytes, pairs = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff
+		run = run&bytes | run>>8&bytes<<bits
+		run = run&pairs | run>>16&pairs<<(2*bits)
+		pending |= (run&math.MaxUint32 | run>>32<<(4*bits)) << (filled & 31)
+		for filled += 8 * bits; filled >= 32; filled -= 32 {
 			column[word*panelWidth] = uint32(pending)
-			pending, filled, word = pending>>32, filled-32, word+1
+			pending, word = pending>>32, word+1
 		}
 	}
 }

@@ -69,6 +69,9 @@ func expand5AVX2(dst *byte, planes *byte, levels *byte, runs int)
 func expand6AVX2(dst *byte, planes *byte, levels *byte, runs int)
 
 //go:noescape
+func transposeAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, columns int)
+
+//go:noescape
 func readScalesAVX2(scales *float32, header *byte, groups int, negatedZero float32)
 
 //go:noescape

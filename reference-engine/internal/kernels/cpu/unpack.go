@@ -6,12 +6,21 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/quant"
 )
 
+// eachByte times a byte repeats it eight times.
+const eachByte = 0x0101010101010101
+
 // unpackedBlock is one of GGML's quantized blocks, taken apart into the numbers that a tile stores.
 type unpackedBlock struct {
+	_           [0]uint64 // aligns the fields for eights
+	fields      [256]uint8
 	halves      [2]uint16   // float16 scale and offset
 	multipliers [16][2]int8 // of the scale and the offset, per group; K-quants only
-	fields      [256]uint8
 }
+
+// eights returns the fields eight to a word, in which they are moved at once.
+func (b *unpackedBlock) eights() *[32]uint64 { return (*[32]uint64)(view[uint64](b.fields[:])) }
+
+func eight(bytes []byte, index int) uint64 { return binary.LittleEndian.Uint64(bytes[8*index:]) }
 
 func (b *unpackedBlock) readHalves(src []byte, count int) (rest []byte) {
 	for i := range count {
@@ -22,15 +31,16 @@ func (b *unpackedBlock) readHalves(src []byte, count int) (rest []byte) {
 
 func (b *unpackedBlock) readFiveBitFields(src []byte) {
 	quant.SplitNibbles(b.fields[:], src[4:20])
-	fifthBits := binary.LittleEndian.Uint32(src)
-	for i := range 32 {
-		b.fields[i] |= uint8(fifthBits>>i&1) << 4
+	for i, fifthBits := range src[:4] {
+		// Byte k keeps bit k, which the addition carries to its top.
+		b.eights()[i] |= (uint64(fifthBits)*eachByte&0x8040201008040201 + 0x7f*eachByte) >> 3 & (16 * eachByte)
 	}
 }
 
 func unpackQ80(b *unpackedBlock, src []byte) {
-	for i, signed := range b.readHalves(src, 1)[:32] {
-		b.fields[i] = signed + 128
+	signed := b.readHalves(src, 1)
+	for i := range 4 {
+		b.eights()[i] = eight(signed, i) ^ 128*eachByte
 	}
 }
 
@@ -59,8 +69,8 @@ func unpackQ4K(b *unpackedBlock, src []byte) { b.readK(src, src[16:]) }
 func unpackQ5K(b *unpackedBlock, src []byte) {
 	b.readK(src, src[48:])
 	fifthBits := src[16:48]
-	for i := range b.fields {
-		b.fields[i] |= fifthBits[i%32] >> (i / 32) & 1 << 4
+	for i := range b.eights() {
+		b.eights()[i] |= eight(fifthBits, i%4) >> (i / 4) & eachByte << 4
 	}
 }
 
@@ -68,8 +78,8 @@ func unpackQ6K(b *unpackedBlock, src []byte) {
 	for half := range 2 {
 		fields, topBits := b.fields[128*half:][:128], src[128+32*half:][:32]
 		quant.SplitNibbles(fields, src[64*half:][:64])
-		for i := range fields {
-			fields[i] |= topBits[i%32] >> (i / 32 * 2) & 3 << 4
+		for i := range 16 {
+			b.eights()[16*half+i] |= eight(topBits, i%4) >> (i / 4 * 2) & (3 * eachByte) << 4
 		}
 	}
 	for group, multiplier := range src[192:208] {

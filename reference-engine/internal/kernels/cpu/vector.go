@@ -19,10 +19,10 @@ type vector struct {
 	headers       [headerKinds]func(scales *float32, header *byte, groups int, negatedZero float32)
 	wideners      [fieldKinds]func(dst *float32, fields *byte, scales *float32, groups int)
 	dots          [fieldKinds]func(sums, x *float32, fields *byte, scales *float32, groups int)
-	fourDots      [fieldKinds]func(sums, x *float32, fields *byte, scales *float32, groups, sumsStride, fieldsStride int) // may be nil
-	fewDots       [fieldKinds][]fewDot                                                                                    // from two rows on
-	expanders     [6]expander                                                                                             // from one bit on
-	rowWideners   [quant.Float32]rowWidener                                                                               // from quant.Uint8 on
+	fourDots      [fieldKinds]fourDot       // may be nil
+	fewDots       [fieldKinds][]fewDot      // from two rows on
+	expanders     [6]expander               // from one bit on
+	rowWideners   [quant.Float32]rowWidener // from quant.Uint8 on
 	rowDots       [quant.Float8]rowDot
 	weigher       func(scores *float32, count int, scale float32) (exponent, sum float32)
 	merger        func(total, part *float32, count int, totalFactor, partFactor float32)
@@ -47,8 +47,9 @@ type expander func(dst, planes, levels *byte, runs int)
 type (
 	rowWidener func(dst *float32, rowStride, stripStride int,
 		numbers *byte, groups, groupLen int, scales *float32, scaleStride int, offsets *float32, offsetStride int)
-	fewDot func(sums, x *float32, fields *byte, groups, sumsStride, xStride int)
-	rowDot func(sums, x *float32,
+	fourDot func(sums, x *float32, fields *byte, scales *float32, groups, sumsStride, fieldsStride int)
+	fewDot  func(sums, x *float32, fields *byte, groups, sumsStride, xStride int)
+	rowDot  func(sums, x *float32,
 		numbers *byte, groups, groupLen int, scales *float32, scaleStride int, offsets *float32, offsetStride int)
 )
 
@@ -118,12 +119,12 @@ func (v *vector) dotFour(sums strided, x []float32, first tile, tileStride int, 
 		dotInTurn(v, sums, x, first, tileStride, scales)
 		return
 	}
-	_, _ = sums.values[3*sums.stride+panelWidth-1], x[first.depth-1]
-	fields, groups := v.open(first, &scales[0])
-	for i := 1; i < len(scales); i++ {
-		v.open(first.movedBy(i*tileStride), &scales[i])
+	header, groups := first.headerBytes(first.depth), first.depth/first.groupLen()
+	_, _, _ = sums.values[3*sums.stride+panelWidth-1], x[first.depth-1], first.bytes[3*tileStride+header+first.depth*first.bits*panelWidth/8-1]
+	for i := 0; header > 0 && i < len(scales); i++ {
+		v.headers[first.header](&scales[i][0][0][0], &first.bytes[i*tileStride], groups, -first.zero)
 	}
-	run(&sums.values[0], &x[0], fields, &scales[0][0][0][0], groups, 4*sums.stride, tileStride)
+	run(&sums.values[0], &x[0], &first.bytes[header], &scales[0][0][0][0], groups, 4*sums.stride, tileStride)
 }
 
 func (v *vector) dotFew(sums, x strided, rows int, t tile) bool {

@@ -18,7 +18,7 @@ func avx2() *vector {
 	v := &vector{
 		multipliers:   []multiplier{{6, 1, multiply6AVX2}, {4, 1, multiply4AVX2}, {2, 2, multiply2AVX2}, {1, 2, multiply1AVX2}},
 		stepsPerFetch: 4,
-		columnRoutines: &columnRoutines{8, [...]columnsOfWidth{
+		columnRoutines: &columnRoutines{8, transposeAVX2, [...]columnsOfWidth{
 			{scoreColumns1AVX2, sumColumns1AVX2, weighColumns1AVX2, divideColumns1AVX2},
 			{scoreColumns2AVX2, sumColumns2AVX2, weighColumns2AVX2, divideColumns2AVX2},
 			{scoreColumns3AVX2, sumColumns3AVX2, weighColumns3AVX2, divideColumns3AVX2},
@@ -56,7 +56,7 @@ func avx512() *vector {
 			{4, 2, multiply4AVX512}, {3, 2, multiply3AVX512}, {2, 2, multiply2AVX512}, {1, 2, multiply1AVX512},
 		},
 		stepsPerFetch: 1,
-		columnRoutines: &columnRoutines{16, [...]columnsOfWidth{
+		columnRoutines: &columnRoutines{16, transposeAVX2, [...]columnsOfWidth{
 			{scoreColumns1AVX512, sumColumns1AVX512, weighColumns1AVX512, divideColumns1AVX512},
 			{scoreColumns2AVX512, sumColumns2AVX512, weighColumns2AVX512, divideColumns2AVX512},
 			{scoreColumns3AVX512, sumColumns3AVX512, weighColumns3AVX512, divideColumns3AVX512},

@@ -15,6 +15,8 @@ const (
 	columnWeighSignature   = "func(scores, sums *float32, count int, scale float32)"
 	columnDivideSignature  = "func(totals, sums *float32, count int)"
 
+	transposeSignature = "func(dst *float32, dstStride int, src *float32, srcStride, rows, columns int)"
+
 	mostColumnVectors = 3
 	sumsRow           = 48 * floatSize
 )
@@ -42,6 +44,43 @@ func (t target) columnRoutines() {
 		c.weigh()
 		c.divide()
 	}
+}
+
+// transpose takes eight rows by four columns at a time, with rows i and i+4 in the halves of a vector.
+func (t target) transpose() {
+	t.begin("transpose", transposeSignature)
+	dst, src, dstStride, srcStride := argument("dst"), argument("src"), byteStride("dstStride"), byteStride("srcStride")
+	countDown("rows", argument("rows"), 8, func() {
+		from, to := build.GP64(), build.GP64()
+		build.MOVQ(src, from)
+		build.MOVQ(dst, to)
+		countDown("columns", argument("columns"), 4, func() {
+			row, v := build.GP64(), make([]reg.VecVirtual, 4)
+			build.MOVQ(from, row)
+			for i := range v {
+				v[i] = t.vector()
+				build.VBROADCASTF128(at(row, 0), v[i])
+				build.VINSERTF128(operand.U8(1), at(row, 0).Idx(srcStride, 4), v[i], v[i])
+				build.ADDQ(srcStride, row)
+			}
+			for range 2 {
+				mixed := []reg.VecVirtual{t.vector(), t.vector(), t.vector(), t.vector()}
+				for i := range 2 {
+					build.VUNPCKLPS(v[i+2], v[i], mixed[2*i])
+					build.VUNPCKHPS(v[i+2], v[i], mixed[2*i+1])
+				}
+				v = mixed
+			}
+			for _, column := range v {
+				build.VMOVUPS(column, at(to, 0))
+				build.ADDQ(dstStride, to)
+			}
+			advance(from, 4*floatSize)
+		})
+		build.LEAQ(at(src, 0).Idx(srcStride, 8), src)
+		advance(dst, 8*floatSize)
+	})
+	end()
 }
 
 func (c columns) rowBytes() int { return c.vectors * c.vectorSize() }

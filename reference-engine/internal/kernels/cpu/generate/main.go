@@ -50,6 +50,7 @@ func main() {
 	for bits := 1; bits <= mostPlaneBits; bits++ {
 		avx2.expand(bits)
 	}
+	avx2.transpose()
 	for _, t := range []target{avx2, avx512} {
 		eachHeader(t.header)
 		t.tileReaders()
@@ -119,6 +120,18 @@ func (t target) bits(pattern uint32) operand.Mem {
 		}
 	}
 	return t.constants[pattern]
+}
+
+// counting returns memory that holds a float32 for each lane, from first on.
+func (t target) counting(first int) operand.Mem {
+	key := 0x7fa00000 + uint32(first) // a signalling NaN, which no routine uses as a pattern
+	if _, known := t.constants[key]; !known {
+		t.constants[key] = build.GLOBL(fmt.Sprint("countingFrom", first), attr.RODATA|attr.NOPTR)
+		for lane := range t.lanes {
+			build.DATA(lane*floatSize, operand.F32(first+lane))
+		}
+	}
+	return t.constants[key]
 }
 
 func (t target) float(value float32) operand.Mem { return t.bits(math.Float32bits(value)) }

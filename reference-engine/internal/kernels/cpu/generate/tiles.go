@@ -185,12 +185,13 @@ func (t target) floats(size int, read func(row reg.Register, index int, to reg.V
 
 // quantized reads a stream of fields, and gives scale×field + offset for each.
 //
-// Dealt fields are converted where they lie, which saves a shift each: they come out a power of two too large, and
+// Dealt fields that are not looked up are converted where they lie, which saves a shift each: they come out a power of two too large, and
 // the scale is made as much smaller. That changes no bit. A word's top field would be taken for negative, so it is shifted.
 func (t target) quantized(stream fieldStream) source {
 	bits := stream.bits
 	return func(to sink) {
 		panels, table, perRow := pointers("fields", to.panels), argument("scales"), t.vectorsPerRow()
+		lookUp := t.lookUp(bits)
 		loadRow := func(offset int) (row []reg.VecVirtual) {
 			for index := range to.panels * perRow {
 				row = append(row, t.load(at(table, index/perRow*groupScalesBytes+offset+index%perRow*t.vectorSize())))
@@ -199,7 +200,11 @@ func (t target) quantized(stream fieldStream) source {
 		}
 		countDown("group", argument("groups"), 1, func() {
 			scales, offsets := loadRow(0), loadRow(panelRow)
-			mask, lift := t.load(t.bits(1<<bits-1)), 0
+			var mask reg.VecVirtual
+			if lookUp == nil {
+				mask = t.load(t.bits(1<<bits - 1))
+			}
+			lift := 0
 			for input := range stream.groupLen {
 				// A burst of prefetches would stall the arithmetic until memory had answered them.
 				if read := input * bits * panelWidth / 8; read%cacheLine < bits*panelWidth/8 {
@@ -209,7 +214,7 @@ func (t target) quantized(stream fieldStream) source {
 				}
 				start := stream.start(input)
 				shift := start % 32
-				inPlace := stream.dealt() && shift+bits < 32
+				inPlace := lookUp == nil && stream.dealt() && shift+bits < 32
 				switch {
 				case inPlace && shift > lift:
 					mask, lift = t.load(t.bits((1<<bits-1)<<shift)), shift
@@ -226,7 +231,11 @@ func (t target) quantized(stream fieldStream) source {
 					} else {
 						weights = t.field(column, start, bits, mask)
 					}
-					build.VCVTDQ2PS(weights, weights)
+					if lookUp != nil {
+						lookUp(weights)
+					} else {
+						build.VCVTDQ2PS(weights, weights)
+					}
 					build.VFMADD213PS(offsets[index], scales[index], weights)
 					to.take(input, index, weights)
 				}
@@ -240,19 +249,42 @@ func (t target) quantized(stream fieldStream) source {
 	}
 }
 
-// field extracts bits [start, start+bits) of each lane's stream.
+// lookUp returns an emitter that turns the low bits of each lane into a float32, in one step where masking and
+// converting take two. It is nil if two vectors cannot hold every value.
+func (t target) lookUp(bits int) func(field reg.VecVirtual) {
+	if !t.wide() || bits > 5 {
+		return nil
+	}
+	lower := t.load(t.counting(0))
+	if bits == 4 {
+		return func(field reg.VecVirtual) { build.VPERMPS(lower, field, field) }
+	}
+	upper := t.load(t.counting(t.lanes))
+	return func(field reg.VecVirtual) { build.VPERMI2PS(upper, lower, field) }
+}
+
+func (t target) shifted(shift func(...operand.Op), from operand.Mem, by int) reg.VecVirtual {
+	if by == 0 {
+		return t.load(from)
+	}
+	if !t.wide() { // Only AVX-512 shifts from memory.
+		v := t.load(from)
+		shift(operand.U8(by), v, v)
+		return v
+	}
+	v := t.vector()
+	shift(operand.U8(by), from, v)
+	return v
+}
+
+// field extracts bits [start, start+bits) of each lane's stream. Without a mask, it leaves other bits above them.
 func (t target) field(stream operand.Mem, start, bits int, mask reg.VecVirtual) reg.VecVirtual {
 	word, shift := stream.Offset(start/32*panelRow), start%32
-	field := t.load(word)
-	if shift > 0 {
-		build.VPSRLD(operand.U8(shift), field, field)
-	}
+	field := t.shifted(build.VPSRLD, word, shift)
 	if shift+bits > 32 {
-		rest := t.load(word.Offset(panelRow))
-		build.VPSLLD(operand.U8(32-shift), rest, rest)
-		build.VORPS(rest, field, field)
+		build.VORPS(t.shifted(build.VPSLLD, word.Offset(panelRow), 32-shift), field, field)
 	}
-	if shift+bits != 32 {
+	if shift+bits != 32 && mask != nil {
 		build.VANDPS(mask, field, field)
 	}
 	return field
