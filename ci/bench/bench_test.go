@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,57 +31,69 @@ var _ = Describe("measure", func() {
 	var (
 		asked                    []string // such as "engine word", by the prompt's first word
 		cached, lostWords, added int
+		cpuTime                  bool
 	)
 
-	// fake counts a token for each word, and ends its stream with what last returns.
-	fake := func(name, text string, last func(promptTokens int, request gjson.Result) string) string {
+	// fake counts a token for each word, and answers with what reply returns. By the clock that it returns, a request
+	// takes a second, and a tenth more for each token after the first.
+	fake := func(newSide func(url, model string) side, tokensPath string, reply func(promptTokens int, tokens int64) string) side {
+		var spent atomic.Int64
+		name := newSide("", "").name
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			prompt := strings.Fields(gjson.GetBytes(body, "prompt").String())
+			prompt, tokens := strings.Fields(gjson.GetBytes(body, "prompt").String()), gjson.GetBytes(body, tokensPath).Int()
 			asked = append(asked, name+" "+prompt[0])
-			fmt.Fprintln(w, text)
-			w.(http.Flusher).Flush()
-			time.Sleep(time.Millisecond)
-			fmt.Fprintln(w, text)
-			fmt.Fprintln(w, last(len(prompt), gjson.ParseBytes(body)))
+			spent.Add(int64(time.Second) + max(0, tokens-1)*int64(time.Second/10))
+			fmt.Fprintln(w, reply(len(prompt), tokens))
 		}))
 		DeferCleanup(server.Close)
-		return server.URL
+		s := newSide(server.URL, "any")
+		s.clock = func() (time.Duration, error) { return time.Duration(spent.Load()), nil }
+		return s
 	}
 	measureFakes := func(ctx context.Context) ([]comparison, error) {
-		ours := fake("engine", `data: {"choices":[{"text":"a"}]}`, func(promptTokens int, request gjson.Result) string {
-			return fmt.Sprintf(`data: {"usage":{"prompt_tokens":%d,"completion_tokens":%s,"prompt_tokens_details":{"cached_tokens":%d}}}`+
-				"\n\ndata: [DONE]", promptTokens, request.Get("max_tokens"), cached)
-		})
-		theirs := fake("ollama", `{"response":"a"}`, func(promptTokens int, request gjson.Result) string {
-			return fmt.Sprintf(`{"prompt_eval_count":%d,"eval_count":%s,"prompt_eval_duration":2000000000}`,
-				promptTokens-lostWords, request.Get("options.num_predict"))
-		})
-		torch := fake("pytorch", "", func(promptTokens int, _ gjson.Result) string {
-			return fmt.Sprintf(`{"prompt_eval_count":%d,"prompt_eval_duration":4000000000}`, promptTokens+added)
-		})
-		return measure(ctx, options{trials: 2, lengths: []int{100}, decodeTokens: 20},
-			[]side{engineSide(ours), ollamaSide(theirs, "any"), pytorchSide(torch)}, func(string) {})
+		return measure(ctx, options{trials: 2, lengths: []int{100}, decodeTokens: 20, cpuTime: cpuTime}, []side{
+			fake(engineSide, "max_tokens", func(promptTokens int, tokens int64) string {
+				return fmt.Sprintf(`data: {"usage":{"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`+
+					"\n\ndata: [DONE]", promptTokens, tokens, cached)
+			}),
+			fake(ollamaSide, "options.num_predict", func(promptTokens int, tokens int64) string {
+				return fmt.Sprintf(`{"prompt_eval_count":%d,"eval_count":%d,"prompt_eval_duration":2000000000}`, promptTokens-lostWords, tokens)
+			}),
+			fake(pytorchSide, "none", func(promptTokens int, _ int64) string {
+				return fmt.Sprintf(`{"prompt_eval_count":%d,"prompt_eval_duration":4000000000}`, promptTokens+added)
+			}),
+			fake(llamaSide, "n_predict", func(promptTokens int, tokens int64) string {
+				return fmt.Sprintf(`data: {"tokens_evaluated":%d,"tokens_predicted":%d,"timings":{"prompt_ms":500.0}}`, promptTokens, tokens)
+			}),
+		}, func(string) {})
 	}
 
-	BeforeEach(func() { asked, cached, lostWords, added = nil, 0, 0, 0 })
+	BeforeEach(func() { asked, cached, lostWords, added, cpuTime = nil, 0, 0, 0, false })
 
 	It("takes turns on new prompts, drops the warm-up, and times the peers' prefill by their own clocks", func(ctx context.Context) {
 		comparisons, err := measureFakes(ctx)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(asked[:9]).To(Equal([]string{
-			"engine year", "ollama year", "pytorch year", "ollama people", "pytorch people", "engine people",
-			"pytorch way", "engine way", "ollama way",
+		Expect(asked[:12]).To(Equal([]string{
+			"inferdiff year", "Ollama year", "PyTorch year", "llama.cpp year", "Ollama people", "PyTorch people", "llama.cpp people", "inferdiff people",
+			"PyTorch way", "llama.cpp way", "inferdiff way", "Ollama way",
 		}))
 		Expect(fmt.Sprint(comparisons)).To(Equal("[prefill of 100 prefill of 100, whole request decode of 20]"))
-		Expect(comparisons[0].rates[ollama:]).To(Equal([][]float64{{50, 50}, {25, 25}}))
-		Expect(comparisons[0].rates[engine]).To(Equal(comparisons[1].rates[engine]))
-		Expect(comparisons[2].rates).To(HaveLen(2))
+		Expect(comparisons[0].rates).To(Equal([][]float64{{100, 100}, {50, 50}, {25, 25}, {200, 200}}))
+		Expect(comparisons[1].rates).To(HaveEach([]float64{100, 100}))
+		Expect(comparisons[2].rates).To(Equal([][]float64{{10, 10}, {10, 10}, nil, {10, 10}}))
+	})
+
+	It("trusts no server's timer when it counts processor time", func(ctx context.Context) {
+		cpuTime = true
+		comparisons, err := measureFakes(ctx)
+		Expect(fmt.Sprint(comparisons), err).To(Equal("[prefill of 100 decode of 20]"))
+		Expect(comparisons[0].rates).To(HaveEach([]float64{100, 100}))
 	})
 
 	It("refuses sides that count a prompt differently", func(ctx context.Context) {
 		added = 1
-		Expect(measureFakes(ctx)).Error().To(MatchError("warming up: inferdiff counted 100 prompt tokens and PyTorch 101"))
+		Expect(measureFakes(ctx)).Error().To(MatchError("warming up: inferdiff counted 48 prompt tokens and PyTorch 49"))
 	})
 
 	It("refuses a prompt that came from a cache", func(ctx context.Context) {
@@ -88,11 +103,7 @@ var _ = Describe("measure", func() {
 
 	It("refuses a prompt that was cut", func(ctx context.Context) {
 		lostWords = 40
-		Expect(measureFakes(ctx)).Error().To(MatchError("warming up: Ollama: read 60 prompt tokens, not 100"))
-	})
-
-	It("times decoding from the first token to the last", func() {
-		Expect(decodeRate(reply{generated: 21, firstText: time.Second, lastText: 3 * time.Second, whole: time.Minute})).To(Equal(10.0))
+		Expect(measureFakes(ctx)).Error().To(MatchError("warming up: Ollama: read 8 prompt tokens, not 48"))
 	})
 })
 
@@ -102,6 +113,11 @@ var _ = Describe("The options", func() {
 			To(WithTransform(func(o options) []string { return o.weights }, Equal([]string{"m-BF16.gguf", "m-Q8_0.gguf"})))
 		Expect(parseOptions([]string{"--model", "m", "--weights", "a,b.gguf"})).
 			To(WithTransform(func(o options) []string { return o.weights }, Equal([]string{"a,b.gguf"})))
+	})
+
+	It("refuse processor time on several threads", func() {
+		_, err := parseOptions([]string{"--model", "m", "--cpu-time", "--threads", "2"})
+		Expect(err).To(MatchError(HavePrefix("--cpu-time needs --threads 1")))
 	})
 
 	It("refuse too few tokens", func() {
@@ -119,14 +135,29 @@ var _ = Describe("The machine", func() {
 	})
 })
 
+var _ = Specify("processor time includes that of a running child", func(ctx context.Context) {
+	if runtime.GOOS != "linux" {
+		Skip("needs /proc")
+	}
+	parent := exec.CommandContext(ctx, "sh", "-c", `sh -c 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; echo; read -r _'; :`)
+	in, _ := parent.StdinPipe()
+	out, _ := parent.StdoutPipe()
+	Expect(parent.Start()).To(Succeed())
+	Expect(out.Read(make([]byte, 1))).To(Equal(1))
+	spent, err := cpuClock(parent.Process.Pid)()
+	Expect(errors.Join(err, in.Close(), parent.Wait())).To(Succeed())
+	Expect(spent).To(BeNumerically(">", (parent.ProcessState.UserTime()+parent.ProcessState.SystemTime())/2))
+})
+
 var _ = Describe("memory", func() {
 	It("refuses a text that was not scored to its end", func(ctx context.Context) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(w, `{"positions":[{}%s]}`, strings.Repeat(`,{"tail":0}`, 7999))
 		}))
 		defer server.Close()
-		Expect(score(ctx, server.URL, 8000)).To(Succeed())
-		Expect(score(ctx, server.URL, 8001)).To(MatchError("the reply has 8000 positions"))
+		Expect(score(ctx, server.URL, 0, 8000, map[string]any{"control": "int8"})).To(MatchError("the reply has 0 positions"))
+		Expect(score(ctx, server.URL, 0, 8000, map[string]any{})).To(Succeed())
+		Expect(score(ctx, server.URL, 0, 8001, map[string]any{})).To(MatchError("the reply has 8000 positions"))
 	})
 
 	It("sizes the KV cache and a prompt's arithmetic from the file", func() {

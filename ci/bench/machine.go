@@ -20,7 +20,8 @@ type machine struct {
 // measureMachine runs a program of its own, since only the engine's packages may import its kernels.
 func measureMachine(ctx context.Context, o options) (machine, error) {
 	meter := exec.CommandContext(ctx, "go", "run", "./reference-engine/internal/kernels/cpu/meter",
-		fmt.Sprint("-threads=", o.threads), fmt.Sprint("-trials=", o.trials), fmt.Sprint("-tokens=", o.attentionTokens))
+		fmt.Sprint("-threads=", o.threads), fmt.Sprint("-trials=", o.trials), fmt.Sprint("-tokens=", o.attentionTokens),
+		fmt.Sprint("-cpu-time=", o.cpuTime))
 	var complaint bytes.Buffer
 	meter.Stderr = &complaint
 	output, err := meter.Output()

@@ -1,4 +1,4 @@
-// Command bench measures the reference engine beside Ollama, PyTorch and the machine's limits, in one run.
+// Command bench measures the reference engine beside llama.cpp, Ollama, PyTorch and the machine's limits, in one run.
 // It runs from the root of the checkout. ci/bench/README.md gives the method.
 //
 // It exits with 1 if the engine misses a target, and with 2 if it could not measure.
@@ -21,13 +21,15 @@ import (
 )
 
 type options struct {
-	inferdiff, ollama, python string
-	weights                   []string
-	threads, trials           int
-	lengths                   []int
-	decodeTokens              int
-	attentionTokens           int
-	memoryTokens              int
+	inferdiff, llama, ollama, python string
+	weights                          []string
+	threads, trials                  int
+	lengths                          []int
+	decodeTokens                     int
+	attentionTokens                  int
+	scoringTokens, memoryTokens      int
+	firstRuns                        int
+	cpuTime                          bool
 }
 
 // longestTimed is the most tokens that a timed request holds at once.
@@ -56,18 +58,22 @@ func parseOptions(arguments []string) (options, error) {
 	var o options
 	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
 	flags.StringVar(&o.inferdiff, "inferdiff", "inferdiff", "the inferdiff program")
-	flags.StringVar(&o.ollama, "ollama", "ollama", "the ollama program")
-	flags.StringVar(&o.python, "python", "python3", "a Python that has PyTorch, transformers and gguf")
+	flags.StringVar(&o.llama, "llama", "", "a llama-server that was compiled for this CPU")
+	flags.StringVar(&o.ollama, "ollama", "ollama", "the ollama program, or \"\" to leave it out")
+	flags.StringVar(&o.python, "python", "python3", "a Python that has PyTorch, transformers and gguf, or \"\" to leave it out")
 	prefix := flags.String("model", "", "measure the files `PREFIX`-TYPE.gguf")
 	types := flags.StringSlice("types", []string{"BF16", "Q8_0", "Q4_K_M"}, "the types for --model")
 	flags.StringArrayVar(&o.weights, "weights", nil, "measure this GGUF `file` or safetensors folder instead; may be repeated")
 	folders := flags.StringArray("folder", nil, "beside --model, also measure the prefill of this safetensors `folder`; may be repeated")
 	flags.IntVar(&o.threads, "threads", runtime.GOMAXPROCS(0), "threads for each side")
+	flags.BoolVar(&o.cpuTime, "cpu-time", false, "count the servers' processor time, as suits a busy machine; needs Linux and --threads 1")
 	flags.IntVar(&o.trials, "trials", 7, "timed trials of each measurement")
 	flags.IntSliceVar(&o.lengths, "lengths", []int{512, 4096}, "prompt lengths for prefill, in tokens")
-	flags.IntVar(&o.decodeTokens, "decode", 64, "tokens to generate for decode")
+	flags.IntVar(&o.decodeTokens, "decode", 64, "tokens to generate for decode; 0 leaves it out")
 	flags.IntVar(&o.attentionTokens, "attention", 8000, "tokens for attention by itself")
-	flags.IntVar(&o.memoryTokens, "memory", 8192, "tokens to score for peak memory")
+	flags.IntVar(&o.memoryTokens, "memory", 8192, "tokens to score for peak memory; 0 leaves it out")
+	flags.IntVar(&o.scoringTokens, "scoring", 512, "tokens to score with a control and without; 0 leaves it out")
+	flags.IntVar(&o.firstRuns, "first-runs", 3, "timed runs of the README's first command")
 	if err := flags.Parse(arguments); err != nil {
 		return o, err
 	}
@@ -77,6 +83,7 @@ func parseOptions(arguments []string) (options, error) {
 		}
 		o.weights = append(o.weights, *folders...)
 	}
+	counts := append(slices.DeleteFunc([]int{o.decodeTokens, o.scoringTokens, o.memoryTokens}, func(n int) bool { return n == 0 }), o.attentionTokens)
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
@@ -84,8 +91,12 @@ func parseOptions(arguments []string) (options, error) {
 		return o, errors.New("nothing to measure: give --weights, or --model with at least one of --types")
 	case o.threads < 1 || o.trials < 1:
 		return o, errors.New("--threads and --trials must be at least 1")
-	case len(o.lengths) == 0 || min(slices.Min(o.lengths), o.decodeTokens, o.attentionTokens, o.memoryTokens) < shortestMeasurement:
-		return o, fmt.Errorf("--lengths, --decode, --attention and --memory must be at least %d", shortestMeasurement)
+	case o.cpuTime && o.threads > 1:
+		return o, errors.New("--cpu-time needs --threads 1, since threads that wait for one another use processor time")
+	case o.firstRuns < 0:
+		return o, errors.New("--first-runs must be at least 0")
+	case len(o.lengths) == 0 || slices.Min(append(counts, o.lengths...)) < shortestMeasurement:
+		return o, fmt.Errorf("--lengths, --decode, --attention, --scoring and --memory must be at least %d", shortestMeasurement)
 	}
 	return o, nil
 }
@@ -98,7 +109,7 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if longest := max(o.longestTimed(), o.memoryTokens); longest > m.contextLength {
+		if longest := max(o.longestTimed(), o.scoringTokens, o.memoryTokens); longest > m.contextLength {
 			return fmt.Errorf("%d tokens do not fit %s, whose context is %d", longest, m.title(), m.contextLength)
 		}
 		models = append(models, m)
@@ -111,7 +122,11 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(stdout, "Threads: %d. Speeds are tokens a second: the median (range) of %d trials.\n\n%s\n", o.threads, o.trials, limits)
+	unit := "second"
+	if o.cpuTime {
+		unit = "second of processor time"
+	}
+	fmt.Fprintf(stdout, "Threads: %d. Speeds are tokens a %s: the median (range) of %d trials.\n\n%s\n", o.threads, unit, o.trials, limits)
 	misses := []error{limits.judge()}
 
 	for _, m := range models {
@@ -126,5 +141,9 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 		}
 		misses = append(misses, r.judge(limits))
 	}
-	return errors.Join(misses...)
+	missed, err := measureFirstCommand(ctx, o, stdout)
+	if err != nil {
+		return err
+	}
+	return errors.Join(append(misses, missed)...)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,8 @@ import (
 const (
 	// shortestMeasurement is the fewest tokens worth timing.
 	shortestMeasurement = 16
+	// warmUpTokens are enough to reach every weight by the code for long prompts.
+	warmUpTokens = 48
 	// countingPromptLimit bounds the tokens of a decode prompt, at one token a byte and a BOS.
 	countingPromptLimit = 32
 	// words are common enough to be one token each, after a space, in the usual vocabularies.
@@ -29,11 +32,11 @@ const (
 	decode
 )
 
-// comparison holds one measurement's trials in tokens a second, for each side that took part.
+// comparison holds one measurement's trials in tokens a second, for each side.
 type comparison struct {
 	kind   kind
 	tokens int
-	rates  [][]float64
+	rates  [][]float64 // nil for a side that did not
 }
 
 func (c comparison) String() string {
@@ -75,7 +78,7 @@ func measure(ctx context.Context, o options, sides []side, status func(string)) 
 	source := newPrompts()
 	var comparisons []comparison
 
-	shortest := slices.Min(o.lengths)
+	shortest := min(slices.Min(o.lengths), warmUpTokens)
 	if _, err := askEach(ctx, sides, 0, source.prose(shortest), 2, func(r reply) error { return checkPrefill(r, shortest) }); err != nil {
 		return nil, fmt.Errorf("warming up: %w", err)
 	}
@@ -102,20 +105,30 @@ func measure(ctx context.Context, o options, sides []side, status func(string)) 
 		if err != nil {
 			return nil, err
 		}
-		comparisons = append(comparisons,
-			comparison{prefill, length, rates(replies, prefillRate)},
-			comparison{wholeRequest, length, rates(replies, requestRate)})
+		whole := rates(replies, requestRate)
+		if o.cpuTime { // The servers' own timers follow the wall clock.
+			comparisons = append(comparisons, comparison{prefill, length, whole})
+		} else {
+			comparisons = append(comparisons, comparison{prefill, length, rates(replies, prefillRate)}, comparison{wholeRequest, length, whole})
+		}
 	}
 
 	if o.decodeTokens == 0 {
 		return comparisons, nil
 	}
-	replies, err := trials(comparison{kind: decode, tokens: o.decodeTokens}, sides[:pytorch], source.counting, o.decodeTokens,
-		func(r reply) error { return checkDecode(r, o.decodeTokens) })
-	if err != nil {
-		return nil, err
+	c := comparison{decode, o.decodeTokens, make([][]float64, len(sides))}
+	decoders := slices.DeleteFunc(slices.Clone(sides), func(s side) bool { return s.onlyPrefill })
+	var replies [2][][]reply
+	for i, tokens := range []int{1, o.decodeTokens} {
+		var err error
+		if replies[i], err = trials(c, decoders, source.counting, tokens, func(r reply) error { return checkDecode(r, tokens) }); err != nil {
+			return nil, err
+		}
 	}
-	return append(comparisons, comparison{decode, o.decodeTokens, rates(replies, decodeRate)}), nil
+	for i, decoder := range decoders {
+		c.rates[slices.IndexFunc(sides, func(s side) bool { return s.name == decoder.name })] = decodeRates(replies[0][i], replies[1][i])
+	}
+	return append(comparisons, c), nil
 }
 
 // askEach sends one prompt to each side. The trial's number decides which goes first.
@@ -154,9 +167,6 @@ func checkDecode(r reply, tokens int) error {
 	if r.generated != tokens {
 		return fmt.Errorf("generated %d tokens, not %d", r.generated, tokens)
 	}
-	if r.lastText == r.firstText {
-		return fmt.Errorf("sent its %d tokens at once, so they cannot be timed", tokens)
-	}
 	return nil
 }
 
@@ -171,8 +181,14 @@ func prefillRate(r reply) float64 {
 
 func requestRate(r reply) float64 { return rate(r.promptTokens, r.whole) }
 
-// decodeRate leaves out the first token, which comes from the prefill.
-func decodeRate(r reply) float64 { return rate(r.generated-1, r.lastText-r.firstText) }
+// decodeRates takes from each long reply's time that of the quickest reply of one token, which is all prefill.
+func decodeRates(short, long []reply) (rates []float64) {
+	prefill := slices.MinFunc(short, func(a, b reply) int { return cmp.Compare(a.whole, b.whole) }).whole
+	for _, r := range long {
+		rates = append(rates, rate(r.generated-1, r.whole-prefill))
+	}
+	return rates
+}
 
 func rate(tokens int, duration time.Duration) float64 { return float64(tokens) / duration.Seconds() }
 

@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
 )
@@ -36,29 +32,11 @@ func measureMemory(ctx context.Context, o options, m model) (_ memory, err error
 		return memory{}, err
 	}
 	defer func() { err = errors.Join(err, server.Stop()) }()
-	if err := score(ctx, server.URL(), o.memoryTokens); err != nil {
+	if err := score(ctx, server.URL(), 0, o.memoryTokens, map[string]any{"top": 1}); err != nil {
 		return memory{}, server.Explain(fmt.Errorf("scoring %d tokens: %w", o.memoryTokens, err))
 	}
 	peak, err := peakResidentBytes(server.PID())
 	return memory{tokens: o.memoryTokens, peak: peak, weights: m.weightBytes, cache: m.cacheBytesPerToken * int64(o.memoryTokens)}, err
-}
-
-func score(ctx context.Context, url string, count int) error {
-	const smallestVocabulary = 256
-	tokens := make([]int, count)
-	for i := range tokens {
-		tokens[i] = i % smallestVocabulary
-	}
-	body, err := json.Marshal(map[string]any{"prompt": tokens[:1], "tokens": tokens, "top": 1})
-	if err != nil {
-		return err
-	}
-	var scored int64
-	err = stream(ctx, http.MethodPost, url+"/inferdiff/score", body, func(object gjson.Result) { scored = object.Get("positions.#").Int() })
-	if err == nil && scored != int64(count) {
-		err = fmt.Errorf("the reply has %d positions", scored)
-	}
-	return err
 }
 
 // peakResidentBytes counts mapped files too, so mapping the weights hides nothing.

@@ -19,7 +19,7 @@ const float32Bytes = 4
 // model is what the benchmark reads from the file itself, not trusting the engine's account.
 type model struct {
 	path, quantization string
-	// folder marks safetensors, which Ollama does not load. Only their prefill is measured.
+	// folder marks safetensors, which only PyTorch loads too. Only their prefill is measured.
 	folder             bool
 	contextLength      int
 	weightBytes        int64
@@ -28,6 +28,10 @@ type model struct {
 	// Sizes for counting operations. Weights are those that a token uses, and are summed over all layers, as are the
 	// queries. finalWeights are the last layer's, less its keys' and values'.
 	attentionLayers, layerWeights, finalWeights, querySize, outputWeights float64
+}
+
+func (m model) quantized() bool {
+	return !slices.Contains([]string{"F32", "F16", "BF16"}, m.quantization)
 }
 
 func (m model) title() string { return fmt.Sprintf("%s (%s)", filepath.Base(m.path), m.quantization) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -12,34 +13,46 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
+func spread(values []float64) string {
+	if len(values) == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f (%.1f-%.1f)", median(values), slices.Min(values), slices.Max(values))
+}
+
+// fastestPeer is 0 if none took part.
 func (c comparison) fastestPeer() (fastest float64) {
 	for _, rates := range c.rates[engine+1:] {
-		fastest = max(fastest, median(rates))
+		if len(rates) > 0 {
+			fastest = max(fastest, median(rates))
+		}
 	}
 	return fastest
 }
 
 func (r results) print(w io.Writer, limits machine) error {
-	fmt.Fprintf(w, "\n%s\n%s\n", r.model.title(), r.versions)
+	fmt.Fprintf(w, "\n%s\n%s\n", r.model.title(), strings.Join(r.versions, "; "))
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\tinferdiff\tOllama\tPyTorch\tratio\tof ceiling\ttarget")
+	fmt.Fprintf(table, "\t%s\tratio\tceiling\tof ceiling\ttarget\n", strings.Join(r.sides, "\t"))
 	for _, c := range r.comparisons {
-		spreads, target, ours := [...]string{engine: "-", ollama: "-", pytorch: "-"}, "-", median(c.rates[engine])
-		for side, rates := range c.rates {
-			if r.model.folder && side != engine {
-				side = pytorch
-			}
-			spreads[side] = fmt.Sprintf("%.1f (%.1f-%.1f)", median(rates), slices.Min(rates), slices.Max(rates))
+		fmt.Fprint(table, c)
+		for _, rates := range c.rates {
+			fmt.Fprintf(table, "\t%s", spread(rates))
+		}
+		ratio, target, ours, ceiling := "-", "-", median(c.rates[engine]), c.ceiling(r.model, limits)
+		if peer := c.fastestPeer(); peer > 0 {
+			ratio = fmt.Sprintf("%.2f", ours/peer)
 		}
 		if rate := c.target(r.model, limits); rate > 0 {
 			target = fmt.Sprintf("%.1f", rate)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.0f%%\t%s\n", c, spreads[engine], spreads[ollama], spreads[pytorch],
-			ours/c.fastestPeer(), 100*ours/c.ceiling(r.model, limits), target)
+		fmt.Fprintf(table, "\t%s\t%.1f\t%.0f%%\t%s\n", ratio, ceiling, 100*ours/ceiling, target)
 	}
-	if err := table.Flush(); err != nil || r.model.folder {
-		return err
+	if r.scoring.tokens > 0 {
+		fmt.Fprintln(table, r.scoring)
 	}
-	_, err := fmt.Fprintln(w, r.memory)
-	return err
+	if r.memory.tokens > 0 {
+		fmt.Fprintln(table, r.memory)
+	}
+	return table.Flush()
 }

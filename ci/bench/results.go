@@ -4,22 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/inferdiff/inferdiff/ci/internal/servers"
 )
 
 // results are what was measured on one file.
 type results struct {
-	model       model
-	versions    string
-	comparisons []comparison
-	memory      memory
+	model           model
+	sides, versions []string
+	comparisons     []comparison
+	scoring         scoring
+	memory          memory
 }
 
 func measureModel(ctx context.Context, o options, m model, status func(string)) (results, error) {
 	r := results{model: m}
-	if err := r.measureSpeeds(ctx, o, status); err != nil || m.folder {
+	if err := r.measureSpeeds(ctx, o, status); err != nil || m.folder || o.memoryTokens == 0 {
 		return r, err
 	}
 	status(fmt.Sprintf("scoring %d tokens", o.memoryTokens))
@@ -40,35 +40,55 @@ func (r *results) measureSpeeds(ctx context.Context, o options, status func(stri
 		}
 	}()
 	var sides []side
-	var versions []string
-	for index, start := range []func(context.Context) (*servers.Server, error){
-		engine: servers.Engine{Program: o.inferdiff, Weights: r.model.path, Threads: o.threads}.Start,
-		ollama: servers.Ollama{
-			Program: o.ollama, Weights: r.model.path, Threads: o.threads,
-			ContextLength: o.longestTimed() + 1, Parameters: map[string]string{"repeat_penalty": "1"},
-		}.Start,
-		pytorch: servers.PyTorch{Python: o.python, Script: "tools/bench_pytorch.py", Weights: r.model.path, Threads: o.threads}.Start,
-	} {
-		if index == ollama && r.model.folder {
-			continue
-		}
-		server, err := start(ctx)
+	for _, c := range contestants(o, r.model) {
+		server, err := c.start(ctx)
 		if err != nil {
 			return err
 		}
 		running = append(running, server)
-		switch url := server.URL(); index {
-		case engine:
-			sides, versions = append(sides, engineSide(url)), append(versions, "inferdiff on "+field(ctx, url+"/inferdiff/model", "backend"))
-		case ollama:
-			sides, versions = append(sides, ollamaSide(url, server.Model())), append(versions, "Ollama "+field(ctx, url+"/api/version", "version"))
-		case pytorch:
-			sides, versions = append(sides, pytorchSide(url)), append(versions, "PyTorch "+field(ctx, url, "version"))
-		}
+		s := c.side(server.URL(), server.Model())
+		s.clock = o.clockFor(server.PID())
+		sides, r.sides = append(sides, s), append(r.sides, s.name)
+		r.versions = append(r.versions, s.name+" "+field(ctx, server.URL()+c.versionRoute, c.versionPath))
 	}
-	if r.versions = strings.Join(versions, "; "); r.model.folder {
-		o.decodeTokens = 0
+	if r.model.folder {
+		o.decodeTokens, o.scoringTokens = 0, 0
 	}
-	r.comparisons, err = measure(ctx, o, sides, status)
+	if r.comparisons, err = measure(ctx, o, sides, status); err != nil || o.scoringTokens == 0 {
+		return err
+	}
+	status("scoring, with a control and without")
+	r.scoring, err = measureScoring(ctx, o, r.model, running[engine].URL(), sides[engine].clock)
 	return err
+}
+
+// contestant is how to start a side, and where it tells its version.
+type contestant struct {
+	start                     func(context.Context) (*servers.Server, error)
+	side                      func(url, model string) side
+	versionRoute, versionPath string
+}
+
+// contestants returns the engine, and the peers that were given and can load m.
+func contestants(o options, m model) []contestant {
+	all := []contestant{{servers.Engine{Program: o.inferdiff, Weights: m.path, Threads: o.threads}.Start, engineSide, "/inferdiff/model", "backend"}}
+	if o.llama != "" && !m.folder {
+		llama := servers.Llama{
+			Program: o.llama, Weights: m.path, Threads: o.threads,
+			ContextLength: o.longestTimed() + 1, Flags: []string{"--parallel", "1", "--cache-ram", "0"},
+		}
+		all = append(all, contestant{llama.Start, llamaSide, "/props", "build_info"})
+	}
+	if o.ollama != "" && !m.folder {
+		ollama := servers.Ollama{
+			Program: o.ollama, Weights: m.path, Threads: o.threads,
+			ContextLength: o.longestTimed() + 1, Parameters: map[string]string{"repeat_penalty": "1"},
+		}
+		all = append(all, contestant{ollama.Start, ollamaSide, "/api/version", "version"})
+	}
+	if o.python != "" {
+		pytorch := servers.PyTorch{Python: o.python, Script: "tools/bench_pytorch.py", Weights: m.path, Threads: o.threads}
+		all = append(all, contestant{pytorch.Start, pytorchSide, "", "version"})
+	}
+	return all
 }

@@ -20,24 +20,23 @@ const (
 	replyLimit      = 16 << 20
 )
 
-// The sides, in the order of every list of them. PyTorch is last because it takes part only in prefill.
-const (
-	engine = iota
-	ollama
-	pytorch
-)
+// engine is the place of the engine in every list of sides. The others are its peers.
+const engine = 0
 
 // side is one of the servers, and how to ask it for a greedy, streamed, untemplated completion.
 type side struct {
-	name    string
-	url     string
-	request func(prompt string, tokens int) map[string]any
+	name        string
+	url         string
+	request     func(prompt string, tokens int) map[string]any
+	onlyPrefill bool
+	clock       clock
 
-	// Where the figures are in the stream's JSON objects. An empty path is a figure not given.
-	textPath, promptTokensPath, cachedTokensPath, generatedPath, prefillNanosecondsPath string
+	// Where the figures are in the reply's JSON. An empty path is a figure not given.
+	promptTokensPath, cachedTokensPath, generatedPath, prefillPath string
+	prefillUnit                                                    time.Duration
 }
 
-func engineSide(url string) side {
+func engineSide(url, _ string) side {
 	return side{
 		name: "inferdiff", url: url + "/v1/completions",
 		request: func(prompt string, tokens int) map[string]any {
@@ -46,7 +45,7 @@ func engineSide(url string) side {
 				"stream": true, "stream_options": map[string]any{"include_usage": true},
 			}
 		},
-		textPath: "choices.0.text", promptTokensPath: "usage.prompt_tokens", generatedPath: "usage.completion_tokens",
+		promptTokensPath: "usage.prompt_tokens", generatedPath: "usage.completion_tokens",
 		cachedTokensPath: "usage.prompt_tokens_details.cached_tokens",
 	}
 }
@@ -61,17 +60,27 @@ func ollamaSide(url, model string) side {
 				"options": map[string]any{"num_predict": tokens, "temperature": 0},
 			}
 		},
-		textPath: "response", promptTokensPath: "prompt_eval_count", generatedPath: "eval_count",
-		prefillNanosecondsPath: "prompt_eval_duration",
+		promptTokensPath: "prompt_eval_count", generatedPath: "eval_count",
+		prefillPath: "prompt_eval_duration", prefillUnit: time.Nanosecond,
 	}
 }
 
-// pytorchSide only reads the prompt.
-func pytorchSide(url string) side {
+func llamaSide(url, _ string) side {
 	return side{
-		name: "PyTorch", url: url,
+		name: "llama.cpp", url: url + "/completion",
+		request: func(prompt string, tokens int) map[string]any {
+			return map[string]any{"prompt": prompt, "n_predict": tokens, "temperature": 0, "cache_prompt": false, "stream": true}
+		},
+		promptTokensPath: "tokens_evaluated", cachedTokensPath: "timings.cache_n", generatedPath: "tokens_predicted",
+		prefillPath: "timings.prompt_ms", prefillUnit: time.Millisecond,
+	}
+}
+
+func pytorchSide(url, _ string) side {
+	return side{
+		name: "PyTorch", url: url, onlyPrefill: true,
 		request:          func(prompt string, _ int) map[string]any { return map[string]any{"prompt": prompt} },
-		promptTokensPath: "prompt_eval_count", prefillNanosecondsPath: "prompt_eval_duration",
+		promptTokensPath: "prompt_eval_count", prefillPath: "prompt_eval_duration", prefillUnit: time.Nanosecond,
 	}
 }
 
@@ -79,7 +88,6 @@ func pytorchSide(url string) side {
 type reply struct {
 	promptTokens, cachedTokens, generated int
 	whole                                 time.Duration // from sending to the end of the stream
-	firstText, lastText                   time.Duration // from sending
 	ownPrefill                            time.Duration // by the server's own timer, if it has one
 }
 
@@ -89,22 +97,15 @@ func (s side) complete(ctx context.Context, prompt string, tokens int) (reply, e
 		return reply{}, err
 	}
 	var r reply
-	sent := time.Now()
-	err = stream(ctx, http.MethodPost, s.url, body, func(object gjson.Result) {
-		r.whole = time.Since(sent)
-		if object.Get(s.textPath).String() != "" {
-			if r.firstText == 0 {
-				r.firstText = r.whole
-			}
-			r.lastText = r.whole
-		}
+	read := func(object gjson.Result) {
 		if count := object.Get(s.promptTokensPath); count.Exists() {
 			r.promptTokens = int(count.Int())
 			r.cachedTokens = int(object.Get(s.cachedTokensPath).Int())
 			r.generated = int(object.Get(s.generatedPath).Int())
-			r.ownPrefill = time.Duration(object.Get(s.prefillNanosecondsPath).Int())
+			r.ownPrefill = time.Duration(object.Get(s.prefillPath).Float() * float64(s.prefillUnit))
 		}
-	})
+	}
+	r.whole, err = s.clock.time(func() error { return stream(ctx, http.MethodPost, s.url, body, read) })
 	if err == nil && r.promptTokens == 0 {
 		err = errors.New("the reply has no token counts")
 	}

@@ -30,20 +30,30 @@ var _ = Describe("The targets", func() {
 			Expect(judge(target)).To(Succeed())
 			Expect(judge(target - 1)).To(And(MatchError(errMissed), MatchError(HaveSuffix("of 512 runs at %.1f tokens a second, not %.1f", target-1, target))))
 		},
-		Entry("for prefill, where Ollama is the faster peer", "BF16", prefill, 300.0, 200.0, 100.0),
-		Entry("for prefill, where PyTorch is", "Q4_K_M", prefill, 450.0, 200.0, 300.0),
-		Entry("for prefill, where the peak allows less", "BF16", prefill, 750.0, 200.0, 600.0),
-		Entry("for decode in BF16", "BF16", decode, 50.0, 50.0),
-		Entry("for decode in Q8_0", "Q8_0", decode, 70.0, 100.0),
-		Entry("for decode in Q4_K_M", "Q4_K_M", decode, 70.0, 100.0),
+		Entry("for prefill, where the peers are slow", "BF16", prefill, 750.0, 200.0, 100.0),
+		Entry("for prefill, where one is fast", "Q4_K_M", prefill, 900.0, 200.0, 600.0),
+		Entry("for prefill, where the peak rules out 1.5 times its speed", "Q8_0", prefill, 750.0, 700.0),
+		Entry("for decode", "BF16", decode, 50.0, 50.0, 40.0),
+		Entry("for decode, where memory allows less", "Q4_K_M", decode, 100.0, 120.0),
 	)
 
-	DescribeTable("leave other rows alone",
-		func(quantization string, measured kind) {
-			Expect(outcome(quantization, measured, [][]float64{{1}, {100}}).judge(limits)).To(Succeed())
-		},
-		Entry(nil, "Q8_0", prefill), Entry(nil, "BF16", wholeRequest), Entry(nil, "Q5_0", decode),
-	)
+	It("leave whole requests alone", func() {
+		Expect(outcome("BF16", wholeRequest, [][]float64{{1}, {100}}).judge(limits)).To(Succeed())
+	})
+
+	It("ask more of a large model's prefill, and count two multiply-adds for a quantized weight in decode", func() {
+		m, fast := model{quantization: "Q4_K_M", weightBytes: 1, attentionLayers: 1, layerWeights: 2e9}, machine{Peak: []float64{200 * giga}, Bandwidth: limits.Bandwidth}
+		Expect(comparison{prefill, 512, [][]float64{{1}}}.target(m, fast)).To(BeNumerically("~", 0.85*50, 1e-9))
+		Expect(comparison{decode, 64, [][]float64{{1}, {30}}}.target(m, fast)).To(Equal(25.0))
+	})
+
+	DescribeTable("bound what a control adds to scoring", func(control string, exact float64) {
+		r := outcome("BF16", decode, [][]float64{{1}})
+		r.scoring = scoring{512, control, []float64{exact - 1}, []float64{100}}
+		Expect(r.judge(limits)).To(Succeed())
+		r.scoring.exact[0] += 2
+		Expect(r.judge(limits)).To(And(MatchError(errMissed), MatchError(ContainSubstring("the "+control+" control"))))
+	}, Entry(nil, "int8", 140.0), Entry(nil, "bf16", 200.0))
 
 	DescribeTable("hold a folder's prefill to PyTorch and to 60% of the peak", func(peer, target float64) {
 		judge := func(ours float64) error {
@@ -62,18 +72,18 @@ var _ = Describe("The targets", func() {
 	})
 
 	It("hold attention's median against the best trial of the peak", func() {
-		Expect(machine{Peak: limits.Peak, Attention: []float64{1, 1200, 1900}}.judge()).To(Succeed())
-		Expect(machine{Peak: limits.Peak, Attention: []float64{1, 1190, 1900}}.judge()).
-			To(And(MatchError(errMissed), MatchError(HaveSuffix("attention runs at 59.5% of the peak, not 60%"))))
+		Expect(machine{Peak: limits.Peak, Attention: []float64{1, 1400, 1900}}.judge()).To(Succeed())
+		Expect(machine{Peak: limits.Peak, Attention: []float64{1, 1390, 1900}}.judge()).
+			To(And(MatchError(errMissed), MatchError(HaveSuffix("attention runs at 69.5% of the peak, not 70%"))))
 	})
 
 	It("stand in the table beside the ratio and the share of the ceiling", func() {
 		r := outcome("BF16", prefill, [][]float64{{500, 600, 650}, {200}, {300}})
-		r.comparisons = append(r.comparisons, comparison{decode, 64, [][]float64{{40}, {50}}})
+		r.comparisons = append(r.comparisons, comparison{decode, 64, [][]float64{{40}, {50}, nil}})
 		var text strings.Builder
 		Expect(r.print(&text, limits)).To(Succeed())
 		Expect(strings.Join(strings.Fields(text.String()), " ")).To(ContainSubstring(
-			"prefill of 512 600.0 (500.0-650.0) 200.0 (200.0-200.0) 300.0 (300.0-300.0) 2.00 60% 450.0 " +
-				"decode of 64 40.0 (40.0-40.0) 50.0 (50.0-50.0) - 0.80 40% 50.0"))
+			"prefill of 512 600.0 (500.0-650.0) 200.0 (200.0-200.0) 300.0 (300.0-300.0) 2.00 1000.0 60% 750.0 " +
+				"decode of 64 40.0 (40.0-40.0) 50.0 (50.0-50.0) - 0.80 100.0 40% 50.0"))
 	})
 })
