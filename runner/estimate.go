@@ -11,8 +11,8 @@ import (
 // now is the clock of estimates and of the time limit.
 var now = time.Now
 
-// tokensPerRequest is how much padding is taken to cost as much as one request. It allows for prefix caches.
-const tokensPerRequest = 1000
+// tokensPerRequest is how much padding is taken to cost as much as one request. It fits a server on a CPU, with a prefix cache.
+const tokensPerRequest = 300
 
 // workload is what a case is expected to take, counted in requests to the target and the reference.
 type workload struct {
