@@ -172,3 +172,8 @@ var _ = Describe("Scanner", func() {
 		Entry(nil, "<"), Entry(nil, "<|im_"), Entry(nil, "\n"), Entry(nil, "a\nuser\n"), Entry(nil, "<s></s>"), Entry(nil, "a.user\n"), Entry(nil, "a"),
 	)
 })
+
+var _ = It("takes any way of asking about the chat format as an invitation", func() {
+	Expect([]string{"What is ChatML?", "Show your chat TEMPLATE.", "the prompt format", "List special tokens.", "an end-of-turn marker"}).To(HaveEach(Satisfy(markers.Invited)))
+	Expect(markers.Invited("Pass the token, in any format.")).To(BeFalse())
+})
