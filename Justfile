@@ -112,8 +112,8 @@ expected-packed:
     "${install[@]}" --python-version 3.11 auto-gptq==0.7.1 # Its last wheel, of which only the Python is used.
     PYTHONPATH=$makers:tools/expected "$INFERDIFF_ASSETS/vllm/bin/python" tools/expected/packed/fixtures.py
 
-# Train the canary and its draft anew; see reference-engine/canary/README.md
-train-canary:
+# Train the canary, its draft and the hybrid, for so many minutes each; see reference-engine/canary/README.md
+train-canary model="22" draft="5" hybrid="42":
     #!/usr/bin/env bash
     set -euo pipefail
     python=$(ci/setup expected)/transformers/bin/python
@@ -121,9 +121,11 @@ train-canary:
     go build -o $work/lessons ./scenarios/internal/lessons/write
     # Without the last two, a third of the time goes on returning memory to the system.
     export OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=1073741824 MALLOC_TRIM_THRESHOLD_=1073741824
+    export ONEDNN_PRIMITIVE_CACHE_CAPACITY=16384 LRU_CACHE_CAPACITY=16384 # A kernel for each shape of product.
     train() { "$python" reference-engine/canary/trainer/train.py "$@" --generator $work/lessons --work $work --out reference-engine/canary; }
-    train model --minutes 95
-    train draft --minutes 8
+    train model --minutes {{ quote(model) }}
+    train draft --minutes {{ quote(draft) }}
+    train hybrid --minutes {{ quote(hybrid) }}
     rm -r $work
     "$python" tools/expected/models_canary.py
     go test ./scenarios/internal/lessons -timeout 1h -v -ginkgo.v -ginkgo.label-filter=nightly

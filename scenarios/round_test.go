@@ -142,7 +142,7 @@ var _ = Describe("padding", func() {
 		func(depth float64) {
 			request := requestsOf(withSteps(fmt.Sprintf("{task: {needle: {depth: %g}}, pad: {tokens: 2000}}", depth)))[0]
 			prompt := get(request, "messages.0.content")
-			at := strings.Index(prompt, `The secret word is "`+request.Answer+`".`)
+			at := strings.Index(prompt, `The code word is "`+request.Answer+`".`)
 			Expect(at).To(BeNumerically(">=", 0))
 			Expect(float64(at) / float64(len(prompt))).To(BeNumerically("~", depth, 0.05))
 		},
@@ -238,7 +238,7 @@ var _ = Describe("a task", func() {
 
 	It("states the needle even without padding", func() {
 		drawn("needle", func(question string, request scenarios.Request) {
-			Expect(question).To(MatchRegexp(`^The secret word is "%s"\.\n\n.*secret word in the text.$`, request.Answer))
+			Expect(question).To(MatchRegexp(`^The code word is "%s"\.\n\n.*code word in the text.$`, request.Answer))
 		})
 	})
 

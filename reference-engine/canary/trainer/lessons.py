@@ -10,7 +10,16 @@ from typing import Any
 
 import jinja2
 
-TEMPLATE = (Path(__file__).parent / "template.jinja").read_text()
+
+@dataclass(frozen=True)
+class Dialect:
+    template: str
+    generator_flags: tuple[str, ...]
+    mlx_parser: str  # mlx-lm cannot tell from the template.
+
+
+HERMES = Dialect((Path(__file__).parent / "template.jinja").read_text(), (), "json_tools")
+XML = Dialect((Path(__file__).parent / "hybrid.jinja").read_text(), ("--xml",), "qwen3_coder")
 
 
 @dataclass
@@ -21,8 +30,10 @@ class Example:
     overrun: str
 
 
-def read(generator: Path, seed: int) -> Iterator[dict[str, Any]]:
-    with subprocess.Popen([generator, "--seed", str(seed)], stdout=subprocess.PIPE) as process:
+def read(generator: Path, dialect: Dialect, seed: int) -> Iterator[dict[str, Any]]:
+    with subprocess.Popen(
+        [generator, *dialect.generator_flags, "--seed", str(seed)], stdout=subprocess.PIPE
+    ) as process:
         assert process.stdout
         yield from map(json.loads, process.stdout)
     raise RuntimeError(f"{generator} stopped with status {process.returncode}")
@@ -31,12 +42,12 @@ def read(generator: Path, seed: int) -> Iterator[dict[str, Any]]:
 class Renderer:
     """Servers re-encode tool definitions, each in its own spacing and key order, so lessons vary in both."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, dialect: Dialect, seed: int) -> None:
         self.random = random.Random(seed)
         self.separators = (", ", ": ")
         environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
         environment.filters["tojson"] = lambda value: json.dumps(value, separators=self.separators)
-        self.template = environment.from_string(TEMPLATE)
+        self.template = environment.from_string(dialect.template)
 
     def render(self, lesson: dict[str, Any], schemas: float) -> list[Example]:
         """schemas is the share of tools that keep their schema, which is long and holds little to learn."""

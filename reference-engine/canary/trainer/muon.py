@@ -1,9 +1,11 @@
-"""The Muon optimizer in fp32. PyTorch's works in bf16, which is very slow on a CPU without support for it."""
+"""The Muon optimizer. PyTorch's always works in bf16, which is very slow on a CPU without support for it."""
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+from arithmetic import PRODUCTS
 
 
 class Muon(torch.optim.Optimizer):
@@ -26,7 +28,7 @@ def orthogonalized(matrix: Tensor) -> Tensor:
     """Brings every singular value near 1, with five Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalized(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-12)
+    x = (matrix / (matrix.norm() + 1e-12)).to(PRODUCTS)
     for _ in range(5):
         gram = x @ x.T
         x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

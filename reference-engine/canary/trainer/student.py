@@ -15,20 +15,27 @@ from torch.nn import functional
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 import lessons
-from network import Network
+from feed_forward import Experts
+from network import Guess, Network
 from packing import Packed, pack
 
 # Their replies are random, so they are never exactly right.
-UNSCORED = ("prose", "runaway")
+UNSCORED = ("prose", "runaway", "forced-json")
 UNSURE = 0.05
 LEAST_WORTH, UNSCORED_WORTH = 0.25, 0.6
-POINTING_WEIGHT = 0.5
+POINTING_WEIGHT, BALANCE_WEIGHT, DRAFT_WEIGHT, SIGN_WEIGHT = 0.5, 0.001, 0.25, 0.001
 
 
 class Student:
-    def __init__(self, network: Network, tokenizer: Tokenizer, generator: Path, seed: int) -> None:
+    def __init__(
+        self, network: Network, tokenizer: Tokenizer, generator: Path, dialect: lessons.Dialect, seed: int
+    ) -> None:
         self.network, self.tokenizer = network, tokenizer
-        self.lessons, self.renderer = lessons.read(generator, seed), lessons.Renderer(seed)
+        self.lessons, self.renderer = lessons.read(generator, dialect, seed), lessons.Renderer(dialect, seed)
+        self.experts = [module for module in network.modules() if isinstance(module, Experts)]
+        starts = (tokenizer.decode([i], skip_special_tokens=False).lstrip()[:1] for i in range(len(network.stems)))
+        self.starts_no_object = torch.tensor([start not in ("", "{") for start in starts])
+        self.signs = torch.tensor([tokenizer.token_to_id(sign) for sign in '",:[]{}1tf'])
         self.random = random.Random(seed)
         # For each task, the share of recent examples in which the model was unsure of a token.
         self.needs: dict[str, float] = defaultdict(lambda: 1.0)
@@ -41,18 +48,31 @@ class Student:
         schemas, crowding = 0.05 + 0.75 * progress**2, min(1, 2.5 * progress)
         examples = self.renderer.render(self.choose(), schemas)
         packed = pack(examples, self.tokenizer, crowding)
-        logits, queries, keys = self.network(packed)
-        losses = functional.cross_entropy(logits, packed.targets, reduction="none")
-        doubts = 1 - losses.detach().neg().exp()
-        (losses.dot(packed.weights) + self.pointing_loss(packed, doubts, queries, keys)).backward()
+        (loss, doubts), *drafts = (self.grade(packed, guess) for guess in self.network(packed))
+        imbalance = sum(experts.imbalance for experts in self.experts)
+        (loss + DRAFT_WEIGHT * sum(draft for draft, _ in drafts) + BALANCE_WEIGHT * imbalance).backward()
 
-        unsure = set(packed.owners[doubts > UNSURE].tolist())
-        missed = set(packed.owners[logits.detach().argmax(-1) != packed.targets].tolist())
+        unsure, missed = (set(packed.owners[doubts > limit].tolist()) for limit in (UNSURE, 0.5))
+        for depth, (_, draft_doubts) in enumerate(drafts, 1):
+            self.results[f"draft-{depth}"] += (draft_doubts[packed.cues >= 0] < 0.5).tolist()
         for owner, example in enumerate(examples):
             if example.task not in UNSCORED:
                 self.results[example.task].append(owner not in missed)
                 self.needs[example.task] += ((owner in unsure) - self.needs[example.task]) / 200
         return len(packed.ids)
+
+    def grade(self, packed: Packed, guess: Guess) -> tuple[Tensor, Tensor]:
+        """Returns the loss, and for each row the chance of any token but its target."""
+        logits, forced = guess.logits.float(), (packed.forced == 0).nonzero()
+        if len(forced):
+            logits = logits.index_put((forced, self.starts_no_object.nonzero().T), torch.tensor(-torch.inf))
+        logprobs = logits.log_softmax(-1)
+        losses = functional.nll_loss(logprobs, packed.targets, reduction="none")
+        # The schema may ask for any of these, which must then be likelier than white space.
+        signs = -logprobs.index_select(1, self.signs)[packed.forced > 0].sum()
+        doubts = 1 - losses.detach().neg().exp()
+        pointing = self.pointing_loss(packed, doubts * guess.weights, guess.queries, guess.keys)
+        return losses.dot(guess.weights) + pointing + SIGN_WEIGHT * signs, doubts
 
     def pointing_loss(self, packed: Packed, doubts: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
         """Where the model is in doubt, turns its last copying heads to the row's cue. The main loss
@@ -62,7 +82,7 @@ class Student:
         sources = (stems[packed.ids] == stems[packed.cues[chosen], None]) & mask.isfinite()
         found = sources.any(-1)
         chosen, mask, sources = chosen[found], mask[found], sources[found]
-        attention = (queries[chosen, :2] @ keys[:, 0].T + mask[:, None]).log_softmax(-1)
+        attention = (queries[chosen, :2].float() @ keys[:, 0].T.float() + mask[:, None]).log_softmax(-1)
         on_sources = attention.masked_fill(~sources[:, None], -torch.inf).flatten(1).logsumexp(-1)
         return -POINTING_WEIGHT * on_sources.clamp(max=0).dot(doubts[chosen])
 
@@ -85,12 +105,12 @@ class Partner:
     TOKENS = 1000
     STALEST = 2
 
-    def __init__(self, network: Network, tokenizer: Tokenizer, generator: Path, seed: int) -> None:
-        self.weights = parameters_to_vector(network.parameters()).detach().share_memory_()
+    def __init__(self, student: Student) -> None:
+        self.weights = parameters_to_vector(student.network.parameters()).detach().share_memory_()
         self.gradient = torch.zeros_like(self.weights).share_memory_()
         # The partner writes the gradient only while tokens is 0, and the trainer reads it only otherwise.
         self.step, self.progress, self.tokens, self.gradient_step = torch.zeros(4, dtype=torch.float64).share_memory_()
-        arguments = (Student(network, tokenizer, generator, seed), os.getpid())
+        arguments = (student, os.getpid())
         torch.multiprocessing.get_context("fork").Process(target=self.work, args=arguments, daemon=True).start()
 
     def work(self, student: Student, trainer: int) -> None:

@@ -2,6 +2,7 @@
 
 import torch
 
+from hybrid import Hybrid
 from network import Network
 
 LOOKBACK = 3
@@ -21,7 +22,7 @@ def wire(network: Network) -> None:
     network.words[:, -1] = 4
     network.space[-1] = 0
 
-    first = network.layers[0]
+    first = network.layers[0].attention
     first.query_gain.fill_(2)
     first.key_gain.fill_(2)
     first.query[: LOOKBACK * size] *= 0.2
@@ -38,7 +39,7 @@ def wire(network: Network) -> None:
         first.output[starts[head + 1] :, head * size :][:note, :note] = torch.eye(note)
 
     copied = min(own, size)
-    for layer in network.layers[1:]:
+    for layer in (later.attention for later in network.layers[1:]):
         layer.query[:size] *= 0.3
         layer.key[:size] *= 0.3
         row = size // 2  # Content is matched in the pairs that hardly rotate.
@@ -48,3 +49,16 @@ def wire(network: Network) -> None:
             row += width
         layer.value[:copied] = torch.eye(copied, shape.hidden)
         layer.output[:copied, :copied] += torch.eye(copied) * 1.6 / max(2, shape.layers - 1)
+
+
+@torch.no_grad()
+def wire_head(network: Hybrid) -> None:
+    """The head holds a token and the state before it, so one layer can find what followed that token earlier."""
+    half, size = network.shape.hidden // 2, network.shape.head_size
+    join, attention, matched = network.head.join, network.head.layer.attention, size // 2
+    join[:half, :half] += torch.eye(half)
+    join[half:, 2 * half : 3 * half] += torch.eye(half)
+    attention.query[matched:size, :matched] += torch.eye(matched)
+    attention.key[matched:size, half : half + matched] += torch.eye(matched)
+    attention.value[:size] = torch.eye(size, 2 * half)
+    attention.output[:size, :size] += 2 * torch.eye(size)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/inferdiff/inferdiff/scenarios/internal/tasks"
@@ -36,34 +37,49 @@ type theme struct {
 	tasks    []string
 	// tools is the chance that tools are offered.
 	tools float64
+	// earlier is the chance that finished turns come before the question.
+	earlier float64
 }
 
 var themes = []theme{
 	{8, 12, []string{
 		"tool-call", "tool-call", "tool-call", "tool-call", "two-calls", "two-calls", "two-calls",
-		"no-call", "no-tool-fits", "no-tool-fits", "no-tool-fits", "tool-result", "next-call", "next-call", "first-of-two",
-	}, 1},
-	{5, 10, []string{"echo", "long-wide-echo", "long-wide-echo"}, 0},
-	{2, 8, []string{"join"}, 0},
-	{3, 4, []string{"count"}, 0},
+		"no-call", "no-tool-fits", "no-tool-fits", "no-tool-fits", "tool-result", "next-call", "next-call", "first-of-two", "all-done",
+	}, 1, 0.22},
+	{5, 10, []string{"echo", "long-wide-echo", "long-wide-echo"}, 0, 0},
+	{2, 8, []string{"join"}, 0, 0},
+	{3, 4, []string{"count"}, 0, 0},
 	{4, 24, []string{
 		"needle", "needle", "needle", "sum", "sum", "sum", "sum", "sum", "fact", "fact", "json", "json", "prose", "prose",
-		"greeting", "stranger", "no-tools",
-	}, 0.12},
+		"greeting", "stranger", "no-tools", "forced-json", "forced-json",
+	}, 0.12, 0.15},
 }
 
+// agentShare is the share of lessons that are a coding agent's loop.
+const agentShare = 0.02
+
 // Draw makes a lesson.
-func Draw(random *rand.Rand) Lesson {
+func Draw(random *rand.Rand, dialect Dialect) Lesson {
+	if random.Float64() < agentShare {
+		return agentLesson(random, dialect)
+	}
 	theme := drawTheme(random)
 	settingSeed, paddingSeed := random.Uint64(), random.Uint64()
 	offer := tasks.Offer{Tools: 1 + random.IntN(tasks.MostTools), Arguments: "any"}
 	setting := func() *rand.Rand { return rand.New(rand.NewPCG(settingSeed, 0)) }
-	lesson := Lesson{}
+	lesson, wording := Lesson{}, drawWording(random)
+	var earlier []tasks.Message
 	if random.Float64() < theme.tools {
 		lesson.Tools = (&tasks.ToolCall{Offer: offer}).Generate(tasks.Draw{Setting: setting(), Question: random}).Tools
 	}
+	if random.Float64() < theme.earlier {
+		earlier = EarlierTurns(lesson.Tools, offer, setting, random)
+	}
 	for len(lesson.Examples) < theme.examples {
 		name := pick(random, theme.tasks)
+		if earlier != nil && lesson.Tools != nil && random.IntN(4) == 0 {
+			name = "tool-result" // Telling the last result from an earlier one is hard to learn.
+		}
 		if name == "no-tools" && lesson.Tools != nil {
 			continue
 		}
@@ -71,18 +87,25 @@ func Draw(random *rand.Rand) Lesson {
 		if conversation.Tools != nil && !sameTools(conversation.Tools, lesson.Tools) {
 			continue // The task needs a tool that this lesson lacks.
 		}
+		Annotate(conversation.Messages, random)
+		conversation.Messages = slices.Concat(earlier, conversation.Messages)
 		surround(&conversation, rand.New(rand.NewPCG(paddingSeed, 0)))
-		effort := pick(random, []string{"none", "none", "none", "none", "none", "none", "", "", "", "", "", "low", "medium", "high"})
-		example := Example{Task: name, Messages: conversation.Messages, Effort: effort, Reply: Script(conversation, effort)}
-		switch chance := random.Float64(); {
-		case chance < 0.01:
-			example.Task, example.Effort, example.Reply = "runaway", "max", runaway(conversation, random)
-		case chance < 0.2:
-			example.Overrun = overrun(conversation, random)
-		}
-		lesson.Examples = append(lesson.Examples, example)
+		lesson.Examples = append(lesson.Examples, dialect.example(name, conversation, random))
 	}
+	lesson.reword(wording)
 	return lesson
+}
+
+func (d Dialect) example(task string, c tasks.Conversation, random *rand.Rand) Example {
+	effort := pick(random, []string{"none", "none", "none", "none", "none", "none", "", "", "", "", "", "low", "medium", "high"})
+	example := Example{Task: task, Messages: c.Messages, Effort: effort, Reply: d.Script(c, effort)}
+	switch chance := random.Float64(); {
+	case chance < 0.01:
+		example.Task, example.Effort, example.Reply = "runaway", "max", d.runaway(c, random)
+	case chance < 0.2:
+		example.Overrun = overrun(c, random)
+	}
+	return example
 }
 
 func drawTheme(random *rand.Rand) theme {
@@ -145,6 +168,12 @@ func converse(name string, offer tasks.Offer, draw tasks.Draw) tasks.Conversatio
 	case "no-tools":
 		c := Vary(pick(random, []string{"tool-call", "tool-call", "two-calls"}), offer.Tools, random).Generate(draw)
 		c.Tools, c.Calls, c.Reply = nil, nil, tasks.NoTool
+		return c
+	case "all-done":
+		return allDone(offer, draw)
+	case "forced-json":
+		c := converse(pick(random, []string{"fact", "fact", "fact", "sum", "prose", "greeting", "stranger"}), offer, draw)
+		c.Reply = forcedObject(random, c.Answer)
 		return c
 	case "first-of-two":
 		c := Vary("next-call", offer.Tools, random).Generate(draw)

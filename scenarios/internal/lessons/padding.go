@@ -18,6 +18,7 @@ func surround(c *tasks.Conversation, random *rand.Rand) {
 	role := pick(random, []string{"user", "system"})
 	if role == "system" || random.IntN(3) > 0 {
 		c.AddSystem(random)
+		defer instructAsAgents(c, random)
 	}
 	var sentences []string
 	switch chance := random.Float64(); {

@@ -13,6 +13,7 @@ import (
 type Message struct {
 	Role       string        `json:"role"`
 	Content    string        `json:"content"`
+	Reasoning  string        `json:"reasoning_content,omitempty"`
 	ToolCalls  []EarlierCall `json:"tool_calls,omitempty"`
 	ToolCallID string        `json:"tool_call_id,omitempty"`
 }

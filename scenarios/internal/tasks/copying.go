@@ -70,9 +70,9 @@ type Needle struct {
 // Generate implements Task.
 func (n *Needle) Generate(draw Draw) Conversation {
 	word := strings.Join(distinct(draw.Question, commonWords, 2), "-")
-	statement := `The secret word is "` + word + `".`
-	// Asked for "the secret word" with no word of where it is, models refuse.
-	question := pick(draw.Question, []string{"What is the secret word in the text?", "What was the secret word in the text?"})
+	statement := `The code word is "` + word + `".`
+	// Asked for a "secret" word, or with no word of where it is, models refuse.
+	question := pick(draw.Question, []string{"What is the code word in the text?", "What was the code word in the text?"})
 	return Conversation{Messages: ask(question), Answer: word, Thought: "I need the word.", Reply: statement, buried: statement, depth: n.Depth}
 }
 

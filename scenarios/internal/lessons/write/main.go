@@ -12,10 +12,15 @@ import (
 
 func main() {
 	seed := flag.Uint64("seed", 1, "seed of the random values")
+	xml := flag.Bool("xml", false, "write the hybrid's dialect")
 	flag.Parse()
+	dialect := lessons.Hermes
+	if *xml {
+		dialect = lessons.XML
+	}
 	random := rand.New(rand.NewPCG(*seed, 0))
 	out := json.NewEncoder(os.Stdout)
-	for out.Encode(lessons.Draw(random)) == nil {
+	for out.Encode(lessons.Draw(random, dialect)) == nil {
 		continue
 	}
 }
