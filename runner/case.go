@@ -29,6 +29,7 @@ type caseRun struct {
 	rules    rules
 	recorder *judge.Recorder
 	progress Progress
+	agenda   *agenda
 	target   *target
 	scenario scenarios.Case
 	label    string

@@ -29,6 +29,7 @@ type session struct {
 	recorder *judge.Recorder
 	// resumed is nil unless the run is.
 	resumed *resume.Run
+	early   earlyEnd
 }
 
 // runTarget runs every case on one target. Its error ends the whole run.
@@ -52,7 +53,7 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 		}
 	}
 	var runs []*caseRun
-	for i, c := range scenarios.InRunOrder(s.cases) {
+	for i, c := range s.inOrder(t) {
 		label := fmt.Sprintf("[%d/%d] %s", index*len(s.cases)+i+1, len(s.targets)*len(s.cases), c.Name)
 		if len(s.targets) > 1 {
 			label += " on " + t.Name
@@ -62,12 +63,8 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 			target: t, scenario: c, label: label, counts: map[string]int{}, counted: s.counted,
 		})
 	}
-	for left := runs; len(left) > 0; {
-		count := max(1, sharingSweeps(left))
-		if err := runTogether(ctx, left[:count]); err != nil {
-			return err
-		}
-		left = left[count:]
+	if stopped, err := s.keepTime(ctx, index, runs, runAll); stopped || err != nil {
+		return err
 	}
 	// Only the case that sent the last request looks.
 	for _, c := range runs {
@@ -78,16 +75,33 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 	return nil
 }
 
+func runAll(ctx context.Context, runs []*caseRun) error {
+	for left := runs; len(left) > 0; {
+		count := max(1, sharingSweeps(left))
+		if err := runTogether(ctx, left[:count]); err != nil {
+			return err
+		}
+		left = left[count:]
+	}
+	return nil
+}
+
 // runIfLeft runs a case, unless the history has all of it.
 func (c *caseRun) runIfLeft(ctx context.Context) error {
 	started := time.Now()
+	if !c.agenda.admits(c) {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return runerr.ErrInterrupted
+	}
 	if left, err := c.resume(ctx); err != nil || !left {
 		return err
 	}
 	if err := c.run(ctx); err != nil {
 		return err
 	}
-	c.progress.Println(fmt.Sprintf("%s: %s (%.1f s)", c.label, c.verdict(), time.Since(started).Seconds()))
+	c.progress.Println(fmt.Sprintf("%s: %s (%.1f s)%s", c.label, c.verdict(), time.Since(started).Seconds(), c.agenda.timeLeftWords()))
 	return nil
 }
 

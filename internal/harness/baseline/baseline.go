@@ -105,6 +105,9 @@ func FromRun(dir string) (*Baseline, error) {
 			if result.Case == plan.Name && result.Verdict == oracles.Error {
 				return nil, fmt.Errorf("%s is no baseline, since %s could not run there: %s", dir, plan.Name, result.Summary)
 			}
+			if result.Case == plan.Name && result.LeftOut {
+				return nil, fmt.Errorf("%s is no baseline, since it left out %s; finish it with --resume", dir, plan.Name)
+			}
 			if result.Case == plan.Name {
 				c.Verdicts[result.Oracle] = string(result.Verdict)
 			}
