@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -61,6 +62,10 @@ func (d *jsonDecoder) decode(source gjson.Result, depth int) (Value, error) {
 
 // unquote replaces half a surrogate pair, and a byte that is not UTF-8, as the rest of the engine does.
 func unquote(valid gjson.Result) (text string) {
+	// gjson has done it already, and differs only on broken characters.
+	if !strings.Contains(valid.Raw, `\u`) && utf8.ValidString(valid.Raw) {
+		return valid.Str
+	}
 	_ = json.Unmarshal([]byte(valid.Raw), &text)
 	return text
 }
