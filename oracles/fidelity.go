@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
-	"github.com/inferdiff/inferdiff/oracles/internal/diagnosis"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
@@ -15,7 +14,8 @@ import (
 )
 
 // fidelity has the reference replay the target's greedy tokens, flags each prompt that strays beyond
-// rounding noise, and decides over prompts with a sequential test. See docs/checks.md.
+// rounding noise, and decides over prompts with a sequential test. It then asks whether the logprobs lean as with a
+// wrong setting. See docs/checks.md.
 type fidelity struct{}
 
 // trial is one prompt's part in the test.
@@ -52,12 +52,15 @@ func (*fidelity) Judge(v *view.Case) Result {
 	if len(trials)+lost == 0 && slices.ContainsFunc(v.Answered, v.MayCompress) {
 		return v.SkipCompressed()
 	}
-	test := stats.Sequential{HealthyRate: 0.05, FaultyRate: 0.3, FalseAlarm: 0.001 / float64(max(1, v.Plan.Siblings)), Miss: 0.01}
+	test := stats.OfPrompts(v.Plan.Siblings)
 	decision, read := decide(test, trials)
 	sum := summarize(read, !v.Served.EstimatesCounts())
+	wrong, tested := testSettings(v, trials, decision)
 
 	var result Result
 	switch {
+	case wrong != nil:
+		result = wrongSetting(wrong, tested)
 	// The replies that could not be scored may be the very ones that are wrong.
 	case decision == stats.Healthy && float64(lost) > grading.MostLost*float64(lost+sum.prompts):
 		result = Inconclusive.Because("%d of %s could not be scored", lost, words.Replies(lost+sum.prompts))
@@ -66,6 +69,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 			sum.prompts-sum.flagged, sum.prompts, sum.tokens, 100*float64(sum.agreeing)/float64(sum.tokens))
 		result.Notes = []string{fmt.Sprintf("rules out, with %.0f%% confidence, a fault that shows in %.0f%% of such prompts", 100*(1-test.Miss), 100*test.FaultyRate)}
 		declared := history.Declared{KVCache: v.Target.Declared.KVCache, Quantization: v.Target.Declared.Quantization}.String()
+		result = result.Noting(v.Reference.NormEpsilon > 0 && sum.withLogprobs == 0, "without logprobs, a setting that is a little wrong, such as the RoPE base, passes")
 		result = result.Noting(declared != "" && v.HasEngine(), "with what is declared (%s), a token may be %.1f nats behind the best, so a smaller fault passes", declared, grading.SuspectZ*v.Noise.Margin).
 			Noting(!v.HasEngine() && !v.Target.Declared.BitDeterministic, "healthy servers differ, so a fault passes that moves a token by under %.1f nats and the probabilities by under %.0f%%; --weights measures the noise instead",
 				grading.SuspectZ*v.Noise.Margin, 100*v.Noise.AllowedVariation())
@@ -75,7 +79,9 @@ func (*fidelity) Judge(v *view.Case) Result {
 		result = Inconclusive.Because("%d of %d prompts stray, but the server has other weights (%s) than the reference (%s); %s",
 			sum.flagged, sum.prompts, v.Target.Precision, v.Reference.Precision, view.OtherWeightsRemedy).Showing(sum.evidence...)
 	case decision == stats.Faulty:
-		result = Fail.Because("%d of %d prompts stray from the reference", sum.flagged, sum.prompts).Diagnosed(diagnosis.OfStrays(v, sum.strays)).Showing(sum.evidence...).
+		var cause verdicts.Diagnosis
+		cause, wrong = diagnoseStrays(v, read, sum)
+		result = Fail.Because("%d of %d prompts stray from the reference", sum.flagged, sum.prompts).Diagnosed(cause).Showing(sum.evidence...).
 			Noting(v.Target.Precision == history.Precision{}, "the server does not say what it loaded; make sure that it is these very weights, not quantized anew")
 		result = result.Noting(!v.HasEngine() && !result.Diagnosis.Settled(), "%s", WeightsAdvice)
 	case len(read) == 0:
@@ -93,6 +99,14 @@ func (*fidelity) Judge(v *view.Case) Result {
 	}
 	if sum.withLogprobs > 0 {
 		result.Figures["variation_ratio"] = sum.ratios / float64(sum.withLogprobs)
+	}
+	if tested != nil {
+		result.Figures["direction_prompts"] = float64(len(tested))
+	}
+	if wrong != nil {
+		for _, estimate := range wrong.Wrong {
+			result.Figures[string(estimate.Name)] = estimate.Value
+		}
 	}
 	return result.
 		Noting(sum.flipped > 0, "%s put down to a near tie between experts, so a fault that is as rare passes", words.Plural(sum.flipped, "stray token", "stray tokens")).

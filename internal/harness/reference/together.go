@@ -2,6 +2,7 @@ package reference
 
 import (
 	"context"
+	"errors"
 
 	"github.com/inferdiff/inferdiff/history"
 )
@@ -33,4 +34,22 @@ func ReplayAll(ctx context.Context, r Reference, samples []*history.Sample, decl
 		return err
 	}
 	return bundled.api.Together(ctx, len(samples)-first, func(i int) error { return one(first + i) })
+}
+
+// NudgeAll is ReplayAll for nudges, each of which is of the sample at its index. Only the engine has settings to change.
+func NudgeAll(ctx context.Context, r Reference, samples []*history.Sample, nudges []history.Nudge, take func(index int, nudge history.Nudge) error) error {
+	if len(nudges) == 0 {
+		return nil
+	}
+	bundled, is := r.(*engine)
+	if !is {
+		return errors.New("only the bundled engine can replay with another setting")
+	}
+	return bundled.api.Together(ctx, len(nudges), func(i int) error {
+		nudge, err := bundled.api.Nudge(ctx, samples[i], nudges[i])
+		if err != nil {
+			return err
+		}
+		return take(i, nudge)
+	})
 }

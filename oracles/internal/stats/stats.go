@@ -13,6 +13,11 @@ type Sequential struct {
 	FalseAlarm, Miss float64
 }
 
+// OfPrompts is fidelity's test, for one of so many cases that share their chance of a false alarm.
+func OfPrompts(cases int) Sequential {
+	return Sequential{HealthyRate: 0.05, FaultyRate: 0.3, FalseAlarm: 0.001 / float64(max(1, cases)), Miss: 0.01}
+}
+
 // Decision is where a sequential test stands.
 type Decision int
 

@@ -54,6 +54,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		VocabSize     int      `json:"vocab_size"`
 		ContextLength int      `json:"context_length"`
 		RopeBase      float64  `json:"rope_base"`
+		NormEpsilon   float64  `json:"norm_epsilon"`
 		Backend       string   `json:"backend"`
 		Experts       bool     `json:"experts"`
 		OnlyScores    bool     `json:"only_scores"`
@@ -90,6 +91,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control, OnlyScores: model.OnlyScores,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},
 		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles, Experts: model.Experts,
+		RopeBase: model.RopeBase, NormEpsilon: model.NormEpsilon,
 	}
 	for _, id := range model.StopTokens {
 		e.Description.StopTokens = append(e.Description.StopTokens, e.vocabulary.token(id))

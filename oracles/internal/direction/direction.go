@@ -1,0 +1,104 @@
+// Package direction finds a wrong setting whose effect is smaller than rounding's. Rounding points nowhere in particular,
+// and a wrong setting moves every position as the same change to the reference does.
+package direction
+
+import (
+	"slices"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/oracles/internal/grading"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
+)
+
+const (
+	// Replies is how many the test takes, and fewestReplies how many will do.
+	Replies, fewestReplies = 16, 12
+	// longestPrompt keeps nudges cheap. A setting that is wrong is wrong in short prompts too.
+	longestPrompt = 400
+)
+
+// stages spare a healthy server most nudges: a setting is tried on more replies only while it has this share of the least effect.
+var stages = []struct {
+	replies int
+	effect  float64
+}{{2, 0.45}, {6, 0.7}}
+
+// Usable returns the first replies that can show a direction.
+func Usable(v *view.Case, replies []*grading.Reply, most int) (usable []*grading.Reply) {
+	if !v.HasEngine() || Settings(v.Reference) == nil {
+		return nil
+	}
+	for _, g := range replies {
+		positions, ours, usage := 0, g.Sample.Replay.PromptTokens, g.Sample.Reply.Usage
+		for _, at := range g.Tokens {
+			if telling(at) {
+				positions++
+			}
+		}
+		samePrompt := usage == nil || usage.PromptTokens == ours || v.Served.EstimatesCounts()
+		if len(usable) < most && positions >= grading.FewestPositions && ours <= longestPrompt && samePrompt && v.SameInput(g.Sample) {
+			usable = append(usable, g)
+		}
+	}
+	return usable
+}
+
+// Test looks for a wrong setting in usable replies, and asks for the nudges that it lacks. tested is false if they are too few.
+func Test(v *view.Case, replies []*grading.Reply) (_ *Finding, tested bool) {
+	if len(replies) < fewestReplies {
+		return nil, false
+	}
+	f := newFrame(replies)
+	// No part of a distance is larger than the whole, so a server that hardly rounds costs no nudge.
+	if whole := f.fit(f.residual)[0]; whole.whole < whole.leastEffect() {
+		return nil, true
+	}
+	shows := false
+	for i, s := range Settings(v.Reference) {
+		// Each setting starts on replies of its own.
+		first := i * stages[0].replies
+		shows = survives(v, s, slices.Concat(replies[first:], replies[:first])) || shows
+	}
+	if !shows {
+		return nil, true
+	}
+	return f.find(v), true
+}
+
+func survives(v *view.Case, s Setting, replies []*grading.Reply) bool {
+	for _, stage := range stages {
+		if fit, known := Measure(v, s, replies[:stage.replies]); s.Name != history.LogitScale && (!known || fit.Effect() < stage.effect) {
+			return false
+		}
+	}
+	fit, known := Measure(v, s, replies)
+	return known && fit.Shows() && Estimate{s, s.After(fit.Change)}.differs()
+}
+
+// Measure fits one setting alone, or asks for the nudges that it lacks.
+func Measure(v *view.Case, s Setting, replies []*grading.Reply) (_ Fit, known bool) {
+	f := newFrame(replies)
+	direction := f.nudged(v, s, 0, s.firstNudge)
+	if direction == nil {
+		return Fit{}, false
+	}
+	return f.fit(direction)[0], true
+}
+
+// nudged returns a setting's direction by each reply's nth nudge of it. If one is missing, it asks for that at the given value, and returns nil.
+func (f *frame) nudged(v *view.Case, s Setting, nth int, value func(exchange int) float64) series {
+	var nudges []*history.Nudge
+	for _, g := range f.replies {
+		own := slices.DeleteFunc(slices.Clone(g.Sample.Nudges), func(n *history.Nudge) bool { return n.Setting != s.Name })
+		switch number := g.Sample.Number; {
+		case nth < len(own):
+			nudges = append(nudges, own[nth])
+		case s.Name != history.LogitScale:
+			v.Needs.Nudges = append(v.Needs.Nudges, history.Nudge{Exchange: number, Setting: s.Name, Value: value(number)})
+		}
+	}
+	if len(nudges) < len(f.replies) && s.Name != history.LogitScale {
+		return nil
+	}
+	return f.direction(s, nudges)
+}
