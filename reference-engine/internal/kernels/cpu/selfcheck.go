@@ -32,6 +32,7 @@ type probe struct {
 func probes() []probe {
 	all := []probe{
 		{"multiply", probeMultiply}, {"the elementwise routines", probeElementwise}, {"the delta rule", probeDelta}, {"the forms of weights", probeForms},
+		{"rounding", probeRounding}, {"products of integers", probeIntegers},
 	}
 	for weightType, e := range encodings() {
 		all = append(all, probe{weightType.String() + " weights", func(r routines) []float32 { return probeTile(r, weightType, e) }})

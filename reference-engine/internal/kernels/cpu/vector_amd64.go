@@ -26,6 +26,7 @@ func avx2() *vector {
 		},
 		rowDots: [...]rowDot{dotRowsUint8AVX2, dotRowsInt8AVX2, dotRowsFloat8AVX2},
 	}
+	v.narrowVector = narrowAVX2(v)
 	v.headers[headerScales] = readScalesAVX2
 	v.headers[headerScalesOffsets] = readScalesOffsetsAVX2
 	v.headers[headerNestedScales] = readNestedScalesAVX2
@@ -55,6 +56,7 @@ func avx512() *vector {
 		},
 		rowDots: [...]rowDot{dotRowsUint8AVX512, dotRowsInt8AVX512, dotRowsFloat8AVX512},
 	}
+	v.narrowVector = narrowAVX512(v)
 	v.headers[headerScales] = readScalesAVX512
 	v.headers[headerScalesOffsets] = readScalesOffsetsAVX512
 	v.headers[headerNestedScales] = readNestedScalesAVX512
