@@ -10,8 +10,7 @@ const (
 	NormEpsilon    Setting = "norm_epsilon"
 	AttentionScale Setting = "attention_scale"
 	ResidualScale  Setting = "residual_scale"
-	// LogitScale needs no nudge, as the replay shows its effect.
-	LogitScale Setting = "logit_scale"
+	LogitScale     Setting = "logit_scale"
 )
 
 // NudgedPositions is the most of a reply's positions that a nudge covers.

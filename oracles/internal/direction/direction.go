@@ -3,6 +3,7 @@
 package direction
 
 import (
+	"math"
 	"slices"
 
 	"github.com/inferdiff/inferdiff/history"
@@ -57,7 +58,7 @@ func Test(v *view.Case, replies []*grading.Reply) (_ *Finding, tested bool) {
 	for i, s := range Settings(v.Reference) {
 		// Each setting starts on replies of its own.
 		first := i * stages[0].replies
-		shows = survives(v, s, slices.Concat(replies[first:], replies[:first])) || shows
+		shows = IsWrong(v, s, slices.Concat(replies[first:], replies[:first])) || shows
 	}
 	if !shows {
 		return nil, true
@@ -65,9 +66,13 @@ func Test(v *view.Case, replies []*grading.Reply) (_ *Finding, tested bool) {
 	return f.find(v), true
 }
 
-func survives(v *view.Case, s Setting, replies []*grading.Reply) bool {
+// IsWrong tests one setting by itself. It is false while it lacks nudges, which it asks for.
+func IsWrong(v *view.Case, s Setting, replies []*grading.Reply) bool {
 	for _, stage := range stages {
-		if fit, known := Measure(v, s, replies[:stage.replies]); s.Name != history.LogitScale && (!known || fit.Effect() < stage.effect) {
+		if !s.NeedsNudge() {
+			break
+		}
+		if fit, known := Measure(v, s, replies[:stage.replies]); !known || math.Abs(fit.Change) < stage.effect*fit.LeastChange() {
 			return false
 		}
 	}
@@ -93,11 +98,11 @@ func (f *frame) nudged(v *view.Case, s Setting, nth int, value func(exchange int
 		switch number := g.Sample.Number; {
 		case nth < len(own):
 			nudges = append(nudges, own[nth])
-		case s.Name != history.LogitScale:
+		case s.NeedsNudge():
 			v.Needs.Nudges = append(v.Needs.Nudges, history.Nudge{Exchange: number, Setting: s.Name, Value: value(number)})
 		}
 	}
-	if len(nudges) < len(f.replies) && s.Name != history.LogitScale {
+	if len(nudges) < len(f.replies) && s.NeedsNudge() {
 		return nil
 	}
 	return f.direction(s, nudges)

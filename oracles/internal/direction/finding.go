@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
@@ -109,7 +108,7 @@ func (f Fit) shareLeft() float64 { return f.left / cmp.Or(f.whole, 1) }
 func (f *frame) refine(v *view.Case, s Setting, direction series) series {
 	const mostNudges, straightSteps, settled = 5, 2, 0.05
 	fit := f.fit(direction)[0]
-	if s.Name == history.LogitScale || math.Abs(fit.Change) < straightSteps*s.step {
+	if !s.NeedsNudge() || math.Abs(fit.Change) < straightSteps*s.step {
 		return direction
 	}
 	for nth := 1; nth <= mostNudges && fit.Shows(); nth++ {

@@ -85,7 +85,7 @@ func (f *frame) series(value func(p position, claim int) float64) series {
 // direction is how a unit of change in a setting moves the logprobs, by one nudge for each reply.
 func (f *frame) direction(s Setting, nudges []*history.Nudge) series {
 	// The server chose which tokens to list by its own logprobs. Against the reference's, its noise would look like flatter logits.
-	if s.Name == history.LogitScale {
+	if !s.NeedsNudge() {
 		return f.series(func(p position, i int) float64 { return float64(p.claims[i].Claimed) })
 	}
 	return f.series(func(p position, i int) float64 {
@@ -93,7 +93,7 @@ func (f *frame) direction(s Setting, nudges []*history.Nudge) series {
 		if p.index >= len(nudge.Logprobs) || i >= len(nudge.Logprobs[p.index]) {
 			return 0
 		}
-		return float64(nudge.Logprobs[p.index][i]-p.claims[i].Logprob) / cmp.Or(s.changeTo(nudge.Value), 1)
+		return float64(nudge.Logprobs[p.index][i]-p.claims[i].Logprob) / cmp.Or(s.ChangeTo(nudge.Value), 1)
 	})
 }
 
@@ -215,8 +215,11 @@ func (f Fit) excess() float64 {
 
 func (f Fit) leastEffect() float64 { return f.Noise * max(leastEffect, biasGrowth*f.Noise) }
 
-// Effect is how far the excess moves the logprobs, as a multiple of the least that counts.
-func (f Fit) Effect() float64 { return f.excess() * f.Reach / f.leastEffect() }
+// LeastChange is the one that has the least effect. It is infinite for a setting that moves nothing.
+func (f Fit) LeastChange() float64 { return f.leastEffect() / f.Reach }
+
+// Effect is the excess as a multiple of that.
+func (f Fit) Effect() float64 { return f.excess() / f.LeastChange() }
 
 // Errors is the excess in standard errors.
 func (f Fit) Errors() float64 { return f.excess() / max(f.Error, math.SmallestNonzeroFloat32) }

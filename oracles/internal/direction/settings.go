@@ -41,8 +41,11 @@ func Settings(reference *history.Reference) []Setting {
 	return all
 }
 
-// changeTo measures a value so that the logprobs move about in proportion.
-func (s Setting) changeTo(value float64) float64 {
+// NeedsNudge is false for the logit scale, whose effect the replay shows.
+func (s Setting) NeedsNudge() bool { return s.Name != history.LogitScale }
+
+// ChangeTo measures a value so that the logprobs move about in proportion.
+func (s Setting) ChangeTo(value float64) float64 {
 	if s.Name == history.NormEpsilon {
 		return value - s.Own
 	}

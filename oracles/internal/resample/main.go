@@ -1,0 +1,81 @@
+// Resample measures fidelity on stored runs of healthy servers: how near they came to a false alarm, how often cases drawn
+// anew from their replies raise one, and the least change of each setting that would have failed them.
+// It exits 1 if a whole run's chance of a false alarm is not under 1 in 1,000.
+//
+//	go run ./oracles/internal/resample FOLDER
+//
+// FOLDER has a folder for each set-up, which holds its run folders.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+
+	"github.com/inferdiff/inferdiff/oracles/internal/direction"
+	"github.com/inferdiff/inferdiff/oracles/internal/stats"
+)
+
+// A whole run of fidelity has so many cases, and may have so great a chance of a false alarm.
+const casesInRun, mostFalseAlarms = 6, 0.001
+
+func main() {
+	draws := flag.Int("draws", 6000, "the cases to draw for each set-up")
+	least := flag.String("least", "", "find the least detectable changes for the set-ups whose names match this `glob`")
+	flag.Parse()
+	folders, err := filepath.Glob(filepath.Join(flag.Arg(0), "*"))
+	if err != nil || flag.NArg() != 1 || len(folders) == 0 {
+		log.Fatal("name one folder of set-ups")
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	var drawn, cases, prompts stats.Tally
+	var changes []string
+	runs := 0
+	fmt.Println("| Set-up | Runs | Cases failed | Prompts flagged | Nudges a case | Noise | Largest effect | Its control's | Drawn cases failed |\n|---|---|---|---|---|---|---|---|---|")
+	for _, folder := range folders {
+		s, err := readSetup(folder)
+		if err != nil {
+			log.Fatal(err)
+		}
+		alarms, name := s.falseAlarms(random, *draws), filepath.Base(folder)
+		setting, fit := s.largestBias()
+		fmt.Printf("| %s | %d | %d of %d | %d of %d | %.1f | %.3f | %+.2f, %s | %+.2f | %d of %d |\n", name, s.runs, s.cases.Bad, s.cases.Total, s.prompts.Bad, s.prompts.Total,
+			float64(s.nudges)/float64(s.cases.Total), fit.Noise, fit.Change/fit.LeastChange(), setting, fit.Bias/fit.LeastChange(), alarms.Bad, alarms.Total)
+		runs, drawn, cases, prompts = runs+s.runs, sum(drawn, alarms), sum(cases, s.cases), sum(prompts, s.prompts)
+		if wanted, _ := filepath.Match(*least, name); wanted { // A wrong glob matches nothing.
+			changes = append(changes, name+": "+s.leastChanges(random))
+		}
+	}
+	_, high := drawn.Interval()
+	fmt.Printf("\n%d runs: %d of %d cases failed, and %d of %d prompts were flagged.\n", runs, cases.Bad, cases.Total, prompts.Bad, prompts.Total)
+	fmt.Printf("%d of %d drawn cases failed: at most %.2g of whole runs, with 95%% confidence.\n", drawn.Bad, drawn.Total, casesInRun*high)
+	fmt.Println(strings.Join(changes, "\n"))
+	if cases.Bad > 0 || casesInRun*high >= mostFalseAlarms {
+		log.Fatal("that does not rule out a false alarm in 1,000 runs")
+	}
+}
+
+func sum(a, b stats.Tally) stats.Tally {
+	return stats.Tally{Bad: a.Bad + b.Bad, Total: a.Total + b.Total}
+}
+
+// falseAlarms draws each setting's replies apart, since few replies were nudged in all of them.
+func (s *setup) falseAlarms(random *rand.Rand, draws int) (alarms stats.Tally) {
+	const mostPrompts = 128
+	flags := make([]bool, mostPrompts)
+	for range draws {
+		for i := range flags {
+			flags[i] = random.IntN(s.prompts.Total) < s.prompts.Bad
+		}
+		decision, _ := stats.OfPrompts(casesInRun).Decide(flags)
+		alarm := decision == stats.Faulty
+		for _, p := range s.pools {
+			alarm = alarm || direction.IsWrong(p.view, p.Setting, draw(random, p.replies))
+		}
+		alarms.Add(alarm)
+	}
+	return alarms
+}
