@@ -42,6 +42,8 @@ type Run struct {
 	Reference *Reference `json:"reference,omitempty"`
 	Targets   []Target   `json:"targets"`
 	Plan      []Plan     `json:"plan"`
+	// Stopped says why the cases that have not ended were left out. It is "" unless that was on purpose.
+	Stopped string `json:"stopped,omitempty"`
 	// Stored is set for a run that was read from its folder, and so may come from anyone.
 	Stored bool `json:"-"`
 }
