@@ -32,7 +32,7 @@ type madeUpModel struct {
 var reaches = map[history.Setting]float64{history.RopeBase: 0.2, history.RopeScale: 1.5, history.NormEpsilon: 70, history.AttentionScale: 2, history.ResidualScale: 10}
 
 func fixedDraw(key ...any) float64 {
-	return rand.New(rand.NewPCG(crc64.Checksum(fmt.Append(nil, key), crc64.MakeTable(crc64.ISO)), 0)).NormFloat64()
+	return rand.New(rand.NewPCG(crc64.Checksum(fmt.Appendln(nil, key...), crc64.MakeTable(crc64.ISO)), 0)).NormFloat64()
 }
 
 func (m madeUpModel) logprob(place [3]int, values map[history.Setting]float64) float32 {
@@ -141,7 +141,7 @@ var _ = Describe("The direction of fidelity's logprobs", func() {
 	})
 
 	It("passes what any change does, such as flipping an expert", func() {
-		m.tipping, m.control = 0.06, values{}
+		m.tipping, m.control = 0.045, values{}
 		Expect(with(values{})).To(passes)
 		Expect(with(values{history.RopeBase: 1.6e5})).To(haveVerdict(oracles.Fail, "RoPE base"))
 	})
