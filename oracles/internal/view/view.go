@@ -110,6 +110,8 @@ type Needs struct {
 	Round bool
 	// Replays asks the reference to score these exchanges' replies.
 	Replays []int
+	// Nudges asks it to fill in these.
+	Nudges []history.Nudge
 	// ReferenceReplies asks the reference to answer these exchanges' requests.
 	ReferenceReplies []int
 	// Rescores asks the target itself to score these exchanges' tokens.
@@ -124,7 +126,7 @@ type Needs struct {
 type Resize struct{ Exchange, Tokens int }
 
 // FromReference reports whether anything is asked of the reference.
-func (n Needs) FromReference() bool { return len(n.Replays)+len(n.ReferenceReplies) > 0 }
+func (n Needs) FromReference() bool { return len(n.Replays)+len(n.Nudges)+len(n.ReferenceReplies) > 0 }
 
 // MayStraddleMidnight reports whether the same request may have made two prompts, as the template prints the date and
 // a day ended somewhere between them. Every time zone's midnight is a quarter hour of UTC.
