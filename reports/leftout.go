@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -35,8 +36,11 @@ func withoutVerdict(cells []cell) string {
 			names = append(names, leader.Scenario)
 		}
 	}
+	const mostNamed = 12
 	if names == nil {
 		return ""
+	} else if more := len(names) - mostNamed; more > 0 {
+		names = append(names[:mostNamed], fmt.Sprintf("and %d more scenarios", more))
 	}
 	return "; no verdict on: " + strings.Join(names, ", ")
 }
