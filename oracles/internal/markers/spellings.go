@@ -10,4 +10,6 @@ var (
 	toolMarkup = regexp.MustCompile(`^</(tool|function|parameter|param|invoke|arg|arguments)(_\w+)?>$|^<(function|parameter)=[\w.-]+>$`)
 	// asksAboutFormat matches a prompt whose right answer may show any marker.
 	asksAboutFormat = regexp.MustCompile(`(?i)\b(chatml|(chat|prompt) (template|format)|(special|control|stop|eos|end.of.(turn|text|sequence)) (token|marker))s?\b`)
+	// Each match has one of formatWords, which are far quicker to rule out in a long prompt.
+	formatWords = []string{"chatml", " template", " format", " token", " marker"}
 )

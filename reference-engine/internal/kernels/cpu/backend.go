@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels"
 )
@@ -45,8 +46,9 @@ type backend struct {
 	pool     *pool
 	soloWork int
 	memory   *allocator
-	system   fs.FS     // the root folder, which tells how much memory is left
-	scratch  []scratch // one per thread
+	system   fs.FS        // the root folder, which tells how much memory is left
+	scratch  []scratch    // one per thread
+	granted  atomic.Int64 // the bytes that checkRoomOften allows without asking
 }
 
 // New starts a back end, after checking that its instruction set reproduces the portable code's bits.

@@ -70,6 +70,17 @@ var _ = Describe("CheckRoom", func() {
 		Expect(on(nil).CheckRoom("the weights", 1<<50)).To(Succeed())
 	})
 
+	It("notices within a few pages that the room has gone", func() {
+		b, mebibyte := on(files{meminfo: machine}), kernels.PageShape{Layers: 4096 / kernels.PageLen, Heads: 1, HeadSize: 32}
+		_, err := b.NewPage(mebibyte)
+		Expect(err).NotTo(HaveOccurred())
+		b.system = on(files{meminfo: "MemTotal: 1 kB\n"}).system
+		for pages := 0; pages < 10 && err == nil; pages++ {
+			_, err = b.NewPage(mebibyte)
+		}
+		Expect(err).To(MatchError(kernels.ErrBackend))
+	})
+
 	It("guards the growth of the cache", func() {
 		Expect(on(files{meminfo: "MemTotal: 1024 kB\n"}).NewPage(kernels.PageShape{Layers: 32, Heads: 8, HeadSize: 128})).Error().To(
 			MatchError(ContainSubstring("32 MiB of memory is needed for another page of keys and values")))
