@@ -19,23 +19,32 @@ type levelPanel [kernels.SumBlock * panelWidth]byte
 type integerLayout struct {
 	quant.Integers
 	blockLen int // of inputs that share a scale: a group of 32, or kernels.SumBlock
+	// zero makes the levels unsigned, for the instructions that need that. For a tuned type it gives the fields.
+	zero  byte
+	small bool // they then have at most five bits, or six in groups of 16
 }
 
 type groupTrailer struct {
 	scale float32
-	// correction starts the sum of products with levels that were made unsigned by adding 128.
+	// correction starts the sum of products with levels that were made unsigned.
 	correction int32
 	// sum is that of the group's inputs, times the scale if that is the group's own.
 	sum float32
 	_   float32
 }
 
+var tunedEncodings = encodings()
+
 func integerLayoutOf(weights *quant.Type) integerLayout {
 	integers, _ := weights.Integers()
+	l := integerLayout{Integers: integers, blockLen: 32, zero: 128}
 	if weights.Activations() == quant.Int8Block256 {
-		return integerLayout{integers, kernels.SumBlock}
+		l.blockLen = kernels.SumBlock
 	}
-	return integerLayout{integers, 32}
+	if e := tunedEncodings[weights]; e != nil {
+		l.zero, l.small = byte(e.zero), e.bits < 8
+	}
+	return l
 }
 
 func (l integerLayout) groupBytes() int { return l.GroupLen + int(unsafe.Sizeof(groupTrailer{})) }
@@ -97,7 +106,7 @@ func (portable) toIntegers(dst []byte, src []float32, l integerLayout) {
 				quad, place := dealtTo(input, l.GroupLen)
 				dst[quad*quadLen+place], sum = byte(code), sum+int32(code)
 			}
-			trailer := groupTrailer{scale: scale, correction: -128 * sum, sum: float32(sum)}
+			trailer := groupTrailer{scale: scale, correction: -int32(l.zero) * sum, sum: float32(sum)}
 			if l.scalesGroups() {
 				trailer.sum *= scale
 			}

@@ -5,11 +5,16 @@ import features "golang.org/x/sys/cpu"
 func narrowAVX2(wide *vector) *narrowVector {
 	n := &narrowVector{
 		wide: wide, toFloat16: toFloat16AVX2, toBFloat16: toBFloat16AVX2, outputs: 8,
-		quantizers: [...]func(*byte, *float32, int){quantize32In32AVX2, quantize32In256AVX2, quantize16In256AVX2},
+		quantizers: [...]func(*byte, *float32, int, int){quantize32In32AVX2, quantize32In256AVX2, quantize16In256AVX2},
 		multipliers: [...][]integerMultiplier{
 			{{6, multiply32In32By6AVX2}, {2, multiply32In32By2AVX2}, {1, multiply32In32By1AVX2}},
 			{{6, multiply32In256By6AVX2}, {2, multiply32In256By2AVX2}, {1, multiply32In256By1AVX2}},
 			{{6, multiply16In256By6AVX2}, {2, multiply16In256By2AVX2}, {1, multiply16In256By1AVX2}},
+		},
+		smallMultipliers: [...][]integerMultiplier{
+			{{4, multiplySmall32In32By4AVX2}, {1, multiplySmall32In32By1AVX2}},
+			{{4, multiplySmall32In256By4AVX2}, {1, multiplySmall32In256By1AVX2}},
+			{{4, multiplySmall16In256By4AVX2}, {1, multiplySmall16In256By1AVX2}},
 		},
 		dealers: [...]func(_, _ *byte, _, _ int){deal16AVX2, deal32AVX2},
 	}
@@ -26,7 +31,7 @@ func narrowAVX512(wide *vector) *narrowVector {
 	if hasQuickPairs() && (pairsAVX512{}).agrees() {
 		n.paired = pairsAVX512{}
 	}
-	n.outputs, n.levelBias = panelWidth, 128
+	n.outputs, n.unsigned, n.smallMultipliers = panelWidth, true, [3][]integerMultiplier{}
 	n.multipliers = [...][]integerMultiplier{
 		{{6, multiply32In32By6AVX512}, {2, multiply32In32By2AVX512}, {1, multiply32In32By1AVX512}},
 		{{6, multiply32In256By6AVX512}, {2, multiply32In256By2AVX512}, {1, multiply32In256By1AVX512}},

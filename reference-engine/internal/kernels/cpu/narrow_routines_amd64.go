@@ -3,7 +3,7 @@
 package cpu
 
 //go:noescape
-func quantize32In32AVX2(dst *byte, src *float32, blocks int)
+func quantize32In32AVX2(dst *byte, src *float32, blocks int, zero int)
 
 //go:noescape
 func multiply32In32By6AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
@@ -24,7 +24,13 @@ func multiply32In32By1AVX2(inputs *byte, inputStride int, levels *byte, scales *
 func multiply32In32By1AVX512(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func quantize32In256AVX2(dst *byte, src *float32, blocks int)
+func multiplySmall32In32By4AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiplySmall32In32By1AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func quantize32In256AVX2(dst *byte, src *float32, blocks int, zero int)
 
 //go:noescape
 func multiply32In256By6AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
@@ -45,7 +51,13 @@ func multiply32In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales 
 func multiply32In256By1AVX512(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func quantize16In256AVX2(dst *byte, src *float32, blocks int)
+func multiplySmall32In256By4AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiplySmall32In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func quantize16In256AVX2(dst *byte, src *float32, blocks int, zero int)
 
 //go:noescape
 func multiply16In256By6AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
@@ -64,6 +76,12 @@ func multiply16In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales 
 
 //go:noescape
 func multiply16In256By1AVX512(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiplySmall16In256By4AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+
+//go:noescape
+func multiplySmall16In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
 func unpack4AVX2(dst *byte, src *byte, groups int, addend int)

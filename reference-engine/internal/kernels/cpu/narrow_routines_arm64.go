@@ -9,7 +9,7 @@ func toFloat16NEON(dst, src *float32, count int)
 func toBFloat16NEON(dst, src *float32, count int)
 
 //go:noescape
-func quantize32In32NEON(dst *byte, src *float32, blocks int)
+func quantize32In32NEON(dst *byte, src *float32, blocks, zero int)
 
 //go:noescape
 func multiply32In32By3NEON(inputs *byte, inputStride int, levels *byte, scales, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride, groups, tiles int, later *byte, laterStep int)
@@ -18,7 +18,7 @@ func multiply32In32By3NEON(inputs *byte, inputStride int, levels *byte, scales, 
 func multiply32In32By1NEON(inputs *byte, inputStride int, levels *byte, scales, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride, groups, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func quantize32In256NEON(dst *byte, src *float32, blocks int)
+func quantize32In256NEON(dst *byte, src *float32, blocks, zero int)
 
 //go:noescape
 func multiply32In256By3NEON(inputs *byte, inputStride int, levels *byte, scales, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride, groups, tiles int, later *byte, laterStep int)
@@ -27,7 +27,7 @@ func multiply32In256By3NEON(inputs *byte, inputStride int, levels *byte, scales,
 func multiply32In256By1NEON(inputs *byte, inputStride int, levels *byte, scales, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride, groups, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func quantize16In256NEON(dst *byte, src *float32, blocks int)
+func quantize16In256NEON(dst *byte, src *float32, blocks, zero int)
 
 //go:noescape
 func multiply16In256By3NEON(inputs *byte, inputStride int, levels *byte, scales, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride, groups, tiles int, later *byte, laterStep int)

@@ -47,8 +47,8 @@ bfloat:
 	BGT bfloat
 	RET
 
-// func quantize32In32NEON(dst *byte, src *float32, blocks int)
-TEXT ·quantize32In32NEON(SB), NOSPLIT, $0-24
+// func quantize32In32NEON(dst *byte, src *float32, blocks, zero int)
+TEXT ·quantize32In32NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD blocks+16(FP), R2
@@ -595,8 +595,8 @@ next:
 	BGT tile
 	RET
 
-// func quantize32In256NEON(dst *byte, src *float32, blocks int)
-TEXT ·quantize32In256NEON(SB), NOSPLIT, $0-24
+// func quantize32In256NEON(dst *byte, src *float32, blocks, zero int)
+TEXT ·quantize32In256NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD blocks+16(FP), R2
@@ -1292,8 +1292,8 @@ next:
 	BGT tile
 	RET
 
-// func quantize16In256NEON(dst *byte, src *float32, blocks int)
-TEXT ·quantize16In256NEON(SB), NOSPLIT, $0-24
+// func quantize16In256NEON(dst *byte, src *float32, blocks, zero int)
+TEXT ·quantize16In256NEON(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD blocks+16(FP), R2

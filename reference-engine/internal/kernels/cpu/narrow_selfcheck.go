@@ -17,8 +17,8 @@ func probeRounding(r routines) []float32 {
 
 // probeIntegers takes types that between them use every unpacker, dealer and kind of multiplier.
 func probeIntegers(r routines) (results []float32) {
-	const rows = 10 // uses the largest register tiles, and the others
-	for _, weightType := range []*quant.Type{quant.Q8_0, quant.Q5_1, quant.Q4_K, quant.Q6_K, quant.IQ4_NL, quant.Q2_K} {
+	const rows = 11 // uses the largest register tiles, and the others
+	for _, weightType := range []*quant.Type{quant.Q8_0, quant.Q5_1, quant.Q4_K, quant.Q6_K, quant.IQ4_NL, quant.IQ4_XS, quant.Q2_K} {
 		l, depth := integerLayoutOf(weightType), weightType.BlockLen()
 		stored, source := make([]byte, 2*depth*panelWidth), rand.NewPCG(1, 2)
 		for i := range stored {
@@ -32,7 +32,7 @@ func probeIntegers(r routines) (results []float32) {
 		for row, inputs := range slices.Collect(slices.Chunk(noise(rows*depth, 3), depth)) {
 			r.toIntegers(p.inputs[row*p.inputStride:], inputs, l)
 		}
-		if levels, e := new(levelPanel), encodings()[weightType]; e != nil {
+		if levels, e := new(levelPanel), tunedEncodings[weightType]; e != nil {
 			p.levels = r.unpackLevels(levels, tile{e, depth, stored}, new(groupScales))
 		} else {
 			r.dealLevels(levels, stored[:depth*panelWidth], l.GroupLen)

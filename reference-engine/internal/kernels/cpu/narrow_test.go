@@ -30,7 +30,7 @@ var _ = describeEachSet("A narrowed input", func(r *rig) {
 		columns := 512 + 67/kind.BlockLen()*kind.BlockLen()
 
 		It("times "+kind.String()+" is the product of Round's values and Dequantize's, with the portable code's bits", func() {
-			const count = 10
+			const count = 11
 			plain := newRig("portable", 1)
 			twin, _ := plain.matrix(kind, outputs, columns)
 			matrix, weights := r.matrix(kind, outputs, columns)
@@ -87,6 +87,26 @@ var _ = describeEachSet("A narrowed input", func(r *rig) {
 		Entry("where sums are subnormal", 288, 1e-19, 1e-19), Entry("where they nearly are", 288, 1e-13, 1e-13),
 		Entry("where inputs are subnormal", 64, 1e-38, 1e20), Entry("where weights are", 64, 1e20, 1e-38),
 	)
+
+	It("does not saturate where every level and input is at its extreme", func() {
+		for _, kind := range []*quant.Type{quant.Q8_0, quant.Q5_0, quant.Q5_K, quant.Q6_K} {
+			for _, fill := range []byte{0xff, 0x80, 0x7f} {
+				block, weights := slices.Repeat([]byte{fill}, kind.BlockBytes()), make([]float32, kind.BlockLen())
+				for _, scale := range kind.Floats().Scales {
+					block[scale+1] = 0x3c
+				}
+				Expect(kind.Dequantize(weights, block)).To(Succeed())
+				matrix, err := r.NewMatrix(kernels.MatrixSource{Type: kind, Rows: 1, Columns: len(weights), ReadRows: func(dst []byte, _ int) error {
+					copy(dst, block)
+					return nil
+				}})
+				Expect(err).NotTo(HaveOccurred())
+				inputs := slices.Repeat([]float32{-127}, len(weights))
+				want := float64(documentedLinear(inputs, weights, []float32{0})[0])
+				Expect(r.narrowLinear(matrix, inputs, []float32{0}, len(weights))[0]).To(BeNumerically("~", want, 1e-4*math.Abs(want)), kind.String())
+			}
+		}
+	})
 
 	It("does not hide an overflow", func() {
 		for _, kind := range []*quant.Type{quant.Q8_0, quant.Q4_K} {

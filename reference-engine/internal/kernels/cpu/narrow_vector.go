@@ -11,12 +11,14 @@ type narrowVector struct {
 
 	toFloat16, toBFloat16 func(dst, src *float32, count int)
 	// The arrays of three are indexed by integerLayout.kind.
-	quantizers  [3]func(dst *byte, src *float32, blocks int)
+	quantizers  [3]func(dst *byte, src *float32, blocks, zero int)
 	multipliers [3][]integerMultiplier // most rows first, ending with one row; nil without the instructions
-	outputs     int                    // that a multiplier takes
-	levelBias   byte                   // what the multipliers want added to each level
-	unpackers   [fieldKinds]func(dst, fields *byte, groups, addend int)
-	dealers     [2]func(dst, rows *byte, groups, addend int) // for groups of 16 and of 32
+	// smallMultipliers, if set, take the place of those for small levels, and want them unsigned.
+	smallMultipliers [3][]integerMultiplier
+	outputs          int  // that a multiplier takes
+	unsigned         bool // the multipliers want their levels so
+	unpackers        [fieldKinds]func(dst, fields *byte, groups, addend int)
+	dealers          [2]func(dst, rows *byte, groups, addend int) // for groups of 16 and of 32
 }
 
 // integerMultiplier computes a number of consecutive register tiles of so many rows. Strides count bytes.
@@ -52,14 +54,16 @@ func (n *narrowVector) round(dst, src []float32, format kernels.Format) {
 
 func (n *narrowVector) toIntegers(dst []byte, src []float32, l integerLayout) {
 	_ = dst[len(src)/l.GroupLen*l.groupBytes()-1]
-	n.quantizers[l.kind()](&dst[0], &src[0], len(src)/l.blockLen)
+	n.quantizers[l.kind()](&dst[0], &src[0], len(src)/l.blockLen, int(l.zero))
 }
 
 func (n *narrowVector) unpackLevels(room *levelPanel, t tile, scales *groupScales) []byte {
 	fields, groups := n.wide.open(t, scales)
-	addend := n.levelBias - byte(t.zero)
-	if t.fields == fields8 && addend == 0 {
-		return t.fieldBytes()
+	addend := -byte(t.zero)
+	if n.unsigned || t.fields != fields8 && n.smallMultipliers[0] != nil {
+		if addend = 0; t.fields == fields8 {
+			return t.fieldBytes()
+		}
 	}
 	n.unpackers[t.fields](&room[0], fields, groups, int(addend))
 	return room[:]
@@ -67,12 +71,18 @@ func (n *narrowVector) unpackLevels(room *levelPanel, t tile, scales *groupScale
 
 func (n *narrowVector) dealLevels(dst *levelPanel, rows []byte, groupLen int) {
 	_ = dst[len(rows)-1]
-	n.dealers[groupLen/32](&dst[0], &rows[0], len(rows)/panelWidth/groupLen, int(n.levelBias))
+	addend := 0
+	if n.unsigned {
+		addend = 128
+	}
+	n.dealers[groupLen/32](&dst[0], &rows[0], len(rows)/panelWidth/groupLen, addend)
 }
 
 func (n *narrowVector) multiplyIntegers(p *integerProduct) {
 	multipliers, last := n.multipliers[p.kind()], p.rows-1
-	if multipliers == nil {
+	if small := n.smallMultipliers[p.kind()]; p.small && small != nil {
+		multipliers = small
+	} else if multipliers == nil {
 		portable{}.multiplyIntegers(p)
 		return
 	}

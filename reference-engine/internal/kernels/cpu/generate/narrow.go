@@ -15,7 +15,7 @@ var narrow = flag.Bool("narrow", false, "write the controls' routines, in place 
 // The routines that the cpu package's narrowVector type calls.
 const (
 	roundSignature    = "func(dst, src *float32, count int)"
-	quantizeSignature = "func(dst *byte, src *float32, blocks int)"
+	quantizeSignature = "func(dst *byte, src *float32, blocks, zero int)"
 	unpackSignature   = "func(dst, src *byte, groups, addend int)"
 	integersSignature = "func(inputs *byte, inputStride int, levels *byte, scales, offsets *float32, scaleStride int, " +
 		"base *float32, baseStride int, out *float32, outStride, groups, tiles int, later *byte, laterStep int)"
@@ -73,8 +73,11 @@ func writeNarrow(neonPath string) {
 	for _, l := range integerLayouts() {
 		avx2.quantize(l, shuffles)
 		for _, rows := range []int{6, 2, 1} {
-			avx2.multiplyIntegers(l, rows, 1)
-			avx512.multiplyIntegers(l, rows, 2)
+			avx2.multiplyIntegers("multiply", l, rows, 1, (*integerTile).sumSigned)
+			avx512.multiplyIntegers("multiply", l, rows, 2, (*integerTile).sumUnsigned)
+		}
+		for _, rows := range []int{4, 1} {
+			avx2.multiplyIntegers("multiplySmall", l, rows, 1, (*integerTile).sumSmall)
 		}
 		n.quantize(l)
 		n.multiplyIntegers(l, 3)

@@ -8,11 +8,15 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// eachQuad emits a routine that writes a panel of levels, from groups of a size in which an output takes a width.
+// firstWhereThird has VPTERNLOGD keep the bits of its first operand where the third has ones, and take the others from the second.
+const firstWhereThird = operand.U8(0xe4)
+
+// eachQuad emits a routine that writes a panel of levels. In the source, neighbouring outputs lie width bytes apart.
 func (t target) eachQuad(name string, groupLen, groupBytes, width int, gather func(src reg.Register, quad int) reg.VecVirtual) {
 	t.begin(name, unpackSignature)
 	dst, src, addend := argument("dst"), argument("src"), t.vector()
-	build.VPBROADCASTB(address(build.Param("addend")), addend)
+	build.VMOVQ(argument("addend"), addend.AsX())
+	build.VPBROADCASTB(addend.AsX(), addend)
 	countDown("group", argument("groups"), 1, func() {
 		vectors := build.GP64()
 		build.MOVQ(operand.U32(t.vectorsPerRow()), vectors)
@@ -40,8 +44,9 @@ func (t target) unpack(stream fieldStream) {
 			} else if p.rise < 0 {
 				build.VPSRLD(operand.U8(-p.rise), piece, piece)
 			}
-			build.VANDPS(t.bits(p.mask), piece, piece)
-			if levels != nil {
+			if t.wide() && levels != nil {
+				build.VPTERNLOGD(firstWhereThird, t.bits(p.mask), levels, piece)
+			} else if build.VANDPS(t.bits(p.mask), piece, piece); levels != nil {
 				build.VORPS(levels, piece, piece)
 			}
 			levels = piece
@@ -125,8 +130,8 @@ type integerTile struct {
 	chains [][]reg.VecVirtual // [row][vector]
 }
 
-func (t target) multiplyIntegers(l integerLayout, rows, vectors int) {
-	t.begin(fmt.Sprintf("multiply%sBy%d", l, rows), integersSignature)
+func (t target) multiplyIntegers(name string, l integerLayout, rows, vectors int, sumGroup func(*integerTile, reg.Register) [][]reg.VecVirtual) {
+	t.begin(fmt.Sprintf("%s%sBy%d", name, l, rows), integersSignature)
 	inputs, base, out, later := argument("inputs"), argument("base"), argument("out"), argument("later")
 	r := integerTile{target: t, integerLayout: l, inputs: inputRows{stride: argument("inputStride")}}
 	tiles := argument("tiles")
@@ -140,7 +145,7 @@ func (t target) multiplyIntegers(l integerLayout, rows, vectors int) {
 	build.SUBQ(scales, toOffsets)
 	countDown("group", argument("groups"), 1, func() {
 		prefetchLater(later)
-		r.addScaled(r.sumGroup(levels), scales)
+		r.addScaled(sumGroup(&r, levels), scales)
 		build.CMPQ(address(build.Param("offsets")), operand.U8(0))
 		build.JE(operand.LabelRef("next"))
 		r.addOffsets(at(scales, 0).Idx(toOffsets, 1))
@@ -166,44 +171,76 @@ func (t target) multiplyIntegers(l integerLayout, rows, vectors int) {
 	end()
 }
 
-// sumGroup returns the integer sums of a group's products. VNNI takes unsigned levels. AVX2 would saturate on those,
-// so there a level's sign moves to the input.
-func (r *integerTile) sumGroup(levels reg.Register) [][]reg.VecVirtual {
+// corrections returns the integer sums that products with unsigned levels start from.
+func (r *integerTile) corrections() [][]reg.VecVirtual {
 	sums := make([][]reg.VecVirtual, len(r.chains))
 	for row, chains := range r.chains {
-		if !r.wide() {
-			sums[row] = r.zeros(len(chains))
-			continue
-		}
 		for range chains {
 			sums[row] = append(sums[row], r.broadcast(r.inputs.at(row, r.groupLen+trailerCorrection)))
 		}
 	}
+	return sums
+}
+
+// sumUnsigned sums a group's products with VNNI.
+func (r *integerTile) sumUnsigned(levels reg.Register) [][]reg.VecVirtual {
+	sums := r.corrections()
 	for quad := range r.groupLen / quadLen {
-		var weights, magnitudes []reg.VecVirtual
-		for index := range sums[0] {
-			weights = append(weights, r.load(at(levels, quad*panelRow+index*r.vectorSize())))
-			if !r.wide() {
-				magnitudes = append(magnitudes, r.vector())
-				build.VPABSB(weights[index], magnitudes[index])
-			}
-		}
+		weights := r.loadRow(at(levels, quad*panelRow))
 		for row := range sums {
 			x := r.broadcast(r.inputs.at(row, quad*quadLen))
 			for index, sum := range sums[row] {
-				if r.wide() {
-					build.VPDPBUSD(x, weights[index], sum)
-					continue
-				}
-				products := r.vector()
-				build.VPSIGNB(weights[index], x, products)
-				build.VPMADDUBSW(products, magnitudes[index], products)
-				build.VPMADDWD(r.bits(0x00010001), products, products)
-				build.VPADDD(products, sum, sum)
+				build.VPDPBUSD(x, weights[index], sum)
 			}
 		}
 	}
 	return sums
+}
+
+// sumSigned is for one AVX2 vector. Unsigned levels could saturate its 16-bit sums, so their signs move to the inputs.
+func (r *integerTile) sumSigned(levels reg.Register) (sums [][]reg.VecVirtual) {
+	for range r.chains {
+		sums = append(sums, r.zeros(1))
+	}
+	for quad := range r.groupLen / quadLen {
+		weights, magnitudes := r.load(at(levels, quad*panelRow)), r.vector()
+		build.VPABSB(weights, magnitudes)
+		for row := range sums {
+			x := r.broadcast(r.inputs.at(row, quad*quadLen))
+			build.VPSIGNB(weights, x, x)
+			build.VPMADDUBSW(x, magnitudes, x)
+			r.addHalves(x, sums[row][0])
+		}
+	}
+	return sums
+}
+
+// sumSmall is for one AVX2 vector of levels so small that half a group's products can be summed in 16 bits.
+func (r *integerTile) sumSmall(levels reg.Register) [][]reg.VecVirtual {
+	sums, half := r.corrections(), r.groupLen/quadLen/2
+	for first := 0; first < 2*half; first += half {
+		var weights []reg.VecVirtual
+		for quad := range half {
+			weights = append(weights, r.load(at(levels, (first+quad)*panelRow)))
+		}
+		for row := range sums {
+			var halves reg.VecVirtual
+			for quad := range half {
+				x := r.broadcast(r.inputs.at(row, (first+quad)*quadLen))
+				if build.VPMADDUBSW(x, weights[quad], x); halves != nil {
+					build.VPADDW(halves, x, x)
+				}
+				halves = x
+			}
+			r.addHalves(halves, sums[row][0])
+		}
+	}
+	return sums
+}
+
+func (r *integerTile) addHalves(halves, sum reg.VecVirtual) {
+	build.VPMADDWD(r.bits(0x00010001), halves, halves)
+	build.VPADDD(halves, sum, sum)
 }
 
 func (r *integerTile) loadRow(from operand.Mem) (row []reg.VecVirtual) {

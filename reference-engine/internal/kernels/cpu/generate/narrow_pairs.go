@@ -28,7 +28,6 @@ func (t target) pairRoutines() {
 		})
 	})
 	t.pairing("pairWeights", "func(dst *float32, tile *byte, depth int) (least uint16)", func(note func(reg.VecVirtual)) {
-		const firstWhereThird = operand.U8(0xe4) // and otherwise the second
 		dst, rows, uppers := argument("dst"), argument("tile"), t.load(t.bits(0xffff0000))
 		countDown("next", argument("depth"), 2, func() {
 			early, late, shifted := t.load(at(rows, 0)), t.load(at(rows, t.vectorSize())), t.vector()

@@ -89,6 +89,13 @@ func (t target) quantize(l integerLayout, shuffles quadShuffles) {
 	t.begin("quantize"+l.String(), quantizeSignature)
 	dst, src := argument("dst"), argument("src")
 	magnitude, top := t.load(t.bits(1<<31-1)), t.load(t.float(127))
+	zero, negatedZero := argument("zero"), t.vector()
+	build.NEGQ(zero)
+	build.VMOVQ(zero, negatedZero.AsX())
+	build.VPBROADCASTD(negatedZero.AsX(), negatedZero)
+	build.VANDPS(t.bits(0xffff), negatedZero, negatedZero)
+	// A group's trailer keeps the factors meanwhile. Two short loops overlap their waits better than one long one.
+	const trailerInverse = trailerSize - floatSize
 	countDown("block", argument("blocks"), 1, func() {
 		largest, x := t.vector(), t.vector()
 		build.VANDPS(at(src, 0), magnitude, largest)
@@ -105,18 +112,24 @@ func (t target) quantize(l integerLayout, shuffles quadShuffles) {
 		build.VANDPS(usable, scale, scale)
 		if l.scalesGroups() {
 			t.roundToFloat16(scale)
-			t.storeGroups(l, shuffles, dst, src, inverse, scale)
-			return
 		}
+		build.VMOVSS(scale.AsX(), at(dst, l.groupLen+trailerScale))
+		build.VMOVSS(inverse.AsX(), at(dst, l.groupLen+trailerInverse))
+		advance(src, l.blockLen*floatSize)
+		advance(dst, l.blockLen/l.groupLen*l.groupBytes())
+	})
+	dst, src = argument("dst"), argument("src")
+	countDown("codes", argument("blocks"), 1, func() {
+		inverse, scale := t.broadcast(at(dst, l.groupLen+trailerInverse)), t.broadcast(at(dst, l.groupLen+trailerScale))
 		left := build.GP64()
 		build.MOVQ(operand.U32(l.blockLen), left)
-		countDown("groups", left, 32, func() { t.storeGroups(l, shuffles, dst, src, inverse, scale) })
+		countDown("groups", left, 32, func() { t.storeGroups(l, shuffles, dst, src, inverse, scale, negatedZero) })
 	})
 	end()
 }
 
 // storeGroups rounds the next 32 inputs.
-func (t target) storeGroups(l integerLayout, shuffles quadShuffles, dst, src reg.Register, inverse, scale reg.VecVirtual) {
+func (t target) storeGroups(l integerLayout, shuffles quadShuffles, dst, src reg.Register, inverse, scale, negatedZero reg.VecVirtual) {
 	var whole [4]reg.VecVirtual
 	for i := range whole {
 		whole[i] = t.vector()
@@ -135,7 +148,7 @@ func (t target) storeGroups(l integerLayout, shuffles quadShuffles, dst, src reg
 	build.VPMADDUBSW(codes, t.load(t.bits(0x01010101)), sums)
 	build.VPMADDWD(t.bits(0x00010001), sums, sums)
 	t.spread(sums, l.groupLen == 32, build.VPADDD)
-	build.VPMADDWD(t.bits(1<<16-128), sums, correction) // A sum fits 16 bits.
+	build.VPMADDWD(negatedZero, sums, correction) // A sum fits 16 bits.
 	build.VCVTDQ2PS(sums, sums)
 	if l.scalesGroups() {
 		build.VMULPS(scale, sums, sums)
