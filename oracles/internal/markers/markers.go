@@ -85,7 +85,10 @@ func NewScanner(format *history.ChatFormat) *Scanner {
 }
 
 // Invited reports whether a right answer to the prompt may show any marker, so that no leak can be told.
-func Invited(prompt string) bool { return asksAboutFormat.MatchString(prompt) }
+func Invited(prompt string) bool {
+	lower := strings.ToLower(prompt)
+	return slices.ContainsFunc(formatWords, func(word string) bool { return strings.Contains(lower, word) }) && asksAboutFormat.MatchString(prompt)
+}
 
 // Find returns the leaks in text, each once, exact markers first. What the prompt holds or asks about is no leak.
 func (s *Scanner) Find(text, prompt string) []Leak {
