@@ -11,10 +11,16 @@ typedef float Dot;
 FUNCTION Dot add_quad(u32 a, u32 b, Dot dot) { return chain4(convert_float4(as_char4(a)), convert_float4(as_char4(b)), dot); }
 FUNCTION float value_of(Dot dot) { return dot; }
 #else
+#ifdef __CUDA_ARCH__
+FUNCTION int dp4a(int a, int b, int sum) { // NVRTC has no body for the intrinsic.
+	asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+	return sum;
+}
+#endif
 // Counting from ROUNDING_BIAS's bits spares a conversion, which is slow.
 typedef int Dot;
 #define NO_PRODUCTS 0x4b400000
-FUNCTION Dot add_quad(u32 a, u32 b, Dot dot) { return __dp4a((int)a, (int)b, dot); }
+FUNCTION Dot add_quad(u32 a, u32 b, Dot dot) { return dp4a((int)a, (int)b, dot); }
 FUNCTION float value_of(Dot dot) { return from_bits(dot) - ROUNDING_BIAS; }
 #endif
 
