@@ -49,6 +49,8 @@ type Sample struct {
 	Replay         *Replay
 	ReferenceReply *wire.Reply
 	Rescore        *Response
+	// Nudges are those that an oracle has asked for.
+	Nudges []*Nudge
 	// Again is nil unless the run was to be a baseline.
 	Again *wire.Reply
 	// Trace is nil until an oracle has asked for it.
@@ -115,6 +117,12 @@ func (c *Case) Add(event Event) error {
 			}
 		}
 		sample.Replay = event.Replay
+	case event.Nudge != nil:
+		sample, err := c.sample(event.Nudge.Exchange)
+		if err != nil {
+			return err
+		}
+		sample.Nudges = append(sample.Nudges, event.Nudge)
 	case event.ReferenceReply != nil:
 		sample, err := c.sample(event.ReferenceReply.Exchange)
 		if err != nil {

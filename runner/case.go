@@ -50,7 +50,7 @@ type caseRun struct {
 	counts  map[string]int
 	counted map[string]bool
 	// awaitSweep, which may be nil, has replies replayed along with those of other cases.
-	awaitSweep func(numbers []int) error
+	awaitSweep func(oracles.Needs) error
 }
 
 // resume readies a case that the history may have some of, and reports whether it is left to run.
@@ -233,7 +233,7 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 				return false, err
 			}
 		}
-		if err := c.replay(ctx, needs.Replays); err != nil {
+		if err := c.replay(ctx, needs); err != nil {
 			return false, err
 		}
 		for _, number := range needs.ReferenceReplies {

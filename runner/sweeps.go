@@ -27,15 +27,15 @@ func (c *caseRun) gathersMore(round, waited int) bool {
 }
 
 // replay has the reference weigh some of the case's replies.
-func (c *caseRun) replay(ctx context.Context, numbers []int) error {
+func (c *caseRun) replay(ctx context.Context, needs oracles.Needs) error {
 	switch {
-	case len(numbers) == 0:
+	case len(needs.Replays)+len(needs.Nudges) == 0:
 		return nil
 	// A server that has died is this case's to answer for, before another begins.
 	case c.awaitSweep == nil || c.target.process.Gone != "":
-		return replayAll(ctx, []wanted{{c, numbers}})
+		return replayAll(ctx, []wanted{{c, needs}})
 	}
-	if err := c.awaitSweep(numbers); err != nil {
+	if err := c.awaitSweep(needs); err != nil {
 		return err
 	}
 	c.restarted = cmp.Or(c.target.revive(ctx), c.restarted)
@@ -45,7 +45,7 @@ func (c *caseRun) replay(ctx context.Context, numbers []int) error {
 // wanted is the replies of a case that wait for the reference.
 type wanted struct {
 	*caseRun
-	numbers []int
+	oracles.Needs
 }
 
 // replayAll serves cases that have one target.
@@ -53,7 +53,7 @@ func replayAll(ctx context.Context, all []wanted) error {
 	var samples []*history.Sample
 	var owners []*caseRun
 	for _, w := range all {
-		for _, number := range w.numbers {
+		for _, number := range w.Replays {
 			samples, owners = append(samples, w.history().Sample(number)), append(owners, w.caseRun)
 		}
 	}
@@ -62,11 +62,15 @@ func replayAll(ctx context.Context, all []wanted) error {
 		first.progress.Status(fmt.Sprintf("%s: the reference has replayed %d of %d", first.label, done, len(samples)))
 	}
 	tell()
-	return reference.ReplayAll(ctx, first.target.reference, samples, first.target.Declared, func(i int, replay *history.Replay) error {
+	err := reference.ReplayAll(ctx, first.target.reference, samples, first.target.Declared, func(i int, replay *history.Replay) error {
 		done++
 		tell()
 		return owners[i].record(history.Event{Replay: replay})
 	})
+	if err != nil {
+		return err
+	}
+	return nudgeAll(ctx, all)
 }
 
 // sharingSweeps counts the first cases that may run by turns, so that their replies are scored together. Those are the
@@ -87,11 +91,11 @@ func runTogether(ctx context.Context, runs []*caseRun) error {
 		return runs[0].runIfLeft(ctx)
 	}
 	var failure error
-	resume := make([]func() ([]int, bool), len(runs))
+	resume := make([]func() (oracles.Needs, bool), len(runs))
 	for i, c := range runs {
-		next, stop := iter.Pull(func(yield func([]int) bool) {
-			c.awaitSweep = func(numbers []int) error {
-				if !yield(numbers) {
+		next, stop := iter.Pull(func(yield func(oracles.Needs) bool) {
+			c.awaitSweep = func(needs oracles.Needs) error {
+				if !yield(needs) {
 					return runerr.ErrInterrupted
 				}
 				return nil
@@ -104,8 +108,8 @@ func runTogether(ctx context.Context, runs []*caseRun) error {
 	for {
 		var waiting []wanted
 		for i, c := range runs {
-			if numbers, waits := resume[i](); waits {
-				waiting = append(waiting, wanted{c, numbers})
+			if needs, waits := resume[i](); waits {
+				waiting = append(waiting, wanted{c, needs})
 			} else if failure != nil {
 				return failure
 			}

@@ -46,6 +46,7 @@ func (set Set) Judge(c *history.Case, required []history.Feature) ([]verdicts.Re
 		}
 		needs.Traces = append(needs.Traces, wanted.Traces...)
 		needs.Replays = append(needs.Replays, wanted.Replays...)
+		needs.Nudges = append(needs.Nudges, wanted.Nudges...)
 		needs.ReferenceReplies = append(needs.ReferenceReplies, wanted.ReferenceReplies...)
 	}
 	for _, name := range set.EveryCase {

@@ -162,7 +162,11 @@ func (c *prefixCache) flush() {
 }
 
 func commonPrefix(a, b []int32) int {
+	const block = 64 // compared as memory
 	length := 0
+	for length+block <= min(len(a), len(b)) && *(*[block]int32)(a[length:]) == *(*[block]int32)(b[length:]) {
+		length += block
+	}
 	for length < min(len(a), len(b)) && a[length] == b[length] {
 		length++
 	}

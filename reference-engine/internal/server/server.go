@@ -48,6 +48,7 @@ type Info struct {
 	VocabSize            int     `json:"vocab_size"` // the model's, which padding can make larger than the tokenizer's
 	ContextLength        int     `json:"context_length"`
 	RopeBase             float64 `json:"rope_base"`
+	NormEpsilon          float32 `json:"norm_epsilon"`
 	Backend              string  `json:"backend"`
 	Experts              bool    `json:"experts,omitempty"`
 	// OnlyScores is set if the model does not fit the memory, and so runs layer by layer.
