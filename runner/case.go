@@ -50,6 +50,12 @@ type caseRun struct {
 	counted map[string]bool
 	// awaitSweep, which may be nil, has replies replayed along with those of other cases.
 	awaitSweep func(numbers []int) error
+	// later are the cases that follow, and ahead has the rounds that were planned before their turn.
+	later []*caseRun
+	ahead map[int]plannedRound
+	// mostInFlight is 0 unless some request had company only to save time. alone is set for the attempt that rules that out.
+	mostInFlight int
+	alone        *history.Alone
 }
 
 // resume readies a case that the history may have some of, and reports whether it is left to run.
@@ -57,6 +63,7 @@ func (c *caseRun) resume(ctx context.Context) (bool, error) {
 	past := c.history()
 	switch {
 	case past != nil && c.scenario.Soak:
+		c.alone = c.state().Alone
 		if c.sent = past.Forgotten + len(past.Samples); len(past.Samples) == 0 {
 			return true, nil
 		}
@@ -65,6 +72,7 @@ func (c *caseRun) resume(ctx context.Context) (bool, error) {
 		}
 		return true, c.record(history.Event{RoundEnd: true})
 	case past != nil && len(past.Samples) == 0:
+		c.alone = c.state().Alone
 		return true, nil
 	case past != nil || c.verdict() == oracles.Error:
 		return true, c.record(history.Event{Anew: true})
@@ -75,8 +83,9 @@ func (c *caseRun) resume(ctx context.Context) (bool, error) {
 // run repeats the case's steps while an oracle asks for more. Its error ends the whole run.
 func (c *caseRun) run(ctx context.Context) error {
 	c.headers = map[int][]secret.Header{}
-	c.restarted = c.target.revive(ctx)
+	c.restarted = cmp.Or(c.target.revive(ctx), c.restarted)
 	end, err := c.rounds(ctx)
+	c.target.forgetAhead(c)
 	if errors.Is(err, errInnocent) && ctx.Err() == nil {
 		return c.runAnew(ctx)
 	}
@@ -96,11 +105,15 @@ func (c *caseRun) run(ctx context.Context) error {
 	for _, why := range c.leftOut {
 		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))
 	}
+	if c.mustTryAlone(end) {
+		return c.runAlone(ctx)
+	}
 	c.target.process.EndCase(c.scenario.Name, &end)
 	if err := c.record(history.Event{End: &end}); err != nil {
 		return err
 	}
 	if verdict := c.verdict(); c.scenario.MayPoison && c.sent > 0 && verdict != oracles.Pass && verdict != oracles.Skipped {
+		c.target.forgetAhead(nil)
 		c.target.process.RestartLater(c.scenario.Name + " did not pass and may have damaged it")
 	}
 	return nil
@@ -108,9 +121,9 @@ func (c *caseRun) run(ctx context.Context) error {
 
 // runAnew runs the case on a new server, after an earlier case has killed the old one. A soak goes on from where it is.
 func (c *caseRun) runAnew(ctx context.Context) error {
-	c.target.process.Crashed("a request of an earlier case killed it")
+	c.target.process.Crashed("a request of another case killed it")
 	if !c.scenario.Soak {
-		c.sent, c.unstreamed, c.indexes, c.leftOut, c.stopped = 0, 0, nil, nil, history.End{}
+		c.startOver()
 		if err := c.record(history.Event{Anew: true}); err != nil {
 			return err
 		}
@@ -148,7 +161,7 @@ func (c *caseRun) rounds(ctx context.Context) (history.End, error) {
 		if c.target.process.Gone != "" {
 			return history.End{Reason: "not run, as the server " + c.target.process.Gone}, nil
 		}
-		exchanges, end, err := c.plan(ctx, round)
+		exchanges, end, err := c.planInTurn(ctx, round)
 		if err == nil && end.Reason != "" && waited > 0 {
 			_, err = c.satisfyOracles(ctx)
 		}
@@ -184,6 +197,7 @@ func (c *caseRun) playRound(ctx context.Context, round int, exchanges []planned)
 	if !refused || i < 0 || c.target.process.Gone != "" {
 		return nil
 	}
+	c.target.line.quiet()
 	probe := c.target.Probes[i]
 	if probe.Response = c.target.Chat(ctx, probe.Request); ctx.Err() != nil {
 		return ctx.Err()
@@ -232,6 +246,7 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 				return false, err
 			}
 		}
+		c.target.giveWayToReference()
 		if err := c.replay(ctx, needs.Replays); err != nil {
 			return false, err
 		}

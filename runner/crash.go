@@ -65,12 +65,32 @@ func (t *target) watch(ctx context.Context, flown ...flight) *history.Crash {
 	for i := range flown {
 		t.review(ctx, flown[i].response())
 	}
+	if t.process.Gone != "" && !wasGone {
+		defer t.endLoad()
+	}
 	first := slices.IndexFunc(flown, func(f flight) bool { return showsDeath(f.response()) })
 	if wasGone || t.process.Gone == "" || first < 0 || ctx.Err() != nil {
 		return nil
 	}
+	for _, f := range t.unread() {
+		if showsDeath(f.response()) {
+			flown = append(slices.Clip(flown), f)
+		} else {
+			earlier = append(slices.Clip(earlier), f)
+		}
+	}
 	reached := slices.DeleteFunc(slices.Clone(flown), func(f flight) bool { return failedAs(f.response(), client.Unreachable) })
 	return t.inquire(ctx, flown[first].response(), reached, earlier)
+}
+
+// endLoad has the rest of the run go one request at a time, so that a server's next death has one suspect.
+func (t *target) endLoad() {
+	if t.line.limits.width > 1 {
+		t.line.setLimits(limits{width: 1})
+	}
+	recent := t.recent
+	t.forgetAhead(nil)
+	t.recent = recent // A new server has had none of them.
 }
 
 // inquire looks for what killed the server, among the requests that had reached it and those that it had just answered.

@@ -32,6 +32,7 @@ func (t *target) review(ctx context.Context, response history.Response) {
 	if response.Failure == nil && !isServerError(response) || ctx.Err() != nil {
 		return
 	}
+	t.line.quiet()
 	// One request can hang or break by itself, so a trivial one decides.
 	if t.process.Gone == "" && !failedAs(response, client.Unreachable) && !failedAs(response, client.Busy) {
 		trivial := t.askTrivial(ctx)

@@ -48,7 +48,7 @@ func (s *session) prepare(ctx context.Context) (err error) {
 			t.reference = reference.Baseline(o.Baseline)
 			t.Reference = t.reference.Describe()
 		default:
-			t.reference = shared
+			t.reference, t.peer = shared, s.referenceServer
 		}
 		if engine := t.reference.Abilities().Puppet; engine != nil {
 			t.scripter = scripting.New(engine)

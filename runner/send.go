@@ -50,24 +50,7 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 			batch = append(batch, next)
 		}
 	}
-	c.target.flushFor(ctx, batch)
-	for i := range batch {
-		next := &batch[i]
-		if !next.Verbatim {
-			next.Request, next.Neutral = c.target.Via(next.Response.API).Neutralize(next.Request)
-		}
-		next.outgoing = c.withTurnsAsReceived(*next)
-	}
-	responses := make([]client.Response, len(batch))
-	var flying sync.WaitGroup
-	for i, next := range batch {
-		if len(batch) == 1 && c.target.ReadsCounters {
-			responses[i], batch[i].Drafts = c.target.deliverCounting(ctx, next)
-		} else {
-			flying.Go(func() { responses[i] = c.target.deliver(ctx, next) })
-		}
-	}
-	flying.Wait()
+	responses := c.fly(ctx, batch)
 
 	flown := make([]flight, len(batch))
 	for i, next := range batch {
@@ -107,12 +90,48 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 		if err := c.record(history.Event{Exchange: &f.Exchange}); err != nil {
 			return false, err
 		}
+		c.mostInFlight = max(c.mostInFlight, f.Exchange.InFlight)
+		c.target.collectTwin(batch[i].early)
 	}
 	return answered, c.settle(crash)
 }
 
+// fly gets the responses to a batch, and notes in each request what was added to it and learnt of it.
+func (c *caseRun) fly(ctx context.Context, batch []planned) []client.Response {
+	t, responses := c.target, make([]client.Response, len(batch))
+	if len(batch) == 1 && batch[0].early != nil {
+		c.dress(&batch[0])
+		responses[0], batch[0].InFlight = t.collect(ctx, batch[0].early)
+		return responses
+	}
+	t.line.quiet()
+	t.flushFor(ctx, batch)
+	for i := range batch {
+		c.dress(&batch[i])
+	}
+	var flying sync.WaitGroup
+	for i, next := range batch {
+		if len(batch) == 1 && t.ReadsCounters {
+			responses[i], batch[i].Drafts = t.deliverCounting(ctx, next)
+		} else {
+			flying.Go(func() { responses[i] = t.deliver(ctx, next) })
+		}
+	}
+	flying.Wait()
+	return responses
+}
+
+// dress makes a request ready to go out.
+func (c *caseRun) dress(next *planned) {
+	if !next.Verbatim {
+		next.Request, next.Neutral = c.target.Via(next.Response.API).Neutralize(next.Request)
+	}
+	next.outgoing = c.withTurnsAsReceived(*next)
+}
+
 // sendAside sends a further request about an exchange, and records the event that is made of the response.
 func (c *caseRun) sendAside(ctx context.Context, about history.Candidate, send func(context.Context) history.Response, event func(history.Response) history.Event) error {
+	c.target.line.quiet()
 	about.Case, about.Exchange.Response = c.scenario.Name, send(ctx)
 	crash := c.target.watch(ctx, flight{about, send})
 	if err := ctx.Err(); err != nil {

@@ -62,6 +62,10 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 			target: t, scenario: c, label: label, counts: map[string]int{}, counted: s.counted,
 		})
 	}
+	defer t.forgetAhead(nil)
+	for i, c := range runs {
+		c.later = runs[i+1:]
+	}
 	for left := runs; len(left) > 0; {
 		count := max(1, sharingSweeps(left))
 		if err := runTogether(ctx, left[:count]); err != nil {

@@ -31,7 +31,7 @@ func (c *caseRun) finished(started time.Time, round int) bool {
 	soak := c.state().Soak
 	// A baseline must hold whatever a later run may ask.
 	mayStop := size > 0 && !budget.EveryRequest && !c.rules.Record
-	return budget.spent(started, c.sent) || size > 0 && round == size || mayStop && soak != nil && soak.Settled()
+	return budget.spent(started, c.sent) || c.hasSeenEnoughAlone(round) || size > 0 && round == size || mayStop && soak != nil && soak.Settled()
 }
 
 // soak runs rounds until the budget is spent. Each is judged by itself and then forgotten, so memory stays constant.
@@ -44,7 +44,7 @@ func (c *caseRun) soak(ctx context.Context) (history.End, error) {
 		if c.target.process.Gone != "" {
 			return history.End{Reason: "the server " + c.target.process.Gone}, nil
 		}
-		exchanges, end, err := c.plan(ctx, round)
+		exchanges, end, err := c.planInTurn(ctx, round)
 		if err != nil {
 			return end, err
 		}

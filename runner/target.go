@@ -46,6 +46,8 @@ type Target struct {
 	ReferenceRefusal error
 	// Declared holds the server to more than a probe can find out.
 	Declared history.Declared
+	// InProcess marks the bundled engine, which is known to batch requests and to share the cores well.
+	InProcess bool
 
 	isReference bool
 }
@@ -70,11 +72,20 @@ type target struct {
 	recent []flight
 	// erring is set if the server is given up only for answering everything with an error.
 	erring bool
+
+	// line has at most parallel requests in flight. peer is the server that is the reference, or nil.
+	line     *line
+	parallel int
+	peer     *target
+	capacity
+	// lastRefusal is the message of one that load had no part in.
+	lastRefusal string
+	progress    Progress
 }
 
 // newTarget checks what was given. It contacts nothing.
 func (o Options) newTarget(given Target) (*target, error) {
-	t := &target{given: given, reference: reference.None}
+	t := &target{given: given, reference: reference.None, line: newLine(), parallel: o.Parallel, progress: o.Progress}
 	t.Target = history.Target{Name: given.Name, Declared: given.Declared, FilesGiven: given.Files != "", Unprobed: true}
 	if err := t.chooseAPIs(o.Cases); err != nil {
 		return nil, err

@@ -126,8 +126,12 @@ func IsPlainByDefault(text string) bool {
 	if problem != "" || strings.Contains(text, "://") || parsed.Port() != "" {
 		return false
 	}
-	ip, _ := netip.ParseAddr(parsed.Hostname()) // A name is no loopback address.
-	return !ip.IsLoopback() && !strings.EqualFold(parsed.Hostname(), "localhost")
+	return !isLoopback(parsed.Hostname())
+}
+
+func isLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host) // A name is no loopback address.
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // String gives the shortest form that parses back to the same routes.

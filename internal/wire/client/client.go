@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -44,7 +45,8 @@ type Options struct {
 	API wire.API
 	// KeyAdvice ends the error of a server that wants a key, or another one.
 	KeyAdvice string
-	// Timeout limits each attempt, from connecting to the reply's last byte.
+	// Timeout limits each attempt, from connecting to the reply's last byte. It and Silence start anew with each
+	// reply to another request, behind which this one may have been queued.
 	Timeout time.Duration
 	// Silence limits the gap between the bytes of a stream once it has begun.
 	Silence time.Duration
@@ -63,6 +65,8 @@ type Client struct {
 	address   address
 	secrets   secrets
 	transport *http.Transport
+	// lastReply is when any copy of the client last got a whole reply.
+	lastReply *atomic.Pointer[time.Time]
 }
 
 // New checks the options and makes a client. It does not contact the server.
@@ -87,9 +91,10 @@ func New(options Options) (*Client, error) {
 	}
 
 	return &Client{
-		options: options,
-		address: address,
-		secrets: secretsOf(options, address),
+		options:   options,
+		address:   address,
+		secrets:   secretsOf(options, address),
+		lastReply: new(atomic.Pointer[time.Time]),
 		transport: &http.Transport{
 			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSHandshakeTimeout:    connectTimeout,
@@ -113,6 +118,19 @@ func (c *Client) Via(api wire.API) *Client {
 	other := *c
 	other.options.API = api
 	return &other
+}
+
+// Impatient returns a client of the same server that does not wait out 429 and 503.
+func (c *Client) Impatient() *Client {
+	other := *c
+	other.options.BusyWait = 0
+	return &other
+}
+
+// IsLocal reports whether the server's address is this machine's own.
+func (c *Client) IsLocal() bool {
+	parsed, _ := parseURL(c.URL()) // New has checked it.
+	return isLoopback(parsed.Hostname())
 }
 
 // apiURL is where chat requests go.

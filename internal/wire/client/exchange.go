@@ -77,14 +77,24 @@ func (c *Client) attempt(caller context.Context, request request) outcome {
 	if whole := e.source != nil && (complete || errors.Is(e.err, io.EOF)); !whole {
 		e.outcome.Failure = e.explain(caller, context.Cause(ctx))
 	} else {
-		e.outcome.Failure = e.redirection()
+		if e.outcome.Failure = e.redirection(); e.outcome.Status == http.StatusOK && request.body != nil {
+			c.lastReply.Store(new(time.Now()))
+		}
 	}
 	e.outcome.Body = e.scrubbedBody()
 	return e.outcome
 }
 
 func (e *exchange) abortAfter(limit time.Duration, message string) *time.Timer {
-	return time.AfterFunc(limit, func() { e.abort(&Failure{Kind: Timeout, Message: fmt.Sprintf(message, limit)}) })
+	var timer atomic.Pointer[time.Timer]
+	timer.Store(time.AfterFunc(limit, func() {
+		if last, self := e.client.lastReply.Load(), timer.Load(); last != nil && self != nil && time.Since(*last) < limit {
+			self.Reset(limit - time.Since(*last))
+		} else {
+			e.abort(&Failure{Kind: Timeout, Message: fmt.Sprintf(message, limit)})
+		}
+	}))
+	return timer.Load()
 }
 
 func (e *exchange) roundTrip(ctx context.Context) error {

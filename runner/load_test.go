@@ -1,0 +1,420 @@
+package runner_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/inferdiff/inferdiff/history"
+	"github.com/inferdiff/inferdiff/internal/harness/judge"
+	"github.com/inferdiff/inferdiff/internal/harness/store"
+	"github.com/inferdiff/inferdiff/internal/testing/mockserver"
+	"github.com/inferdiff/inferdiff/oracles"
+	"github.com/inferdiff/inferdiff/runner"
+	"github.com/inferdiff/inferdiff/scenarios"
+)
+
+// visit is a request that a hall is answering.
+type visit struct {
+	history.Request
+	w http.ResponseWriter
+	// question is the last line of the prompt, and met has those of all that were in flight with it, its own too.
+	question string
+	met      []string
+}
+
+func (v *visit) isSurvey() bool { return strings.Contains(v.question, "Repeat this three times") }
+
+func (v *visit) say(text string) bool {
+	fmt.Fprintf(v.w, `{"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":%q}}]}`, text)
+	return true
+}
+
+func (v *visit) refuse(status int, message string) bool {
+	http.Error(v.w, fmt.Sprintf(`{"error":{"message":%q}}`, message), status)
+	return true
+}
+
+// hall is a server that sees which requests are in flight together.
+type hall struct {
+	// quorum is how many of the first questions that begin with "q" wait for each other, as do the survey's first four in a crowd.
+	quorum int
+	// answer, if set, may answer a request.
+	answer func(*visit) bool
+
+	*mockserver.Server
+	mutex           sync.Mutex
+	flying, visited []*visit
+	arrived         [2]int
+	complete        [2]chan struct{}
+}
+
+func (h *hall) open() *hall {
+	h.complete = [2]chan struct{}{make(chan struct{}), make(chan struct{})}
+	h.Server = mockserver.Start(mockserver.Script{
+		Say: func(question string) string { return "Yes, " + question[max(0, len(question)-8):] }, Streams: true, CountPrompt: bytesOver(4),
+		Intercept: func(w http.ResponseWriter, r *http.Request, asked history.Request) bool {
+			v := &visit{Request: asked, w: w, question: strings.TrimSpace(asked.Messages[len(asked.Messages)-1].Text)}
+			if wait := h.enter(v); wait != nil {
+				select {
+				case <-wait:
+				case <-r.Context().Done():
+				}
+			}
+			time.Sleep(time.Millisecond) // It gives a request that should not come the chance to.
+			h.mutex.Lock()
+			h.flying = slices.DeleteFunc(h.flying, func(other *visit) bool { return other == v })
+			h.mutex.Unlock()
+			return h.answer != nil && h.answer(v)
+		},
+	})
+	return h
+}
+
+func (h *hall) enter(v *visit) (wait chan struct{}) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	for _, other := range h.flying {
+		other.met, v.met = append(other.met, v.question), append(v.met, other.question)
+	}
+	h.flying, h.visited, v.met = append(h.flying, v), append(h.visited, v), append(v.met, v.question)
+	kind, quorum := 0, h.quorum
+	if v.isSurvey() && !strings.HasPrefix(v.question, "10.") {
+		kind, quorum = 1, 4
+	} else if !strings.HasPrefix(v.question, "q") || quorum == 0 {
+		return nil
+	}
+	if h.arrived[kind]++; h.arrived[kind] == quorum {
+		close(h.complete[kind])
+	}
+	return h.complete[kind]
+}
+
+// company returns, for each time that a question with this start was asked, those that were in flight with it.
+func (h *hall) company(start string) (met [][]string) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	for _, v := range h.visited {
+		if strings.HasPrefix(v.question, start) {
+			met = append(met, v.met)
+		}
+	}
+	return met
+}
+
+// asks is a scenario with a case for each list of questions.
+func asks(name, keys string, lists ...string) string {
+	text := fmt.Sprintf("name: %s\n%s\nchecks: [no-leak]\nsteps: [{name: ask, each: {p: $c.all}, request: {messages: [{role: user, content: $p}]}}]\nmatrix:\n  c:\n", name, keys)
+	for i, list := range lists {
+		text += fmt.Sprintf("    c%d: {all: [%s]}\n", i+1, list)
+	}
+	return text + "---\n"
+}
+
+const (
+	independent = "independent: true"
+	leak        = "Yes<|im_end?|>"
+)
+
+func exchangesOf(outcome *runner.Outcome) (sent []string) {
+	GinkgoHelper()
+	Expect(store.ReadEvents(outcome.Dir, func(event history.Event) error {
+		if x := event.Exchange; x != nil {
+			sent = append(sent, fmt.Sprintf("%s %d %s", event.Case, x.Number, x.Request))
+		}
+		return nil
+	})).To(Succeed())
+	return sent
+}
+
+var _ = Describe("Requests in flight together", func() {
+	BeforeEach(func() { DeferCleanup(runner.TrustCrowds()) })
+	passes, alone := HavePrefix("pass"), HaveEach(HaveLen(1))
+	two := asks("s", independent, "q1, q2", "q3, q4")
+	loaded := func(h *hall, text string, filters ...string) runner.Options {
+		options := optionsFor(h.Server, text, filters...)
+		options.Parallel = 4
+		return options
+	}
+	judged := func(ctx context.Context, options runner.Options) *runner.Outcome {
+		GinkgoHelper()
+		outcome := run(ctx, options)
+		Expect(judge.Stored(outcome.Dir)).To(HaveField("Results", outcome.Results))
+		return outcome
+	}
+	// launching gives each start a new hall.
+	launching := func(options runner.Options, next func() *hall) runner.Options {
+		options.Targets = []runner.Target{{Name: "a", Start: func(context.Context, io.Writer) (runner.Server, error) {
+			return runner.Server{URL: next().open().URL, Stop: func() error { return nil }}, nil
+		}}}
+		return options
+	}
+
+	It("are those of independent cases, and never more than the cap", func(ctx context.Context) {
+		h := (&hall{quorum: 4}).open()
+		var most atomic.Int32
+		h.answer = func(*visit) bool {
+			h.mutex.Lock()
+			defer h.mutex.Unlock()
+			most.Store(max(most.Load(), int32(len(h.flying)+1)))
+			return false
+		}
+		Expect(byCase(judged(ctx, loaded(h, asks("s", independent, "q1, q2", "q3, q4, q5", "q6, q7, q8, q9"))))).To(HaveEach(passes))
+		Expect(h.company("q1")).To(ConsistOf(ContainElements("q2", "q3", "q4")))
+		Expect(h.company("q")).To(HaveLen(9))
+		Expect(most.Load()).To(BeNumerically("<=", 4))
+	})
+
+	It("leave the default suite's history and verdicts as they are one at a time, and its order's cases alone", func(ctx context.Context) {
+		h := (&hall{}).open()
+		options := loaded(h, "", "eos-overrun/misleading", "greedy-determinism/repeat", "corrupted-weights/short")
+		h.answer = func(v *visit) bool { return !v.Stream && v.say(copying(v.question)) }
+		options.Cases = slices.DeleteFunc(options.Cases, func(c scenarios.Case) bool { return strings.HasSuffix(c.Name, "stream") })
+		serial := options
+		serial.Parallel, serial.Dir = 1, filepath.Join(GinkgoT().TempDir(), "serial")
+		want := run(ctx, serial)
+		Expect(h.company("")).To(alone)
+		got := judged(ctx, options)
+		Expect(byCase(got)).To(Equal(byCase(want)))
+		// A case that does not pass is there twice.
+		Expect(slices.Compact(slices.Sorted(slices.Values(exchangesOf(got))))).To(ConsistOf(exchangesOf(want)))
+		Expect(store.ReadEvents(got.Dir, func(event history.Event) error {
+			if event.Exchange != nil && strings.HasPrefix(event.Case, "greedy") {
+				Expect(event.Exchange.InFlight).To(BeZero())
+			}
+			return nil
+		})).To(Succeed())
+	})
+
+	It("keep the order of a user's other scenarios, and overtake none", func(ctx context.Context) {
+		h := (&hall{quorum: 2}).open()
+		outcome := judged(ctx, loaded(h, asks("a", independent, "q1, q2")+asks("b", "", "own1, own2")+asks("c", independent, "z1, z2")))
+		Expect(h.company("own")).To(And(HaveLen(2), alone))
+		Expect(h.Bodies()[len(h.Bodies())-2:]).To(HaveEach(ContainSubstring(`"z`)))
+		Expect(exchangesOf(outcome)).To(HaveExactElements(HavePrefix("a/c1 1"), HavePrefix("a/c1 2"), HavePrefix("b/c1 1"), HavePrefix("b/c1 2"), HavePrefix("c/c1 1"), HavePrefix("c/c1 2")))
+	})
+
+	It("go stage by stage, with no other case's, where sentinels watch for damage", func(ctx context.Context) {
+		h := (&hall{quorum: 2}).open()
+		step := func(keys, questions string) string {
+			return "\n  - {" + keys + "each: {p: [" + questions + "]}, request: {messages: [{role: user, content: $p}]}}"
+		}
+		judged(ctx, loaded(h, asks("a", independent, "x1, x2")+"name: w\nindependent: true\nchecks: [no-leak]\nsteps:"+
+			step("sentinel: true, ", "q1, q2")+step("", "hard1, hard2")+step("sentinel: true, ", "after1, after2")+"\n---\n"+asks("c", independent, "z1, z2")))
+		Expect(h.company("q")).To(HaveEach(ConsistOf("q1", "q2")))
+		Expect(h.company("hard")).To(HaveEach(HaveEach(HavePrefix("hard"))))
+		Expect(h.company("after")).To(HaveEach(HaveEach(HavePrefix("after"))))
+	})
+
+	It("let the first with a long prefix go before the others that have it", func(ctx context.Context) {
+		h := (&hall{quorum: 3}).open()
+		judged(ctx, loaded(h, "name: s\nindependent: true\nchecks: [no-leak]\nsteps: [{each: {p: [first, q1, q2, q3]}, request: {messages: [{role: system, content: "+
+			strings.Repeat("word ", 1000)+"}, {role: user, content: $p}]}}]"))
+		Expect(h.company("first")).To(alone)
+		Expect(h.company("q1")).To(ConsistOf(ConsistOf("q1", "q2", "q3")))
+	})
+
+	It("are not padded ones, if each slot would read the padding anew", func(ctx context.Context) {
+		var filled atomic.Int32
+		h := (&hall{quorum: 2, answer: func(v *visit) bool {
+			if !strings.HasSuffix(v.question, "Go on.") {
+				return false
+			}
+			fmt.Fprintf(v.w, `{"choices":[{"finish_reason":"stop","message":{"content":"Yes."}}],"usage":{"prompt_tokens":260,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":%d}}}`,
+				map[bool]int{true: 250}[filled.Add(1) == 2])
+			return true
+		}}).open()
+		outcome := judged(ctx, loaded(h, asks("a", independent, "q1, q2")+"name: p\nindependent: true\nchecks: [no-leak]\nsteps: [{each: {n: 1..6}, task: sum, pad: {tokens: 300}}]"))
+		Expect(store.ReadEvents(outcome.Dir, func(event history.Event) error {
+			if event.Exchange != nil {
+				Expect(event.Exchange.InFlight).To(Equal(map[string]int{"a/c1": 2}[event.Case]))
+			}
+			return nil
+		})).To(Succeed())
+	})
+
+	DescribeTable("are none on a server that, in a crowd,", func(ctx context.Context, crowded func(*visit) bool) {
+		h := (&hall{answer: func(v *visit) bool { return len(v.met) > 1 && crowded(v) }}).open()
+		Expect(byCase(judged(ctx, loaded(h, two)))).To(HaveEach(passes))
+		Expect(h.company("q")).To(And(HaveLen(4), alone))
+	},
+		Entry("answers 429", func(v *visit) bool { return v.refuse(http.StatusTooManyRequests, "slow down") }),
+		Entry("answers 500", func(v *visit) bool { return v.refuse(http.StatusInternalServerError, "not thread-safe") }),
+		Entry("hangs up", func(*visit) bool { panic(http.ErrAbortHandler) }),
+		Entry("ends its streams early", func(v *visit) bool {
+			fmt.Fprint(v.w, "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"Y\"}}]}\n\ndata: [DONE]\n\n")
+			return true
+		}),
+	)
+
+	It("are none in a case that is known to fail", func(ctx context.Context) {
+		h := (&hall{}).open()
+		options := loaded(h, two)
+		options.KnownFailing = []scenarios.KnownFailure{{Cases: []string{"s/c1"}, Reason: "known"}}
+		judged(ctx, options)
+		Expect(slices.Concat(h.company("q1"), h.company("q2"))).To(alone)
+	})
+
+	DescribeTable("cost no verdict if they are too many, as shows by", func(ctx context.Context, status int, message string) {
+		var refusals atomic.Int32
+		h := (&hall{quorum: 4, answer: func(v *visit) bool {
+			return v.question == "q1" && len(v.met) > 1 && refusals.Add(1) == 1 && v.refuse(status, message)
+		}}).open()
+		outcome := judged(ctx, loaded(h, two+asks("between", "", "own")+asks("z", independent, "z1, z2, z3, z4, z5")))
+		Expect(byCase(outcome)).To(HaveEach(passes))
+		Expect(h.company("q1")).To(HaveLen(2))
+		Expect(store.ReadEvents(outcome.Dir, func(event history.Event) error {
+			if event.Case == "z/c1" && event.Exchange != nil {
+				Expect(event.Exchange.InFlight).To(BeNumerically("<=", 2))
+			}
+			return nil
+		})).To(Succeed())
+	},
+		Entry("429", http.StatusTooManyRequests, "slow down"), Entry("503", http.StatusServiceUnavailable, "the queue is full"),
+		Entry("a gateway's 504", http.StatusGatewayTimeout, "timed out"), Entry("a refusal", http.StatusBadRequest, "one at a time"),
+		Entry("a shared context", http.StatusInternalServerError, "Context size has been exceeded."), Entry("memory", http.StatusInternalServerError, "CUDA out of memory"),
+	)
+
+	It("are tried alone if they fail, and then named as ever", func(ctx context.Context) {
+		h := (&hall{quorum: 4, answer: func(v *visit) bool { return v.question == "q2" && v.say(leak) }}).open()
+		outcome := judged(ctx, loaded(h, two))
+		Expect(byCase(outcome)).To(And(HaveKeyWithValue("s/c1", And(HavePrefix("fail"), Not(ContainSubstring("load")))), HaveKeyWithValue("s/c2", passes)))
+		Expect(h.company("q2")).To(HaveExactElements(HaveLen(4), HaveLen(1)))
+		Expect(h.company("q3")).To(HaveLen(1))
+	})
+
+	DescribeTable("fail as such if only they get", func(ctx context.Context, wrong func(*visit) bool) {
+		h := (&hall{quorum: 4, answer: func(v *visit) bool { return v.question == "q2" && len(v.met) > 1 && wrong(v) }}).open()
+		outcome := judged(ctx, loaded(h, two))
+		Expect(byCase(outcome)).To(And(HaveKeyWithValue("s/c1", HavePrefix("fail: only under load: ")), HaveKeyWithValue("s/c2", passes)))
+		var shown []int
+		Expect(judge.Review(outcome.Dir, func(c *history.Case, results []oracles.Result) {
+			if oracles.Overall(results) == oracles.Fail {
+				shown = append(shown, c.Sample(results[0].Evidence[0].Exchange).InFlight)
+			}
+		})).Error().NotTo(HaveOccurred())
+		Expect(shown).To(ConsistOf(4))
+	},
+		Entry("a wrong reply", func(v *visit) bool { return v.say(leak) }),
+		Entry("an error that is not about room", func(v *visit) bool { return v.refuse(http.StatusInternalServerError, "index out of range") }),
+	)
+
+	It("keep their failure if the run is interrupted before it is tried alone, and when it is resumed", func(spec context.Context) {
+		ctx, interrupt := context.WithCancel(spec)
+		defer interrupt()
+		h := (&hall{quorum: 4, answer: func(v *visit) bool {
+			if v.question == "q1" && len(v.met) == 1 {
+				interrupt()
+			}
+			return v.question == "q2" && len(v.met) > 1 && v.say(leak)
+		}}).open()
+		options := loaded(h, two)
+		outcome, err := runner.Run(ctx, options)
+		Expect(err).To(MatchError("interrupted"))
+		Expect(byCase(outcome)).To(HaveKeyWithValue("s/c1", HavePrefix("fail: under load: ")))
+		options.Resume, options.Parallel = true, 1
+		Expect(byCase(judged(spec, options))).To(And(HaveKeyWithValue("s/c1", MatchRegexp("^fail: .*under load: ")), HaveKeyWithValue("s/c2", passes)))
+	})
+
+	Context("on a server that dies", func() {
+		BeforeEach(func() { DeferCleanup(runner.StretchMoments()) })
+		// dying has a hall drop the first request that is fatal, and all after it. The others of a quorum wait to go down with it.
+		dying := func(quorum int, fatal func(*visit) bool) *hall {
+			var dead atomic.Bool
+			return &hall{quorum: quorum, answer: func(v *visit) bool {
+				if fatal(v) || dead.Load() {
+					dead.Store(true)
+					panic(http.ErrAbortHandler)
+				}
+				return false
+			}}
+		}
+		firstOnly := func(fatal func(*visit) bool) func() *hall {
+			quorum := 4
+			return func() *hall { defer func() { quorum = 0 }(); return dying(quorum, fatal) }
+		}
+		nearKiller := func(v *visit) bool { return slices.Contains(v.met, "q4") }
+		inCrowd := func(v *visit) bool { return !v.isSurvey() && len(v.met) > 1 }
+
+		It("leave the blame with the later case whose request kills it", func(ctx context.Context) {
+			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), firstOnly(nearKiller))))).To(And(
+				HaveKeyWithValue("s/c1", passes), HaveKeyWithValue("s/c2", And(HavePrefix("fail"), Not(ContainSubstring("load"))))))
+		})
+
+		It("fail one case if only load kills it, and let the others pass", func(ctx context.Context) {
+			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), firstOnly(inCrowd))))).To(And(
+				HaveKeyWithValue("s/c1", HavePrefix("fail: only under load: ")), HaveKeyWithValue("s/c2", passes)))
+		})
+
+		It("still fail the run if it is not ours to restart", func(ctx context.Context) {
+			Expect(byCase(judged(ctx, loaded(dying(4, nearKiller).open(), two)))).To(HaveKeyWithValue("s/c1", MatchRegexp(`^fail: under load: .* of s/c2`)))
+		})
+
+		It("are none after the survey has killed it, or else end the run with advice", func(ctx context.Context) {
+			crowded := func(v *visit) bool { return len(v.met) > 1 }
+			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), func() *hall { return dying(0, crowded) })))).To(HaveEach(passes))
+			Expect(runner.Run(ctx, loaded(dying(0, crowded).open(), two))).Error().To(MatchError(HaveSuffix("4 requests at once; restart it, and pass --parallel 1")))
+		})
+	})
+
+	Context("of a file", func() {
+		fileOf := func(h *hall) runner.Options {
+			var lines string
+			for i := range 20 {
+				lines += fmt.Sprintf(`{"messages":[{"role":"user","content":"q%d"}],"tools":[{"type":"function","function":{"name":"f"}}]}`+"\n", i)
+			}
+			path := filepath.Join(GinkgoT().TempDir(), "requests.jsonl")
+			Expect(os.WriteFile(path, []byte(lines), 0o600)).To(Succeed())
+			file, err := scenarios.Load("", []string{path}, oracles.Checks())
+			Expect(err).NotTo(HaveOccurred())
+			options := loaded(h, two)
+			options.Cases = file[0].Cases
+			return options
+		}
+
+		It("go to the target and to a reference server, once each, and within --requests", func(ctx context.Context) {
+			h, peer := (&hall{quorum: 4}).open(), (&hall{quorum: 4}).open()
+			options := fileOf(h)
+			options.ReferenceServer, options.Budget.Requests = &runner.Target{URL: peer.URL}, 17
+			sent := exchangesOf(judged(ctx, options))
+			Expect(h.company("q")).To(HaveLen(17))
+			Expect(peer.company("q")).To(HaveLen(17))
+			options.Parallel, options.Dir = 1, filepath.Join(GinkgoT().TempDir(), "serial")
+			Expect(exchangesOf(run(ctx, options))).To(Equal(sent))
+		})
+
+		DescribeTable("are tried alone until they fail again", func(ctx context.Context, onlyInCrowd bool, summary string) {
+			var first atomic.Pointer[string]
+			h := (&hall{quorum: 4, answer: func(v *visit) bool {
+				if !strings.HasPrefix(v.question, "q") {
+					return false
+				}
+				first.CompareAndSwap(nil, &v.question)
+				return v.question == *first.Load() && (len(v.met) > 1 || !onlyInCrowd) && v.say(leak)
+			}}).open()
+			Expect(byCase(judged(ctx, fileOf(h)))).To(HaveEach(HavePrefix(summary)))
+			Expect(len(h.company("q"))).To(map[bool]OmegaMatcher{true: Equal(40), false: BeNumerically("~", 22, 2)}[onlyInCrowd])
+		},
+			Entry("always", false, "fail: 5"), Entry("only under load", true, "fail: only under load: 5"),
+		)
+	})
+})
+
+var _ = DescribeTable("A crowd of 4 gains", func(alone, together time.Duration, gain float64) {
+	Expect(runner.Gain(4, alone, together)).To(Equal(gain))
+},
+	Entry("all on a server that takes it at once", time.Second, time.Second, 4.0),
+	Entry("nothing on one that queues it", time.Second, 4*time.Second, 1.0),
+	Entry("nothing on one that is too quick to time", time.Millisecond, time.Millisecond, 1.0),
+)
