@@ -63,7 +63,7 @@ type hall struct {
 func (h *hall) open() *hall {
 	h.complete = [2]chan struct{}{make(chan struct{}), make(chan struct{})}
 	h.Server = mockserver.Start(mockserver.Script{
-		Say: func(question string) string { return "Yes, " + question[max(0, len(question)-8):] }, Streams: true, CountPrompt: bytesOver(4),
+		Say: func(question string) string { return "Yes, " + question[max(0, len(question)-8):] }, Streams: true, CountPrompt: func(prompt string) int { return 5 + len(prompt)/4 },
 		Intercept: func(w http.ResponseWriter, r *http.Request, asked history.Request) bool {
 			v := &visit{Request: asked, w: w, question: strings.TrimSpace(asked.Messages[len(asked.Messages)-1].Text)}
 			if wait := h.enter(v); wait != nil {
@@ -372,7 +372,7 @@ var _ = Describe("Requests in flight together", func() {
 		fileOf := func(h *hall) runner.Options {
 			var lines string
 			for i := range 20 {
-				lines += fmt.Sprintf(`{"messages":[{"role":"user","content":"q%d"}],"tools":[{"type":"function","function":{"name":"f"}}]}`+"\n", i)
+				lines += fmt.Sprintf(`{"messages":[{"role":"user","content":"q%d"}],"temperature":0,"tools":[{"type":"function","function":{"name":"f"}}]}`+"\n", i)
 			}
 			path := filepath.Join(GinkgoT().TempDir(), "requests.jsonl")
 			Expect(os.WriteFile(path, []byte(lines), 0o600)).To(Succeed())
