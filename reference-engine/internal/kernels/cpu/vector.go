@@ -10,6 +10,8 @@ import (
 
 // vector calls the assembly routines of one instruction set. Assembly checks no bounds, so these methods do.
 type vector struct {
+	*narrowVector
+
 	multipliers []multiplier // most rows first, ending with one row
 	headers     [headerKinds]func(scales *float32, header *byte, groups int, negatedZero float32)
 	wideners    [fieldKinds]func(dst *float32, fields *byte, scales *float32, groups int)
