@@ -42,5 +42,5 @@ func (c *caseRun) startOver() {
 
 // hasSeenEnoughAlone ends a soak's second attempt, once it has failed again or come as far as the first. A baseline needs all of it.
 func (c *caseRun) hasSeenEnoughAlone(round int) bool {
-	return c.alone != nil && (round >= c.alone.Rounds || !c.rules.Record && c.verdict() == oracles.Fail)
+	return c.alone != nil && (round >= c.alone.Rounds || !c.rules.Record && c.recorder.VerdictIfEnded(c.target.Name, c.scenario.Name, history.End{}) == oracles.Fail)
 }

@@ -201,7 +201,10 @@ var _ = Describe("Requests in flight together", func() {
 		h := (&hall{quorum: 2}).open()
 		outcome := judged(ctx, loaded(h, asks("a", independent, "q1, q2")+asks("b", "", "own1, own2")+asks("c", independent, "z1, z2")))
 		Expect(h.company("own")).To(And(HaveLen(2), alone))
-		Expect(h.Bodies()[len(h.Bodies())-2:]).To(HaveEach(ContainSubstring(`"z`)))
+		place := func(question string) int {
+			return slices.IndexFunc(h.Bodies(), func(body string) bool { return strings.Contains(body, `"`+question+`"`) })
+		}
+		Expect(min(place("z1"), place("z2"))).To(BeNumerically(">", place("own2")))
 		Expect(exchangesOf(outcome)).To(HaveExactElements(HavePrefix("a/c1 1"), HavePrefix("a/c1 2"), HavePrefix("b/c1 1"), HavePrefix("b/c1 2"), HavePrefix("c/c1 1"), HavePrefix("c/c1 2")))
 	})
 
@@ -364,7 +367,8 @@ var _ = Describe("Requests in flight together", func() {
 		It("are none after the survey has killed it, or else end the run with advice", func(ctx context.Context) {
 			crowded := func(v *visit) bool { return len(v.met) > 1 }
 			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), func() *hall { return dying(0, crowded) })))).To(HaveEach(passes))
-			Expect(runner.Run(ctx, loaded(dying(0, crowded).open(), two))).Error().To(MatchError(HaveSuffix("4 requests at once; restart it, and pass --parallel 1")))
+			_, err := runner.Run(ctx, loaded(dying(0, crowded).open(), two))
+			Expect(err).To(MatchError(HaveSuffix("4 requests at once; restart it, and pass --parallel 1")))
 		})
 	})
 

@@ -48,7 +48,7 @@ type capacity struct {
 }
 
 func (c capacity) takesPadding(s scenarios.Case) bool {
-	return !(c.cachesBySlot && s.Padded()) && !(c.mayBeDamaged && s.MayPoison)
+	return (!c.cachesBySlot || !s.Padded()) && (!c.mayBeDamaged || !s.MayPoison)
 }
 
 // measureIfOfUse finds the width when the first case comes that could use it.
