@@ -8,3 +8,9 @@ func StretchMoments() func() {
 	aMoment = time.Hour
 	return func() { aMoment = was }
 }
+
+// UseClock has estimates and the time limit go by a spec's clock. It returns the undoing.
+func UseClock(clock func() time.Time) func() {
+	now = clock
+	return func() { now = time.Now }
+}
