@@ -1,5 +1,8 @@
 package history
 
+// HadCompany reports whether other requests were in flight with this one, be it by a step's design or to save time.
+func (e Exchange) HadCompany() bool { return e.Concurrent > 0 || e.InFlight > 0 }
+
 // Alone sets aside an attempt at a case that did not pass under load. What follows is the case, one request at a time.
 type Alone struct {
 	// InFlight is the most requests that were in flight, and Rounds counts those of the attempt.
