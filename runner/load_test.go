@@ -159,7 +159,7 @@ var _ = Describe("Requests in flight together", func() {
 		h := (&hall{quorum: 4, answer: func(v *visit) bool {
 			return v.question == "q1" && len(v.met) > 1 && refusals.Add(1) == 1 && v.refuse(status, message)
 		}}).open()
-		outcome := judged(ctx, loaded(h, two+asks("between", "", "own")+asks("z", independent, "z1, z2, z3, z4, z5")))
+		outcome := judged(ctx, loaded(h, asks("s", independent, "q1, q2, q3, q4")+asks("between", "", "own")+asks("z", independent, "z1, z2, z3, z4, z5")))
 		Expect(byCase(outcome)).To(HaveEach(passes))
 		Expect(h.company("q1")).To(HaveLen(2))
 		Expect(store.ReadEvents(outcome.Dir, func(event history.Event) error {
