@@ -23,6 +23,9 @@ func (c *caseRun) runAlone(ctx context.Context) error {
 	t, launched := c.target, c.target.given.Start != nil
 	c.alone = &history.Alone{InFlight: c.mostInFlight, Rounds: c.state().Rounds, OnlyConfirms: c.scenario.Soak || c.scenario.MayPoison && !launched}
 	c.progress.Println(fmt.Sprintf("%s: does not pass under load, so it is tried alone", c.label))
+	if t.line.limits.width <= few {
+		t.troubled = append(t.troubled, c.scenario.Scenario)
+	}
 	if c.scenario.MayPoison {
 		t.forgetAhead(nil)
 		t.mayBeDamaged = launched

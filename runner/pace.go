@@ -49,7 +49,7 @@ func (c *caseRun) isHeldBack() bool {
 func (c *caseRun) mayOverlap() bool {
 	t, s := c.target, c.scenario
 	switch {
-	case !s.Independent, c.isKnownToFail():
+	case !s.Independent, c.isKnownToFail(), slices.Contains(t.troubled, s.Scenario):
 		return false
 	// Only the engine measures the noise of any batch. Other references were asked alone.
 	case s.NeedsReference:

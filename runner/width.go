@@ -45,6 +45,8 @@ type capacity struct {
 	draftsOnlyAlone bool
 	// mayBeDamaged is set once a long case has failed under load, which costs a further restart.
 	mayBeDamaged bool
+	// troubled has the scenarios whose other cases would likely run twice too, on a server where load saves little.
+	troubled []string
 }
 
 func (c capacity) takesPadding(s scenarios.Case) bool {
