@@ -50,7 +50,7 @@ type caseRun struct {
 	counts  map[string]int
 	counted map[string]bool
 	// awaitSweep, which may be nil, has replies replayed along with those of other cases.
-	awaitSweep func(numbers []int) error
+	awaitSweep func(oracles.Needs) error
 	// later are the cases that follow, and ahead has the rounds that were planned before their turn.
 	later []*caseRun
 	ahead map[int]plannedRound
@@ -248,7 +248,7 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 			}
 		}
 		c.target.giveWayToReference()
-		if err := c.replay(ctx, needs.Replays); err != nil {
+		if err := c.replay(ctx, needs); err != nil {
 			return false, err
 		}
 		for _, number := range needs.ReferenceReplies {

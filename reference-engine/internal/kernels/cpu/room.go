@@ -41,6 +41,20 @@ func (b *backend) CheckRoom(what string, size int64) error {
 
 func (b *backend) Room() int64 { return roomOn(b.system) }
 
+// checkRoomOften is CheckRoom for small and frequent needs. Asking the system costs more than they do, so while there is
+// plenty of room one answer serves for several.
+func (b *backend) checkRoomOften(what string, size int64) error {
+	const batch, plenty = 8 << 20, 256 << 20
+	if b.granted.Add(-size) >= 0 {
+		return nil
+	}
+	if b.granted.Store(0); b.CheckRoom(what, size+plenty) != nil {
+		return b.CheckRoom(what, size)
+	}
+	b.granted.Store(batch)
+	return nil
+}
+
 // Room is that of any CPU back end in the process.
 func Room() int64 { return roomOn(os.DirFS("/")) }
 
