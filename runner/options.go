@@ -35,6 +35,8 @@ type Options struct {
 	StopAt func(*history.Run, []oracles.Result) bool
 	// Timeout limits each request to a target. 0 takes the default.
 	Timeout time.Duration
+	// Parallel is the most requests to have in flight to a server, as far as that is seen to save time. Under 2, they go one at a time.
+	Parallel int
 	// Required features turn a check that is skipped for lack of them into a failure.
 	Required []history.Feature
 	// KnownFailing lists the failures that do not fail the run.

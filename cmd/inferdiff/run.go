@@ -85,6 +85,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.Declare, "declare", nil, "a `KEY=VALUE` of inferdiff.yaml that describes the targets, such as unsupported=tools, kv_cache=q4_0 or context_length=4096")
 	flags.StringVar(&f.Control, "control", "", "the `rounding` that a healthy server is allowed: int8, bf16 or activations (default by the format of the weights)")
 	flags.DurationVar(&f.Timeout, "timeout", 0, "the longest that one request may take (default 15m)")
+	flags.IntVar(&f.Parallel, "parallel", 0, fmt.Sprintf("have at most `N` requests in flight, or as many as save time (default %d)", runner.DefaultParallel))
 	flags.DurationVar(&f.Budget.Duration, "duration", 0, "end a soak after this long (default 10m, unless --requests is given)")
 	flags.IntVar(&f.Budget.Requests, "requests", 0, "end a soak after `N` requests")
 	flags.BoolVar(&f.Budget.EveryRequest, "every-request", false, "send all of a file of requests, even once its verdict is settled")
@@ -104,6 +105,7 @@ func (f *runFlags) run(cmd *cobra.Command, targets []string) error {
 	if err := f.checkOutputs(cmd.Flags()); err != nil {
 		return badInput(err)
 	}
+	f.assembled.Options.Parallel = cmp.Or(f.Parallel, runner.DefaultParallel)
 	reporter := progress.New(cmd.ErrOrStderr())
 	var outcome *runner.Outcome
 	err := withEngines(cmd.Context(), f.assembled, reporter, func() (err error) {
@@ -163,6 +165,8 @@ func (f *runFlags) begin(flags *pflag.FlagSet, targets ...string) (err error) {
 	switch {
 	case flags.Changed("duration") && f.Budget.Duration <= 0, flags.Changed("requests") && f.Budget.Requests <= 0:
 		return errors.New("--duration and --requests must be above 0")
+	case flags.Changed("parallel") && (f.Parallel < 1 || f.Parallel > 1024):
+		return errors.New("--parallel must be from 1 to 1024")
 	case f.Suite == "" && len(f.Scenarios) == 0:
 		return errors.New("--suite is empty")
 	case flags.Changed("files") && f.Files == "", flags.Changed("against") && f.Against == "":
