@@ -7,7 +7,8 @@ import (
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
 )
 
-// attentionRows is how many queries share one pass over the keys and values. It is a multiple of every row tile.
+// attentionRows is how many queries share one pass over the keys and values. It is a multiple of every row tile,
+// and the widest row of columnRoutines.
 const attentionRows = 48
 
 // attentionScratch holds a batch of queries of one key-value head, and their sums so far.
@@ -104,10 +105,8 @@ func (a *attention) sink(head, query int) softmaxSum {
 // attend computes queries [from, from+rows) of one key-value head.
 func (a *attention) attend(thread *scratch, head, from, rows int) {
 	if c := a.routines.columns(); c != nil && !a.gathers {
-		plain := min(from+rows, a.span.PlainRows()*a.group)
-		// With fewer, too many lanes would be idle.
-		for 4*(plain-from) >= 3*c.lanes {
-			count := min(plain-from, len(c.byWidth)*c.lanes)
+		// Columns repay only if they fill most of their lanes.
+		if count := min(rows, a.span.PlainRows()*a.group-from); count > 0 && 4*count >= 3*roundUp(count, c.lanes) {
 			a.attendColumns(&thread.attention, c, head, from, count)
 			from, rows = from+count, rows-count
 		}

@@ -96,7 +96,7 @@ var _ = describeEachSet("Attention", func(r *rig) {
 			t := r.text(length, heads, keyHeads, size, deviation)
 			whole := newRig("portable", 1).attend(t, length)
 			expectEach(whole, t.textbook(), within(0, 3e-6*deviation))
-			for _, step := range []int{1, 13, 37} {
+			for _, step := range []int{1, 13, 29, 37} {
 				expectEach(r.attend(t, step), whole, sameBits)
 			}
 		},

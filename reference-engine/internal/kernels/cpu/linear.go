@@ -82,13 +82,20 @@ func (m *matrix) tileAfter(panel, start int, panels stretch) []byte {
 // from each quarter of the matrix, so that a thread reads four unbroken streams of memory.
 func (b *backend) linearRow(sums, x []float32, m *matrix, bias kernels.Buffer) {
 	quarter := m.panels() / 4
-	if !m.tuned() || quarter < len(b.scratch) {
+	if !m.tuned() || !b.routines.gainsByFour() || quarter < len(b.scratch) {
 		quarter = 0
 	}
-	b.run(m.rows*m.columns, m.panels()-3*quarter, func(task, thread int) {
+	rest, panelsPerTask := m.panels()-4*quarter, 1
+	if quarter == 0 {
+		panelsPerTask = min(maxPanelsPerTask, divideUp(rest, tasksPerThread*len(b.scratch)))
+	}
+	b.run(m.rows*m.columns, quarter+divideUp(rest, panelsPerTask), func(task, thread int) {
 		s := &b.scratch[thread]
 		if task >= quarter {
-			b.linearPanel(sums, x, m, 3*quarter+task, bias, s)
+			first := 4*quarter + (task-quarter)*panelsPerTask
+			for panel := first; panel < min(first+panelsPerTask, m.panels()); panel++ {
+				b.linearPanel(sums, x, m, panel, bias, s)
+			}
 			return
 		}
 		for panel := task; panel < 4*quarter; panel += quarter {

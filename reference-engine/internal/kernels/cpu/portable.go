@@ -55,6 +55,8 @@ func (p portable) dotFour(sums strided, x []float32, first tile, tileStride int,
 	dotInTurn(p, sums, x, first, tileStride, scales)
 }
 
+func (portable) gainsByFour() bool { return false }
+
 func (portable) dotFew(_, _ strided, _ int, _ tile) bool { return false }
 
 func dotInTurn(r routines, sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales) {

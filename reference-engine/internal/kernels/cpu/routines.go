@@ -26,6 +26,8 @@ type routines interface {
 	dot(sums, x []float32, t tile, scales *groupScales)
 	// dotFour is dot for four tiles of one depth, whose sums and bytes lie at equal distances.
 	dotFour(sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales)
+	// gainsByFour reports whether dotFour is faster than four calls of dot.
+	gainsByFour() bool
 	// dotFew is dot for several rows, if the set has a routine for so many and for t's type. If not, it returns false.
 	dotFew(sums, x strided, rows int, t tile) bool
 	// expand fills dst with a byte for each code in a formTile's planes: its level, or if it has over four bits, itself.

@@ -72,6 +72,42 @@ func expand6AVX2(dst *byte, planes *byte, levels *byte, runs int)
 func transposeAVX2(dst *float32, dstStride int, src *float32, srcStride int, rows int, columns int)
 
 //go:noescape
+func scoreColumns1AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns1AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns1AVX512(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns1AVX512(totals *float32, sums *float32, count int)
+
+//go:noescape
+func scoreColumns2AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns2AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns2AVX512(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns2AVX512(totals *float32, sums *float32, count int)
+
+//go:noescape
+func scoreColumns3AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func sumColumns3AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
+
+//go:noescape
+func weighColumns3AVX512(scores *float32, sums *float32, count int, scale float32)
+
+//go:noescape
+func divideColumns3AVX512(totals *float32, sums *float32, count int)
+
+//go:noescape
 func readScalesAVX2(scales *float32, header *byte, groups int, negatedZero float32)
 
 //go:noescape
@@ -175,42 +211,6 @@ func stepDeltaAVX2(state *float32, sums *float32, key *float32, query *float32, 
 
 //go:noescape
 func stepDeltaBF16AVX2(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
-
-//go:noescape
-func scoreColumns1AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func sumColumns1AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func weighColumns1AVX2(scores *float32, sums *float32, count int, scale float32)
-
-//go:noescape
-func divideColumns1AVX2(totals *float32, sums *float32, count int)
-
-//go:noescape
-func scoreColumns2AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func sumColumns2AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func weighColumns2AVX2(scores *float32, sums *float32, count int, scale float32)
-
-//go:noescape
-func divideColumns2AVX2(totals *float32, sums *float32, count int)
-
-//go:noescape
-func scoreColumns3AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func sumColumns3AVX2(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func weighColumns3AVX2(scores *float32, sums *float32, count int, scale float32)
-
-//go:noescape
-func divideColumns3AVX2(totals *float32, sums *float32, count int)
 
 //go:noescape
 func largestAVX2(values *float32, count int) (largest float32, zero float32)
@@ -385,42 +385,6 @@ func stepDeltaAVX512(state *float32, sums *float32, key *float32, query *float32
 
 //go:noescape
 func stepDeltaBF16AVX512(state *float32, sums *float32, key *float32, query *float32, decay *float32, nextKey *float32, nextDecay *float32, decayBytes int, count int)
-
-//go:noescape
-func scoreColumns1AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func sumColumns1AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func weighColumns1AVX512(scores *float32, sums *float32, count int, scale float32)
-
-//go:noescape
-func divideColumns1AVX512(totals *float32, sums *float32, count int)
-
-//go:noescape
-func scoreColumns2AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func sumColumns2AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func weighColumns2AVX512(scores *float32, sums *float32, count int, scale float32)
-
-//go:noescape
-func divideColumns2AVX512(totals *float32, sums *float32, count int)
-
-//go:noescape
-func scoreColumns3AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func sumColumns3AVX512(out *float32, right *float32, strips *float32, stripStride int, count int, depth int, upcoming *float32, sums *float32)
-
-//go:noescape
-func weighColumns3AVX512(scores *float32, sums *float32, count int, scale float32)
-
-//go:noescape
-func divideColumns3AVX512(totals *float32, sums *float32, count int)
 
 //go:noescape
 func largestAVX512(values *float32, count int) (largest float32, zero float32)

@@ -113,6 +113,8 @@ func (v *vector) dot(sums, x []float32, t tile, scales *groupScales) {
 	v.dots[t.fields](&sums[0], &x[0], fields, &scales[0][0][0], groups)
 }
 
+func (v *vector) gainsByFour() bool { return v.fourDots[fieldsF32] != nil }
+
 func (v *vector) dotFour(sums strided, x []float32, first tile, tileStride int, scales *[4]groupScales) {
 	run := v.fourDots[first.fields]
 	if run == nil {

@@ -18,11 +18,6 @@ func avx2() *vector {
 	v := &vector{
 		multipliers:   []multiplier{{6, 1, multiply6AVX2}, {4, 1, multiply4AVX2}, {2, 2, multiply2AVX2}, {1, 2, multiply1AVX2}},
 		stepsPerFetch: 4,
-		columnRoutines: &columnRoutines{8, transposeAVX2, [...]columnsOfWidth{
-			{scoreColumns1AVX2, sumColumns1AVX2, weighColumns1AVX2, divideColumns1AVX2},
-			{scoreColumns2AVX2, sumColumns2AVX2, weighColumns2AVX2, divideColumns2AVX2},
-			{scoreColumns3AVX2, sumColumns3AVX2, weighColumns3AVX2, divideColumns3AVX2},
-		}},
 		logitRoutines: logitRoutines{largestAVX2, sumTermsAVX2},
 		weigher:       weighAVX2, merger: mergeAVX2, gater: gateAVX2,
 		squarer: sumSquaresAVX2, rescaler: rescaleAVX2, rotator: rotateAVX2,

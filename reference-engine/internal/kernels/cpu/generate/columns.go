@@ -193,11 +193,7 @@ func (c columns) findExponents(sums reg.Register, scale reg.VecVirtual) {
 		v := largest[index]
 		build.VMAXPS(largest[c.vectors+index], v, v)
 		build.VMULPS(scale, v, v)
-		if c.wide() {
-			build.VRNDSCALEPS(roundToEven, v, v)
-		} else {
-			build.VROUNDPS(roundToEven, v, v)
-		}
+		build.VRNDSCALEPS(roundToEven, v, v)
 		build.VMAXPS(c.float(-math.MaxFloat32), v, v)
 		build.VMOVUPS(v, at(sums, partExponentsAt+offset))
 	})

@@ -51,6 +51,7 @@ func main() {
 		avx2.expand(bits)
 	}
 	avx2.transpose()
+	avx512.columnRoutines() // With AVX2's registers they are no faster than rows.
 	for _, t := range []target{avx2, avx512} {
 		eachHeader(t.header)
 		t.tileReaders()
@@ -62,7 +63,6 @@ func main() {
 		t.rescale()
 		t.rotate()
 		t.deltaRoutines()
-		t.columnRoutines()
 		t.largest()
 		t.sumTerms()
 	}
