@@ -129,6 +129,7 @@ func stream(ctx context.Context, method, url string, body []byte, visit func(gjs
 	if err != nil {
 		return err
 	}
+	request.Close = true // llama.cpp drops a kept connection, at times just as it is used again.
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
