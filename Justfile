@@ -44,7 +44,7 @@ fuzz time="1m":
     done <<<"$targets"
     [[ -z $failed ]] || { echo "failed:$failed" >&2; exit 1; }
 
-# Measure the engine beside Ollama and PyTorch; `just bench --help` lists the flags
+# Measure the engine beside Ollama, PyTorch and a --llama PATH; `just bench --help` lists the flags
 [positional-arguments]
 bench *flags: build
     #!/usr/bin/env bash
