@@ -25,6 +25,8 @@ type planned struct {
 	waiting *scenarios.Request
 	// outgoing is the request with the server's own turns in it. Until it is sent, the Response has only the API.
 	outgoing []byte
+	// early is set if the request is queued to go ahead of its turn.
+	early *early
 }
 
 // plan makes a round's requests, or says why the case cannot go on.

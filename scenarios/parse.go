@@ -23,6 +23,7 @@ type scenarioFields struct {
 	Order       string           `json:"order" oneof:"first,last"`
 	Needs       string           `json:"needs" oneof:"reference"`
 	Rounds      int              `json:"rounds" range:"1,1e5"`
+	Independent *strictyaml.Node `json:"independent"`
 	Vars        *strictyaml.Node `json:"vars"`
 	Matrix      *strictyaml.Node `json:"matrix"`
 	Steps       *strictyaml.Node `json:"steps"`
@@ -84,6 +85,9 @@ func (l *loader) scenario(document *strictyaml.Node) (Scenario, error) {
 			return Scenario{}, err
 		}
 		c.order, c.MayPoison = scenario.order, fields.Order == "last" || c.stress() > 0
+		if c.Independent, err = l.isIndependent(fields.Independent, cell, c.Soak); err != nil {
+			return Scenario{}, err
+		}
 		if c.Checks, err = l.checkList(fields.Checks, cell); err != nil {
 			return Scenario{}, err
 		}

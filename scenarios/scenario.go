@@ -40,6 +40,8 @@ type Case struct {
 	NeedsReference bool
 	// In a run on a miniature, a built-in case NeedsSkill, or else is Unskilled: no reply to it is right or wrong.
 	NeedsSkill, Unskilled bool
+	// Independent is set if no request depends on what the server was sent before, so that several may be in flight.
+	Independent bool
 	// MayPoison is set for a case with long prompts or order: last, which may leave a faulty server damaged.
 	MayPoison bool
 

@@ -59,7 +59,7 @@ func (l *loader) readTraffic(path string, open func(string) (fs.File, error)) (b
 	l.scenarios = append(l.scenarios, Scenario{
 		Name: name, Description: fmt.Sprintf("%d requests get sound replies, and call tools as the reference does.", file.Count),
 		Cases: []Case{{
-			Scenario: name, Name: name, Rounds: 1, Siblings: 1, Soak: true, traffic: file,
+			Scenario: name, Name: name, Rounds: 1, Siblings: 1, Soak: true, Independent: true, traffic: file,
 			Checks: []Check{{Name: "tool-agreement"}, {Name: "well-formed"}, {Name: "no-degeneration"}},
 		}},
 	})

@@ -61,6 +61,7 @@ Exit codes: 0 found, 2 bad usage or input, 3 not narrowed to one or the ends are
 	flags.IntVar(&f.search.Limits.Patience, "patience", 15, "give up if the bad end does not fail in `N` trials")
 	flags.IntVar(&f.search.Limits.Trials, "max-trials", 400, "stop after `N` trials, however unsure")
 	f.register(flags)
+	flags.Lookup("parallel").Usage = "have at most `N` requests in flight, for a failure that needs load (default 1)"
 	flags.Lookup("out").Usage = "the `folder` for each trial's logs (default one in inferdiff-runs)"
 	return cmd
 }

@@ -1,6 +1,7 @@
 format: 1
 name: eos-overrun
 description: Replies stop at the end-of-turn token, wherever it falls in a block of drafted tokens
+independent: true
 matrix:
   reply:
     # For a drafter that copies the prompt, an echo ends inside a draft or just after one, and a join with no draft at all.
