@@ -87,7 +87,7 @@ func loadFor(ctx context.Context, options Options) (*loadedModel, error) {
 		return nil, refusal("an MTP head", err)
 	case err != nil:
 		return nil, err
-	case fault.Needs.Any(faults.Recurrence) && loaded.model != nil && loaded.model.SnapshotInterval() == 0:
+	case fault.Needs.Any(faults.Recurrence) && !loaded.config.Info.Recurrent:
 		lacks = "recurrent layers"
 	case fault.Needs.Any(faults.Experts) && !loaded.config.Info.Experts:
 		lacks = "experts"

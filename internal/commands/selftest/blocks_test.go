@@ -74,12 +74,13 @@ var _ = It("Damage to any one state, router or routed expert of the hybrid canar
 
 	blocks := blocksOf(gjson.ParseBytes(config))
 	Expect(blocks).To(HaveLen(4 + 8 + 32))
+	const short = "fidelity/short"
 	var missed []string
 	for _, block := range blocks {
 		block.writeTo(folder)
-		trial := Trial{Fault: engine.Fault{Name: fmt.Sprint(block.tensor, "-", block.part), Scenario: "fidelity", Hybrid: true}, Scenario: "fidelity", Level: WithReference, Seed: 1}
+		trial := Trial{Fault: engine.Fault{Name: fmt.Sprint(block.tensor, "-", block.part), Scenario: short, Hybrid: true}, Scenario: short, Level: WithReference, Seed: 1}
 		Expect(withEngine(ctx, engine.Options{Weights: folder}, func(url string) error { return w.try(ctx, &trial, url) })).To(Succeed())
-		GinkgoWriter.Println(trial.Fault.Name, trial.outcome(), trial.Decisive.Case, trial.Requests)
+		GinkgoWriter.Println(trial.Fault.Name, trial.outcome(), trial.Requests, trial.Decisive.Figures["variation_ratio"])
 		if !trial.AsExpected() {
 			missed = append(missed, trial.Fault.Name)
 		}

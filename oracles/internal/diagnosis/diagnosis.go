@@ -199,6 +199,8 @@ func ofSoundTwin(v *view.Case, strays []*history.Sample) Diagnosis {
 		})
 		switch {
 		case stray.FirstWrong() == nil || !slices.ContainsFunc(graded(v, twins), isSound):
+		case stray.Sample.HadCompany() && v.Reference.Recurrent:
+			return suspecting(verdicts.ForwardPass, verdicts.Cache).Because("the same request gets the model's reply alone, and another in a batch, where it may get another's recurrent state")
 		case stray.Sample.HadCompany():
 			return suspecting(verdicts.ForwardPass).Because("the same request gets the model's reply alone, and another in a batch")
 		case len(stray.Sample.Reply.Logprobs) == 0 && stray.RoughlyAgrees():
