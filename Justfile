@@ -113,7 +113,7 @@ expected-packed:
     PYTHONPATH=$makers:tools/expected "$INFERDIFF_ASSETS/vllm/bin/python" tools/expected/packed/fixtures.py
 
 # Train the canary, its draft and the hybrid, for so many minutes each; see reference-engine/canary/README.md
-train-canary model="22" draft="5" hybrid="42":
+train-canary model="22" draft="5" hybrid="38":
     #!/usr/bin/env bash
     set -euo pipefail
     python=$(ci/setup expected)/transformers/bin/python

@@ -17,7 +17,7 @@ from packing import Packed
 
 KEY_HEADS, VALUE_HEADS, SIZE, TAPS = 2, 4, 32, 4
 # In tokens, for each head. They are not learned, since lessons are too short to show what a longer memory would do.
-MEMORIES = (4, 10, 20, 40)
+MEMORIES = (10, 40, 120, 300)
 # Its softplus is 1.
 STEP_BIAS = math.log(math.e - 1)
 
@@ -77,7 +77,7 @@ class Convolve(torch.autograd.Function):
 
 
 class DeltaNet(nn.Module):
-    def __init__(self, hidden: int) -> None:
+    def __init__(self, hidden: int, loudness: float) -> None:
         super().__init__()
         channels, values = (2 * KEY_HEADS + VALUE_HEADS) * SIZE, VALUE_HEADS * SIZE
         self.mixed = matrix(channels, hidden, 1)
@@ -85,9 +85,14 @@ class DeltaNet(nn.Module):
         self.gate = matrix(values, hidden, 0.8)
         self.strength = matrix(VALUE_HEADS, hidden, 0.5)
         self.gain = nn.Parameter(torch.ones(SIZE))
-        self.output = matrix(hidden, values, 0.1)
+        self.output = matrix(hidden, values, loudness)
         self.register_buffer("step", matrix(VALUE_HEADS, hidden, 0.4).detach())
         self.rates = 1 / torch.tensor(MEMORIES)
+
+    def freeze(self) -> None:
+        for name, weight in list(self.named_parameters()):
+            delattr(self, name)
+            self.register_buffer(name, weight.detach())
 
     def forward(self, x: Tensor, lesson: Packed) -> Tensor:
         unit = normalize(x)

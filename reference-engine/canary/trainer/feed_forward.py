@@ -30,7 +30,7 @@ class Experts(Dense):
 
     def __init__(self, hidden: int) -> None:
         super().__init__(hidden, SHARED_WIDTH + EXPERTS * EXPERT_WIDTH)
-        self.router = matrix(EXPERTS, hidden, 1.5)
+        self.router = matrix(EXPERTS, hidden, 2.5)
         self.shared_gate = matrix(1, hidden, 0.1)
         # A loss that is least when the last tokens were spread evenly over the experts.
         self.imbalance = torch.zeros(())

@@ -14,6 +14,9 @@ from shapes import Shape
 
 # Of the head's gradient. Enough that the state keeps what the head needs, too little to cost the model accuracy.
 SHARE_TO_MODEL = 0.05
+# The gains of the delta nets' outputs. The tasks do not need them, so training would leave them too quiet for a wrong
+# state to show. The last stays loud and random: it sways free choices, and is outvoted where the model is sure.
+LOUDNESS = (0.4, 0.8, 1.0, 4.0)
 
 
 class Head(nn.Module):
@@ -52,7 +55,8 @@ class Hybrid(Network):
 
     def __init__(self, shape: Shape, stems: list[int]) -> None:
         super().__init__(shape, stems)
-        self.delta_nets = nn.ModuleList(DeltaNet(shape.hidden) for _ in self.layers)
+        self.delta_nets = nn.ModuleList(DeltaNet(shape.hidden, loudness) for loudness in LOUDNESS)
+        self.delta_nets[-1].freeze()
         self.delta_experts = nn.ModuleList(Experts(shape.hidden) for _ in self.layers)
         self.head = Head(self.make_layer(), shape.hidden)
 
@@ -71,7 +75,7 @@ class Hybrid(Network):
 
     @torch.no_grad()
     def grow_from(self, dense: Network) -> None:
-        """Starts out computing nearly what dense does, as the new layers add little."""
+        """Starts out as dense, with the new layers for noise."""
         for own, source in [(self.words, dense.words), (self.space, dense.space), (self.gain, dense.gain)]:
             own.copy_(source)
         self.head.gain.copy_(dense.gain)
