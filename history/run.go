@@ -270,6 +270,9 @@ type Reference struct {
 	Backend       string           `json:"backend"`
 	VocabSize     int              `json:"vocab_size"`
 	ContextLength int              `json:"context_length"`
+	// RopeBase is 0 for a model that rotates nothing. NormEpsilon is 0 for a reference that cannot be nudged.
+	RopeBase    float64 `json:"rope_base,omitempty"`
+	NormEpsilon float64 `json:"norm_epsilon,omitempty"`
 	// Experts is set if the model sends each token to a few of its experts, so that rounding can flip a near tie between them.
 	Experts bool `json:"experts,omitempty"`
 	// OnlyScores is set if the model did not fit the memory. The engine then replays, but writes no reply of its own.

@@ -51,8 +51,8 @@ checks: [fidelity]`
 
 	It("finds a fault, and what it is", func(ctx context.Context) {
 		target := serve(ctx, engine.Options{Weights: canary.Name, Fault: "rope-base"})
-		Expect(byCase(run(ctx, layered(ctx, target, twoKinds)))).To(HaveEach(And(HavePrefix("fail"), ContainSubstring("too low a RoPE base"))))
-		Expect(sweeps.Load()).To(BeNumerically("<=", 8), "one for the replies, and one for each suspect")
+		Expect(byCase(run(ctx, layered(ctx, target, twoKinds)))).To(HaveEach(And(HavePrefix("fail"), ContainSubstring("follow a RoPE base of about"))))
+		Expect(sweeps.Load()).To(BeNumerically("<=", 8), "one for the replies, and a few to name the cause")
 	})
 
 	It("scores what it has gathered when the rounds run out", func(ctx context.Context) {

@@ -177,6 +177,12 @@ func (t *Type) decodeForm(dst []float32, src []byte) {
 // SplitNibbles puts all the low nibbles of src in dst, and then all the high ones.
 func SplitNibbles(dst, src []byte) {
 	low, high := dst[:len(src)], dst[len(src):][:len(src)]
+	const lowNibbles = 0x0f0f0f0f0f0f0f0f
+	for ; len(src) >= 8; src, low, high = src[8:], low[8:], high[8:] {
+		pairs := binary.LittleEndian.Uint64(src)
+		binary.LittleEndian.PutUint64(low, pairs&lowNibbles)
+		binary.LittleEndian.PutUint64(high, pairs>>4&lowNibbles)
+	}
 	for i, pair := range src {
 		low[i], high[i] = pair&15, pair>>4
 	}

@@ -62,7 +62,7 @@ bool run(unsigned threads) {
 #define blockIdx group::index
 struct alignas(16) float4 { float x, y, z, w; };
 static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
-static int __dp4a(int a, int b, int sum) {
+static int dp4a(int a, int b, int sum) {
 	for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(a >> shift) * (signed char)(b >> shift);
 	return sum;
 }
