@@ -1,15 +1,13 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"io"
+	"context"
 	"path/filepath"
+	"strconv"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/text/printable"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/miniature"
 )
 
@@ -24,50 +22,31 @@ folder, and its weights are not read. Nothing is written if a file in DIR differ
 		Example: "  inferdiff miniature ibm-granite/granite-3.1-1b-a400m-instruct granite-miniature",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			model, dir := args[0], args[1]
-			if model == "" || dir == "" {
-				return badInput(errors.New("MODEL and DIR cannot be empty"))
-			}
-			text, err := openText(cmd.Context(), model)
-			if err != nil {
-				return err
-			}
-			made, err := miniature.New(cmd.Context(), text, seed)
-			if cmd.Context().Err() != nil {
-				return cmd.Context().Err()
-			} else if err != nil {
-				return badInput(fmt.Errorf("cannot make a miniature of %q: %w", model, err))
-			}
-			if dir, err = exportTo(dir, made.Export); err == nil {
-				describeMiniature(cmd.OutOrStdout(), made, dir)
-			}
-			return err
+			return exportDerived(cmd, args, func(ctx context.Context, model checkpoint.Text) (*miniature.Miniature, error) {
+				return miniature.New(ctx, model, seed)
+			}, describeMiniature)
 		},
 	}
 	cmd.Flags().Uint64Var(&seed, "seed", 0, "the `number` from which the weights are drawn")
 	return cmd
 }
 
-func describeMiniature(out io.Writer, made *miniature.Miniature, dir string) {
-	say := func(format string, args ...any) { fmt.Fprintln(out, printable.Line(fmt.Sprintf(format, args...))) }
-	say("Wrote the miniature to %s", dir)
-	say("  %s: %d layers of width %d, %d tokens, %.1f MB of weights",
+func describeMiniature(out directions, made *miniature.Miniature, dir string) {
+	out.say("  %s: %d layers of width %d, %d tokens, %.1f MB of weights",
 		made.Architecture, made.Layers, made.Width, made.Tokens, float64(len(made.Files["model.safetensors"]))/1e6)
 	for _, change := range made.Changes {
-		say("  %s", change)
+		out.say("  %s", change)
 	}
 	if made.NoGGUF != nil {
-		say("  There is no %s: %v", miniature.GGUFPath, made.NoGGUF)
+		out.say("  There is no %s: %v", miniature.GGUFPath, made.NoGGUF)
 	}
 	recipe := func(server, weights string, command ...string) {
-		say("")
-		say("Serve it with %s, and test that:", server)
-		say("  %s", shellescape.QuoteCommand(command))
-		say("  inferdiff run URL --weights %s", shellescape.Quote(weights))
+		out.recipe("Serve it with "+server+", and test that", command, runCommand(weights))
 	}
+	window := strconv.Itoa(min(8192, made.ContextLength)) // vLLM refuses more than the model has.
 	if file := filepath.Join(dir, miniature.GGUFPath); made.NoGGUF == nil {
-		recipe("llama.cpp", file, "llama-server", "--model", file, "--jinja", "--ctx-size", "8192")
+		recipe("llama.cpp", file, "llama-server", "--model", file, "--jinja", "--ctx-size", window)
 	}
-	recipe("vLLM", dir, "vllm", "serve", dir, "--max-model-len", "8192")
+	recipe("vLLM", dir, "vllm", "serve", dir, "--max-model-len", window)
 	recipe("mlx-lm", dir, "mlx_lm.server", "--model", dir)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/canary"
 )
 
 var _ = Describe("miniature", func() {
@@ -40,6 +42,14 @@ var _ = Describe("miniature", func() {
 		Expect([]any{code, output}).To(HaveExactElements(exitBadInput, ContainSubstring("is in the way")))
 		code, output = command(ctx, "miniature", "my model/miniature.gguf", "other")
 		Expect([]any{code, output}).To(HaveExactElements(exitBadInput, ContainSubstring("name the model's hub id or its folder")))
+	})
+
+	It("says that the MTP head is left out, and asks servers for no more context than the model has", func(ctx context.Context) {
+		Expect(os.CopyFS("model", canary.Hybrid())).To(Succeed())
+		config, err := os.ReadFile("model/config.json")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.WriteFile("model/config.json", bytes.ReplaceAll(config, []byte("10240"), []byte("2048")), 0o600)).To(Succeed())
+		Expect(succeed(ctx, "miniature", "model", "mini")).To(And(ContainSubstring("no MTP head"), ContainSubstring("--max-model-len 2048\n")))
 	})
 
 	It("is known to run, which skips what needs a skill, and fails other weights", func(ctx context.Context) {

@@ -35,8 +35,8 @@ type Miniature struct {
 	// Changes are sentences on where it departs from the model, other than in size.
 	Changes []string
 
-	Architecture          string
-	Layers, Width, Tokens int
+	Architecture                         string
+	Layers, Width, Tokens, ContextLength int
 }
 
 // New makes the miniature of a model. The same model and seed give the same bytes.
@@ -64,6 +64,9 @@ func New(ctx context.Context, original checkpoint.Text, seed uint64) (*Miniature
 	if err != nil {
 		return nil, err
 	}
+	if s.hadHead {
+		m.Changes = append(m.Changes, "It has no MTP head, since a random one's drafts would all be rejected")
+	}
 	s.setTokens(tokens)
 	tied := s.text["tie_word_embeddings"]
 	network, err := s.shrink()
@@ -74,6 +77,7 @@ func New(ctx context.Context, original checkpoint.Text, seed uint64) (*Miniature
 		m.Changes = append(m.Changes, "Its embedding is also its output layer, to keep it small")
 	}
 	m.Architecture, m.Layers, m.Width, m.Tokens = network.Architecture, network.LayerCount, network.HiddenSize, network.VocabSize
+	m.ContextLength = network.ContextLength
 	s.whole[mark], s.whole["dtype"], s.text["dtype"] = 1, "bfloat16", "bfloat16"
 	m.Files["config.json"], m.Files["model.safetensors"] = s.whole.json(), drawWeights(network, words, seed)
 	return m, m.addGGUF(ctx, network, tokens)

@@ -47,6 +47,7 @@ func (o object) json() []byte {
 type settings struct {
 	whole, text object // which are the same unless the family is known only by its multimodal type
 	written     arch.Written
+	hadHead     bool
 }
 
 // readSettings leaves out what a miniature lacks: quantization, other modalities, the model's own code and MTP.
@@ -70,7 +71,9 @@ func readSettings(config []byte) (s settings, err error) {
 	s.written = arch.HowWritten(network.Architecture)
 	// Where a multimodal model does not say, the engine goes by tensors, which are not at hand.
 	tied := network.TiedOutput && (s.text["tie_word_embeddings"] != false || s.whole["tie_word_embeddings"] == true)
-	s.text.limit(0, "num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_layers")
+	heads := []string{"num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_layers"}
+	s.hadHead = slices.ContainsFunc(heads, func(key string) bool { return s.text.size(key) > 0 })
+	s.text.limit(0, heads...)
 	if s.whole.object("text_config") != nil {
 		s.unwrap()
 	}
