@@ -2,17 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/inferdiff/inferdiff/internal/text/printable"
 	"github.com/inferdiff/inferdiff/reference-engine/canary"
 )
 
@@ -27,25 +23,23 @@ func newCanaryCommand() *cobra.Command {
 		Use:   "export DIR",
 		Short: "Write the built-in test model for another server to load",
 		Long: `Write the built-in test model to DIR as a Hugging Face folder, a GGUF file and an Ollama
-Modelfile, with its draft model under DIR/draft. Nothing is written if a file there differs.`,
+Modelfile, with its draft model under DIR/draft, and canary-hybrid under DIR/hybrid. Nothing is
+written if a file there differs.`,
 		Example: "  inferdiff canary export canary-model",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return exportCanary(cmd.OutOrStdout(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return exportCanary(directions{cmd.OutOrStdout()}, args[0])
+		},
 	})
 	return cmd
 }
 
-func exportCanary(out io.Writer, dir string) error {
+func exportCanary(out directions, dir string) error {
 	if dir == "" {
 		return badInput(errors.New("canary export needs the name of a folder"))
 	}
-	dir, err := filepath.Abs(dir) // so that the commands work from anywhere
+	dir, err := exportTo(dir, canary.Export)
 	if err != nil {
-		return err
-	}
-	if err := canary.Export(dir); errors.Is(err, canary.ErrOccupied) {
-		return badInput(err)
-	} else if err != nil {
 		return err
 	}
 	files, err := canary.Files()
@@ -53,12 +47,15 @@ func exportCanary(out io.Writer, dir string) error {
 		return err
 	}
 
-	fmt.Fprintf(out, "Exported the canary to %s:\n", printable.Line(dir))
+	out.say("Exported the canary to %s:", dir)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		fmt.Fprintf(out, "  %-30s %8s\n", name, humanize.Bytes(uint64(len(files[name]))))
+		out.say("  %-30s %8s", name, humanize.Bytes(uint64(len(files[name]))))
 	}
-	word := func(name string) string { return printable.Line(shellescape.Quote(filepath.Join(dir, name))) }
-	fmt.Fprintf(out, "\nServe it with llama.cpp:\n  llama-server --model %s --jinja\n", word(canary.GGUFPath))
-	fmt.Fprintf(out, "\nOr add it to a running Ollama:\n  ollama create %s --file %s\n", canary.Name, word(canary.ModelfilePath))
+	in := func(name string) string { return filepath.Join(dir, name) }
+	out.recipe("Serve it with llama.cpp", []string{"llama-server", "--model", in(canary.GGUFPath), "--jinja"})
+	out.recipe("Or add it to a running Ollama", []string{"ollama", "create", canary.Name, "--file", in(canary.ModelfilePath)})
+	out.recipe("Then test the server", runCommand(canary.Name))
+	out.recipe("To test recurrent state, experts and MTP, serve the hybrid instead",
+		[]string{"llama-server", "--model", in(canary.HybridGGUFPath), "--jinja", "--spec-type", "draft-mtp"}, runCommand(canary.HybridName))
 	return nil
 }

@@ -23,7 +23,8 @@ var _ = Describe("canary export", func() {
 	It("lists what it wrote and how to serve it, and can be run again", func(ctx context.Context) {
 		code, output := export(ctx)
 		Expect(code).To(Equal(exitPass), output)
-		for _, name := range []string{"Modelfile", "canary.gguf", "model.safetensors", "tokenizer.json", "draft/draft.gguf", "draft/config.json"} {
+		for _, name := range []string{"Modelfile", "canary.gguf", "model.safetensors", "tokenizer.json", "draft/draft.gguf", "draft/config.json",
+			"hybrid/hybrid.gguf", "hybrid/without-mtp.gguf", "hybrid/Modelfile", "hybrid/model.safetensors"} {
 			Expect(output).To(ContainSubstring("  " + name + " "))
 			Expect(filepath.Join(folder, name)).To(BeARegularFile())
 		}
@@ -35,6 +36,14 @@ var _ = Describe("canary export", func() {
 		code, again := export(ctx)
 		Expect([]any{code, again}).To(Equal([]any{exitPass, output}))
 		Expect(filepath.Join(folder, "canary.gguf")).To(BeARegularFile())
+	})
+
+	It("says what to do about another version's export, and leaves it whole", func(ctx context.Context) {
+		Expect(os.Mkdir(folder, 0o700)).To(Succeed())
+		Expect(os.WriteFile(filepath.Join(folder, "canary.gguf"), []byte("GGUF of old"), 0o600)).To(Succeed())
+		code, output := export(ctx)
+		Expect([]any{code, output}).To(HaveExactElements(exitBadInput, MatchRegexp("another version's canary .* load the new files into your server")))
+		Expect(os.ReadDir(folder)).To(HaveLen(1))
 	})
 
 	DescribeTable("writes nothing if something else is in the way", func(ctx context.Context, name string) {

@@ -1,11 +1,15 @@
 package canary
 
 import (
+	"bytes"
 	_ "embed" // for the Modelfile
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
+	"slices"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/convert"
@@ -21,6 +25,8 @@ const (
 
 	HybridGGUFPath      = "hybrid/hybrid.gguf"
 	HybridModelfilePath = "hybrid/Modelfile"
+	// HeadlessGGUFPath is the hybrid for Ollama and older builds of llama.cpp, which refuse a file that has an MTP head.
+	HeadlessGGUFPath = "hybrid/without-mtp.gguf"
 )
 
 // ErrOccupied means that Export found something else where one of its files belongs.
@@ -39,26 +45,26 @@ func Modelfile() string { return modelfile }
 func Files() (map[string][]byte, error) {
 	files := map[string][]byte{ModelfilePath: []byte(modelfile), HybridModelfilePath: []byte(hybridModelfile)}
 	err := errors.Join(
-		addModel(files, Name, Model(), GGUFPath),
-		addModel(files, DraftName, Draft(), DraftGGUFPath),
-		addModel(files, HybridName, Hybrid(), HybridGGUFPath),
+		addModel(files, Model(), GGUFPath, convert.Options{Name: Name}),
+		addModel(files, Draft(), DraftGGUFPath, convert.Options{Name: DraftName}),
+		addModel(files, Hybrid(), HybridGGUFPath, convert.Options{Name: HybridName}),
+		addModel(files, Hybrid(), HeadlessGGUFPath, convert.Options{Name: HybridName, DropHead: true}),
 	)
 	return files, err
 }
 
 // addModel adds a model as a GGUF file, and its folder's files beside that.
-func addModel(files map[string][]byte, name string, folder fs.FS, ggufPath string) error {
-	source, err := checkpoint.OpenFS(name, folder)
+func addModel(files map[string][]byte, folder fs.FS, ggufPath string, options convert.Options) error {
+	source, err := checkpoint.OpenFS(options.Name, folder)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = source.Close() }() // It is only read.
-	tokens, err := tokenizer.ReadPortable(source)
-	if err != nil {
+	if options.Tokenizer, err = tokenizer.ReadPortable(source); err != nil {
 		return err
 	}
-	if files[ggufPath], err = convert.ToGGUF(source, convert.Options{Name: name, Tokenizer: tokens}); err != nil {
-		return fmt.Errorf("converting %s to GGUF: %w", name, err)
+	if files[ggufPath], err = convert.ToGGUF(source, options); err != nil {
+		return fmt.Errorf("converting %s to GGUF: %w", options.Name, err)
 	}
 	return fs.WalkDir(folder, ".", func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
@@ -76,5 +82,18 @@ func Export(dir string) error {
 	if err != nil {
 		return err
 	}
-	return export.Write(dir, files)
+	err = export.Write(dir, files)
+	if errors.Is(err, ErrOccupied) && holdsAnother(dir, files) {
+		return fmt.Errorf("another version's canary %w in %q. Name a new folder, or remove that one; then load the new files into your server, "+
+			"since --weights %s now means them", ErrOccupied, dir, Name)
+	}
+	return err
+}
+
+// holdsAnother reports whether dir has an export whose weights are not these.
+func holdsAnother(dir string, files map[string][]byte) bool {
+	return slices.ContainsFunc([]string{GGUFPath, DraftGGUFPath, HybridGGUFPath}, func(name string) bool {
+		found, err := os.ReadFile(filepath.Join(dir, name))
+		return err == nil && bytes.HasPrefix(found, []byte("GGUF")) && !bytes.Equal(found, files[name])
+	})
 }

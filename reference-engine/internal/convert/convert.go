@@ -24,6 +24,7 @@ type Options struct {
 	Name      string
 	Tokenizer *tokenizer.Portable
 	Integers  map[string]int // further metadata
+	DropHead  bool           // leaves out an MTP head
 }
 
 // ToGGUF returns the model as a GGUF file with F16 matrices and F32 vectors. The same source gives the same bytes.
@@ -32,7 +33,7 @@ func ToGGUF(source *checkpoint.Checkpoint, options Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConversion(source, network)
+	c, err := newConversion(source, network, options.DropHead)
 	if err != nil {
 		return nil, err
 	}

@@ -27,11 +27,12 @@ type conversion struct {
 var fusedOnlyInFolders = []string{".ssm_in.", ".ffn_gate_up_exps."}
 
 // newConversion declares the GGUF file, as an outline that has the tensors which the folder has.
-func newConversion(source *checkpoint.Checkpoint, folder *nn.Network) (*conversion, error) {
+func newConversion(source *checkpoint.Checkpoint, folder *nn.Network, dropHead bool) (*conversion, error) {
 	c := &conversion{source: source, folder: folder, written: arch.HowWritten(folder.Architecture)}
 	if source.Format() != checkpoint.Safetensors || c.written.GGUF == "" {
 		return nil, fmt.Errorf("the engine knows no GGUF form of this %s model", folder.Architecture)
 	}
+	c.written.DropsHead = c.written.DropsHead || dropHead
 	settings := folder.InGGUF()
 	var err error
 	if c.from, err = c.slots(folder); err != nil {
