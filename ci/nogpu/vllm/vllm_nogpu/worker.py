@@ -1,4 +1,4 @@
-"""vLLM's CPU worker, with the two compiled operators that it calls."""
+"""vLLM's CPU worker, with the compiled operators that it calls."""
 
 import torch
 from vllm.v1.worker.cpu_worker import CPUWorker as Worker
@@ -7,7 +7,11 @@ from vllm.v1.worker.cpu_worker import CPUWorker as Worker
 # The worker must be vLLM's first import.
 from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 
+from vllm_nogpu import hybrid
+
 __all__ = ["Worker"]
+
+hybrid.register()
 
 
 @torch.library.custom_op("_C::init_cpu_memory_env", mutates_args=())
