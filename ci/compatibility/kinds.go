@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/gobwas/glob"
@@ -31,25 +32,42 @@ var kinds = []kind{
 	{name: "Embeddings", cases: glob.MustCompile("embeddings*")},
 }
 
-func (k kind) takes(name string) bool {
+// scenariosOf gives a row to each scenario that some server ran.
+func scenariosOf(servers []server) (rows []kind) {
+	ran := map[string]bool{}
+	for _, s := range servers {
+		for _, result := range s.Results {
+			ran[result.Scenario] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(ran)) {
+		rows = append(rows, kind{name: "`" + name + "`", cases: glob.MustCompile("{" + name + "," + name + "/*}")})
+	}
+	return rows
+}
+
+func (k kind) takes(kinds []kind, name string) bool {
 	if k.cases == nil {
-		return !slices.ContainsFunc(kinds, func(other kind) bool { return other.cases != nil && other.takes(name) })
+		return !slices.ContainsFunc(kinds, func(other kind) bool { return other.cases != nil && other.takes(kinds, name) })
 	}
 	first := slices.IndexFunc(kinds, func(other kind) bool { return other.cases != nil && other.cases.Match(name) })
 	return first >= 0 && kinds[first].name == k.name
 }
 
 // cell counts a server's cases of this kind.
-func (k kind) cell(results []oracles.Result) string {
+func (k kind) cell(kinds []kind, results []oracles.Result) string {
 	var taken []oracles.Result
 	for _, result := range results {
-		if k.takes(result.Case) {
+		if k.takes(kinds, result.Case) {
 			result.Scenario = k.name
 			taken = append(taken, result)
 		}
 	}
 	if k.api != "" && slices.ContainsFunc(taken, func(result oracles.Result) bool { return result.Lacks == k.api }) {
 		return "no such API"
+	}
+	if taken == nil {
+		return "not run"
 	}
 	return tally(taken, k.name)
 }

@@ -1,9 +1,10 @@
 // Command compatibility prints the manual's tables of real servers, in place of what follows a page's marker.
 //
 //	compatibility canary PAGE LISTS RUN...   scenarios by servers, from one run folder for each server
+//	compatibility hybrid PAGE LISTS RUN...   the same for the hybrid canary, with a row for each scenario
 //	compatibility puppets PAGE LISTS KEPT    families by servers, from the runs that the specs keep in KEPT
 //
-// LISTS is the folder with each server's known-failing list.
+// LISTS is the folder with each server's known-failing list. A RUN is named after its server.
 package main
 
 import (
@@ -34,11 +35,13 @@ func run(arguments []string) error {
 	var err error
 	switch {
 	case len(arguments) >= 4 && arguments[0] == "canary":
-		body, err = canary(arguments[2], arguments[3:])
+		body, err = canary(arguments[2], arguments[3:], func([]server) []kind { return kinds })
+	case len(arguments) >= 4 && arguments[0] == "hybrid":
+		body, err = canary(arguments[2], arguments[3:], scenariosOf)
 	case len(arguments) == 4 && arguments[0] == "puppets":
 		body, err = families(arguments[2], arguments[3])
 	default:
-		err = errors.New("usage: compatibility canary PAGE LISTS RUN..., or compatibility puppets PAGE LISTS KEPT")
+		err = errors.New("usage: compatibility canary|hybrid PAGE LISTS RUN..., or compatibility puppets PAGE LISTS KEPT")
 	}
 	if err != nil {
 		return err
@@ -54,31 +57,37 @@ func run(arguments []string) error {
 	return os.WriteFile(arguments[1], []byte(head+marker+body), 0o600)
 }
 
-func canary(lists string, dirs []string) (string, error) {
-	var runs []*runner.Outcome
+// server is a column of a canary's table.
+type server struct {
+	name string
+	*runner.Outcome
+}
+
+func canary(lists string, dirs []string, rows func([]server) []kind) (string, error) {
+	var runs []server
 	for _, dir := range dirs {
 		outcome, err := judge.Stored(dir)
 		if err != nil {
 			return "", err
 		}
-		runs = append(runs, outcome)
+		runs = append(runs, server{filepath.Base(dir), outcome})
 	}
 	reasons, err := defects(runs, lists)
-	return table(runs) + reasons, err
+	return table(runs, rows(runs)) + reasons, err
 }
 
-func table(runs []*runner.Outcome) string {
+func table(runs []server, rows []kind) string {
 	var text strings.Builder
-	row := func(first string, cell func(*runner.Outcome) string) {
+	row := func(first string, cell func(server) string) {
 		text.WriteString("\n| " + first + " |")
 		for _, r := range runs {
 			text.WriteString(" " + cell(r) + " |")
 		}
 	}
-	row("Cases", func(r *runner.Outcome) string { return r.Run.Targets[0].Name })
-	row("---", func(*runner.Outcome) string { return "---" })
-	for _, k := range kinds {
-		row(k.name, func(r *runner.Outcome) string { return k.cell(r.Results) })
+	row("Cases", func(r server) string { return r.name })
+	row("---", func(server) string { return "---" })
+	for _, k := range rows {
+		row(k.name, func(r server) string { return k.cell(rows, r.Results) })
 	}
 	return text.String() + "\n"
 }
@@ -108,10 +117,10 @@ func tally(results []oracles.Result, scenario string) string {
 }
 
 // defects gives the reasons for a server's failures, and refuses a failure that has none.
-func defects(runs []*runner.Outcome, lists string) (string, error) {
+func defects(runs []server, lists string) (string, error) {
 	var text strings.Builder
 	for _, r := range runs {
-		name := r.Run.Targets[0].Name
+		name := r.name
 		var cases []scenarios.Case
 		for _, plan := range r.Run.Plan {
 			cases = append(cases, scenarios.Case{Name: plan.Name})
