@@ -136,7 +136,7 @@ func renewDescription(writer *store.Writer, wanted *history.Run) (outgrown bool,
 			stored.Targets[i].Declared = t.Declared
 		}
 	}
-	stored.KnownFailing, stored.Baseline = wanted.KnownFailing, wanted.Baseline
+	stored.KnownFailing, stored.Baseline, stored.Stopped = wanted.KnownFailing, wanted.Baseline, ""
 	return outgrown, writer.Describe(stored)
 }
 

@@ -3,6 +3,7 @@ package model
 import (
 	"math"
 
+	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/cpu"
 	"github.com/inferdiff/inferdiff/reference-engine/internal/kernels/stablemath"
 )
 
@@ -22,7 +23,7 @@ func LogSumExp(logits []float32, temperature float64) float64 {
 	if math.IsInf(float64(largest), -1) {
 		return math.Inf(-1)
 	}
-	return LogTotal(largest, stablemath.SumExp2(logits, largest, Scale(temperature)), temperature)
+	return LogTotal(largest, cpu.SumExp2(logits, largest, Scale(temperature)), temperature)
 }
 
 // Scale returns the factor that turns logits into powers of two at a temperature.
