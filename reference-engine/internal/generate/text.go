@@ -25,7 +25,11 @@ func newReplyText(vocabulary Vocabulary, request Request) *replyText {
 		matcher:    detokenize.NewStopMatcher(request.Stops),
 	}
 	// A prompt given as ids can end inside a character, which the reply then finishes.
-	for _, id := range request.Prompt {
+	tail := len(request.Prompt)
+	for size := 0; tail > 0 && size < utf8.UTFMax; size += len(vocabulary.Bytes(request.Prompt[tail])) {
+		tail--
+	}
+	for _, id := range request.Prompt[tail:] {
 		text.decoder.Add(vocabulary.Bytes(id))
 	}
 	return text

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/internal/wire"
@@ -43,7 +44,7 @@ func (r *Refusal) Error() string { return r.Message }
 
 // Connect learns about the engine at url. control is int8, bf16, activations, or "" to choose by the weights.
 func Connect(ctx context.Context, url, control string) (*Engine, error) {
-	e := &Engine{url: url, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	e := &Engine{url: url, client: &http.Client{Transport: &http.Transport{IdleConnTimeout: time.Second}}}
 	var model struct {
 		Path          string   `json:"path"`
 		Architecture  string   `json:"architecture"`
