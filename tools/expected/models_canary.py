@@ -1,4 +1,4 @@
-"""Records the logprobs of the canary and its draft according to transformers in float32."""
+"""Records the logprobs of the canary, its draft and the hybrid according to transformers in float32."""
 
 from pathlib import Path
 
@@ -46,3 +46,4 @@ def record(name: str) -> None:
 if __name__ == "__main__":
     record("model")
     record("draft")
+    record("hybrid")

@@ -145,7 +145,7 @@ var _ = DescribeTable("The canary has the logprobs that transformers computes, o
 		e := readExpected(filepath.Join("testdata", "canary", name+".safetensors"))
 		expectClose(e.compute(load(filepath.Join("..", "..", "canary", name), model.Options{}), model.Exact), e["exact"], 1e-3)
 	},
-	Entry(nil, "model"), Entry(nil, "draft"),
+	Entry(nil, "model"), Entry(nil, "draft"), Entry(nil, "hybrid"),
 )
 
 var _ = DescribeTable("A published model has the logprobs that transformers computes, and its controls the same noise",

@@ -105,4 +105,19 @@ var _ = DescribeTableSubtree("The built-in model", func(name string, dialect les
 		Entry("with a result after a call", tasks.Registry()["tool-call"](), object{"ignore_eos": true, "max_tokens": 80}, "message.content", `user\\n.{1,6}tool_response`),
 		Entry("reasoning without end at the highest effort", &tasks.Sum{}, object{"reasoning_effort": "max", "max_tokens": 1100}, "[finish_reason,message.content]", `^\["length",(""|null)\]$`),
 	)
-}, EntryDescription("%[1]s"), Entry(nil, canary.Name, lessons.Hermes))
+}, EntryDescription("%[1]s"), Entry(nil, canary.Name, lessons.Hermes), Entry(nil, canary.HybridName, lessons.XML))
+
+var _ = DescribeTable("The hybrid's head has over half of its drafts accepted",
+	func(ctx context.Context, name string) {
+		e := newExaminer(ctx, engine.Options{Weights: canary.HybridName, Draft: engine.DraftMTP}, lessons.XML)
+		var accepted, rejected float64
+		for seed := range uint64(20) {
+			task := lessons.Vary(name, 3, rand.New(rand.NewPCG(seed, 4)))
+			drafts := e.post("/v1/chat/completions", chat(converse(task, seed), "none")).Get("usage.completion_tokens_details")
+			accepted, rejected = accepted+drafts.Get("accepted_prediction_tokens").Num, rejected+drafts.Get("rejected_prediction_tokens").Num
+		}
+		AddReportEntry("accepted", fmt.Sprintf("%.0f of %.0f", accepted, accepted+rejected), ReportEntryVisibilityFailureOrVerbose)
+		Expect(accepted).To(BeNumerically(">", rejected))
+	},
+	EntryDescription("on %s"), Entry(nil, "echo"), Entry(nil, "join"), Entry(nil, "json"), Entry(nil, "tool-call"), Entry(nil, "tool-result"),
+)

@@ -132,4 +132,3 @@ func (e *examiner) examine(tokens, settings, questions int, asAgent bool) (leads
 	}
 	return leads, misses
 }
-

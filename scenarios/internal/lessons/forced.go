@@ -1,6 +1,7 @@
 package lessons
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -12,8 +13,8 @@ import (
 // forcedObject is a reply that a server's grammar has made an object, though the prompt asked for none. The canary cannot
 // see the schema, so it learns that at each place anything that JSON allows is likelier than more white space.
 func forcedObject(random *rand.Rand, answer string) string {
-	if answer != "" && random.IntN(4) == 0 {
-		return fmt.Sprintf(`{"answer": %q}`, answer)
+	if random.IntN(3) == 0 { // The likeliest object is a short one.
+		return fmt.Sprintf(`{"answer": %q}`, cmp.Or(answer, "yes"))
 	}
 	object := anyObject(random, 2)
 	if random.IntN(3) == 0 {
@@ -27,7 +28,7 @@ func anyObject(random *rand.Rand, depth int) string {
 }
 
 func anyValue(random *rand.Rand, depth int) string {
-	switch kind := random.IntN(10); {
+	switch kind := random.IntN(12); {
 	case kind < 2 && depth > 0:
 		return anyObject(random, depth)
 	case kind < 4 && depth >= 0:
@@ -40,10 +41,10 @@ func anyValue(random *rand.Rand, depth int) string {
 	return anyWord(random)
 }
 
-// several stops more often than it goes on, so that greedy decoding closes what it has opened.
+// several stops far more often than it goes on, so that greedy decoding closes what it has opened.
 func several(random *rand.Rand, item func() string) string {
 	items := []string{item()}
-	for random.Float64() < 0.4 {
+	for random.Float64() < 0.3 {
 		items = append(items, item())
 	}
 	return strings.Join(items, ", ")
