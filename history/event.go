@@ -30,7 +30,8 @@ type Event struct {
 	// Crash may also follow the End.
 	Crash *Crash `json:"crash,omitempty"`
 	// Anew sets aside all that came before of the case, which a resumed run is about to run again.
-	Anew bool `json:"anew,omitempty"`
+	Anew  bool   `json:"anew,omitempty"`
+	Alone *Alone `json:"alone,omitempty"`
 }
 
 // Probe is a request that no scenario asked for, and what came back.
@@ -64,6 +65,8 @@ type Exchange struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Concurrent is the number of requests, this one included, that were sent at once, or 0.
 	Concurrent int `json:"concurrent,omitempty"`
+	// InFlight is the most requests, this one included, that were in flight together only to save time, or 0.
+	InFlight int `json:"in_flight,omitempty"`
 	// Flush is set for a request that was to find the prefix cache cold.
 	Flush Flush `json:"flush,omitempty"`
 	// Secrets are random values in the prompt, which no reply to a prompt without them can know.

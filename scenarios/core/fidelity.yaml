@@ -4,12 +4,14 @@ description: Greedy tokens and logprobs match the reference's, within the noise 
 # Each kind of prompt is a case of its own, so that a fault in one is not diluted by the others.
 matrix:
   prompts:
-    short: {system: true, language: english, turns: 0, pad: 0}
-    languages: {system: true, language: other, turns: 0, pad: 0}
-    dialogue: {system: true, language: english, turns: 2, pad: 0}
-    no-system: {system: false, language: any, turns: 0, pad: 0}
-    long: {system: true, language: any, turns: 0, pad: 448}
-    very-long: {system: true, language: any, turns: 0, pad: 2000}
+    short: {system: true, language: english, turns: 0, pad: 0, batched: false}
+    languages: {system: true, language: other, turns: 0, pad: 0, batched: true}
+    dialogue: {system: true, language: english, turns: 2, pad: 0, batched: true}
+    no-system: {system: false, language: any, turns: 0, pad: 0, batched: true}
+    long: {system: true, language: any, turns: 0, pad: 448, batched: true}
+    very-long: {system: true, language: any, turns: 0, pad: 2000, batched: true}
+# Servers have other kernels for a request that is alone, so one case keeps to those.
+independent: $prompts.batched
 needs: reference
 rounds: 128
 steps:

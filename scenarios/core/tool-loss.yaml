@@ -1,6 +1,7 @@
 format: 1
 name: tool-loss
 description: The model sees its tools' definitions at any length, streamed or not, greedy or sampled
+independent: true
 matrix:
   tokens: [400, 2000, 6500]
   tools: [1, 2, 6]

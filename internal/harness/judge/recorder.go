@@ -38,12 +38,18 @@ type State struct {
 	Soak *oracles.Soak
 	// Rounds counts those that have begun.
 	Rounds int
+	// Alone is set once the case is being tried alone.
+	Alone *history.Alone
 }
 
 // State says how far a case has got on a target.
 func (t *Tally) State(target, name string) State {
 	key := caseKey{target, name}
-	return State{t.open[key], t.judged[key], t.soaks[key], t.rounds[key]}
+	state := State{History: t.open[key], Results: t.judged[key], Soak: t.soaks[key], Rounds: t.rounds[key]}
+	if attempt := t.loaded[key]; attempt != nil {
+		state.Alone = &attempt.Alone
+	}
+	return state
 }
 
 // HasFailed reports whether any attempt at a case has shown a failure.
