@@ -31,7 +31,7 @@ const (
 	// These keep rounded or very peaked logprobs from turning a trifle into a large ratio.
 	leastNoise     = 0.005
 	leastVariation = 0.002
-	// A server may repeat itself to the bit, and still differ from another healthy build by this much.
+	// A server may repeat itself to the bit, and still differ from another healthy build by this much. Shifted prompts say more.
 	leastServerNoise     = 0.1
 	leastServerVariation = 0.02
 	// FewestPositions is the least that says something of a reply as a whole.
@@ -70,6 +70,8 @@ type Reply struct {
 type NoiseFloor struct {
 	Margin, variation float64
 	flips             flips
+	// Systematic is set if the target's differences from a reference server recur on shifted prompts.
+	Systematic bool
 }
 
 // DecisiveLead is the lead, in nats, that this much rounding does not undo.
@@ -99,6 +101,7 @@ func MeasureNoise(c *history.Case) *NoiseFloor {
 	floor := &NoiseFloor{Margin: max(stats.Median(margins), leastNoise), variation: max(stats.Median(variations), leastVariation)}
 	if c.Reference.Server != nil && !c.Target.Declared.BitDeterministic {
 		floor.Margin, floor.variation = max(floor.Margin, leastServerNoise), max(floor.variation, leastServerVariation)
+		floor.fitToShifts(c)
 	}
 	floor.flips = allowFlips(c, margins, floor)
 	return floor
