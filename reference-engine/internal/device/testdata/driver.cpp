@@ -62,6 +62,10 @@ bool run(unsigned threads) {
 #define blockIdx group::index
 struct alignas(16) float4 { float x, y, z, w; };
 static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
+static int __dp4a(int a, int b, int sum) {
+	for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(a >> shift) * (signed char)(b >> shift);
+	return sum;
+}
 static unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 static float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 using std::max, std::min;

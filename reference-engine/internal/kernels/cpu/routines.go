@@ -17,6 +17,7 @@ const (
 
 // routines are the inner loops that an instruction set supplies. Type portable defines their bits.
 type routines interface {
+	narrowRoutines
 	// multiply computes p.
 	multiply(p product)
 	// widen writes t to dst as a float32 panel.
@@ -79,6 +80,7 @@ type scratch struct {
 	form      formScratch
 	attention attentionScratch
 	delta     deltaSums
+	narrow    narrowScratch
 }
 
 func newScratch(memory *allocator, threads int) ([]scratch, error) {

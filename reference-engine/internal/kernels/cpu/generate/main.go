@@ -28,6 +28,10 @@ type target struct {
 func main() {
 	neonPath := flag.String("neon", "routines_arm64", "where to write the arm64 files, without .s or .go")
 	flag.Parse()
+	if *narrow {
+		writeNarrow(*neonPath)
+		return
+	}
 	if err := writeNEON(*neonPath); err != nil {
 		log.Fatal(err)
 	}
