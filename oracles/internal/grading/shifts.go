@@ -95,7 +95,8 @@ func differencesIn(s *history.Sample) (sum differences) {
 func measureShifts(c *history.Case) (all differences, prompts int, likeness float64) {
 	var each []float64
 	for _, s := range c.Samples {
-		if d := differencesIn(s); d.positions > 0 {
+		// Two servers may take the same path for prompts of some lengths, which says nothing of the others.
+		if d := differencesIn(s); d.squares > 0 {
 			all, each = all.plus(d), append(each, d.likeness())
 		}
 	}
@@ -124,11 +125,12 @@ func WantedShifts(c *history.Case) (numbers []int) {
 	}
 	var weighed []*history.Sample
 	var variations []float64
+	seen := map[string]bool{}
 	for _, s := range c.Samples {
-		if s.Replay == nil || !slices.ContainsFunc(s.Replay.Positions, func(p history.Position) bool { return len(p.Claims) > 0 }) {
+		if s.Replay == nil || seen[s.Asked.Text()] || !slices.ContainsFunc(s.Replay.Positions, func(p history.Position) bool { return len(p.Claims) > 0 }) {
 			continue
 		}
-		weighed = append(weighed, s)
+		weighed, seen[s.Asked.Text()] = append(weighed, s), true
 		for _, position := range s.Replay.Positions {
 			variations = append(variations, Variation(position.Claims, ClaimedOf))
 		}
