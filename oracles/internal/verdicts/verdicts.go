@@ -63,6 +63,8 @@ type Result struct {
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// Unfinished is set if the run stopped before the case ended.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// LeftOut is set too if it stopped on purpose: at its time limit, or at its first failure.
+	LeftOut bool `json:"left_out,omitempty"`
 	// Figures are the measurements behind the verdict, by name.
 	Figures map[string]float64 `json:"figures,omitempty"`
 	// Log names the server's log within the run folder, if the run started it and the check did not pass.

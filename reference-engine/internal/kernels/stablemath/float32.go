@@ -48,18 +48,25 @@ func RoundBF16(x float32) float32 {
 	return math.Float32frombits((bits + 0x7fff + bits>>16&1) &^ 0xffff)
 }
 
-// SumExp2 returns Σ 2^((value - largest) × scale) over at most 2^24 values, none of them above largest.
+// SumExp2 returns Σ 2^((value - largest) × scale) over those of at most 2^24 values that are not above largest.
 // Each term is computed in float32 and cut to a multiple of 2^-39. They are added as integers, so a device that has no
 // float64 can reach the same sum, in any order.
 func SumExp2(values []float32, largest, scale float32) float64 {
-	const (
-		fractionBits = 39
-		// Adding bias rounds to a whole number, and leaves in the low bits the exponent of 2^(that + fractionBits).
-		bias = 0x1.8p23 + 127 + fractionBits
-	)
+	return TotalOfTerms(SumTerms(values, largest, scale))
+}
+
+const fractionBits = 39
+
+// TotalOfTerms returns the number that a result of SumTerms, or a sum of several, stands for.
+func TotalOfTerms(sum uint64) float64 { return float64(float64(sum) / (1 << fractionBits)) }
+
+// SumTerms is SumExp2 as an integer.
+func SumTerms(values []float32, largest, scale float32) uint64 {
+	// Adding bias rounds to a whole number, and leaves in the low bits the exponent of 2^(that + fractionBits).
+	const bias = 0x1.8p23 + 127 + fractionBits
 	var sum uint64
 	for _, value := range values {
-		if x := float32((value - largest) * scale); x >= -fractionBits {
+		if x := float32((value - largest) * scale); x >= -fractionBits && value <= largest {
 			biased := x + bias
 			f := x - (biased - bias)
 			// The polynomial nearest to 2^f on [-1/2, 1/2], in pairs of terms that the processor can overlap.
@@ -70,7 +77,7 @@ func SumExp2(values []float32, largest, scale float32) float64 {
 			sum += uint64(int64(power * math.Float32frombits(math.Float32bits(biased)<<23)))
 		}
 	}
-	return float64(float64(sum) / (1 << fractionBits))
+	return sum
 }
 
 // RoundF16 returns the float16 value nearest to x, with ties to even.
