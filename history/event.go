@@ -17,6 +17,7 @@ type Event struct {
 	Inspection     *Inspection     `json:"inspection,omitempty"`
 	Exchange       *Exchange       `json:"exchange,omitempty"`
 	Replay         *Replay         `json:"replay,omitempty"`
+	Nudge          *Nudge          `json:"nudge,omitempty"`
 	ReferenceReply *ReferenceReply `json:"reference_reply,omitempty"`
 	Rescore        *Rescore        `json:"rescore,omitempty"`
 	// Again is the target's own second reply to a request, which shows a baseline's noise.

@@ -185,6 +185,7 @@ func describe(source *checkpoint.Checkpoint, transformer network) server.Info {
 		VocabSize:     shape.VocabSize,
 		ContextLength: shape.ContextLength,
 		RopeBase:      shape.RopeBase,
+		NormEpsilon:   shape.NormEpsilon,
 		Backend:       transformer.Backend(),
 		Experts:       shape.Sparsity > 0,
 	}
