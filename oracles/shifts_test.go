@@ -40,10 +40,13 @@ var _ = Describe("fidelity against a server that repeats itself to the bit", fun
 	twins("fails differences that recur on a shifted prompt, and passes larger ones that do not", "fidelity",
 		func() story { return differing(0, 0.1) }, func() story { return differing(0.05, 0.01) }, "stray from the reference")
 
-	It("passes differences that recur, if they are a trifle or the target is known to be coarser", func() {
+	It("passes differences that recur, if they are a trifle or the target has other weights or another date", func() {
 		passes(differing(0.012, 0))
 		passes(differing(0.05, 0.01).on(otherWeights))
 		passes(differing(0.05, 0.01).on(func(t *history.Target) { t.Declared.KVCache = "q4_0" }))
+		dated := differing(0.05, 0.01)
+		dated.reference.Server.Recorded, dated.reference.Server.Dated = true, true
+		passes(dated)
 	})
 
 	It("keeps the fixed floors without shifted replies, or if the shift never reached the prompt", func() {

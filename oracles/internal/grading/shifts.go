@@ -106,16 +106,20 @@ func measureShifts(c *history.Case) (all differences, prompts int, likeness floa
 // fitToShifts holds systematic differences to the measured noise, and allows a margin the noise of those that are not.
 func (f *NoiseFloor) fitToShifts(c *history.Case) {
 	all, prompts, likeness := measureShifts(c)
-	count, declared := float64(all.positions), c.Target.Declared
-	// Coarser weights are systematic, and no fault.
-	isCoarser := declared.Quantization != "" || declared.KVCache != "" || c.Reference.Precision.Differs(c.Target.Precision)
-	switch {
+	switch count := float64(all.positions); {
 	case all.positions < fewestShifted:
-	case likeness < systematicLikeness || isCoarser:
+	case likeness < systematicLikeness || mayDifferByDesign(c):
 		f.Margin = max(f.Margin, min(math.Sqrt(all.margins/count), mostServerNoise))
 	case all.positions >= 2*fewestShifted && prompts > firstShifts:
 		f.Systematic, f.variation = true, min(f.variation, max(all.variation/count, leastVariation))
 	}
+}
+
+// mayDifferByDesign reports whether other weights or another date in the prompt, whose effects recur too, are no fault.
+func mayDifferByDesign(c *history.Case) bool {
+	declared, server := c.Target.Declared, c.Reference.Server
+	return declared.Quantization != "" || declared.KVCache != "" || c.Reference.Precision.Differs(c.Target.Precision) ||
+		server.EarlierCanary || server.Recorded && (server.Dated || c.Target.Dated)
 }
 
 // WantedShifts returns the exchanges to send again with shifted prompts, of which there are none while the servers agree.
