@@ -63,6 +63,7 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 			target: t, scenario: c, label: label, counts: map[string]int{}, counted: s.counted,
 		})
 	}
+	defer t.forgetAhead(nil)
 	if stopped, err := s.keepTime(ctx, index, runs, runAll); stopped || err != nil {
 		return err
 	}
@@ -76,6 +77,9 @@ func (s *session) runTarget(ctx context.Context, index int) error {
 }
 
 func runAll(ctx context.Context, runs []*caseRun) error {
+	for i, c := range runs {
+		c.later = runs[i+1:]
+	}
 	for left := runs; len(left) > 0; {
 		count := max(1, sharingSweeps(left))
 		if err := runTogether(ctx, left[:count]); err != nil {
@@ -88,6 +92,7 @@ func runAll(ctx context.Context, runs []*caseRun) error {
 
 // runIfLeft runs a case, unless the history has all of it.
 func (c *caseRun) runIfLeft(ctx context.Context) error {
+	defer c.target.forgetAhead(c)
 	started := time.Now()
 	if !c.agenda.admits(c) {
 		return nil

@@ -1,6 +1,7 @@
 format: 1
 name: conversation-schemas
 description: Every level and keyword of a tool's schema, as pydantic, zod and MCP servers write it, reaches the prompt
+independent: true
 scriptable: true
 # Each request is the first with one place longer.
 matrix:
@@ -69,6 +70,7 @@ checks: [reaches-prompt]
 format: 1
 name: conversation-tools
 description: A tool of each legal form is taken, and reaches the prompt
+independent: true
 matrix:
   tools:
     forms:

@@ -1,6 +1,7 @@
 format: 1
 name: conversation
 description: Each role, form of content, earlier call and result that agents and SDKs send reaches the prompt whole
+independent: true
 # Each shape is the plain request in another form, or with one sentence more. The sentence is longer than any turn's markers.
 matrix:
   shapes:
@@ -170,6 +171,7 @@ checks:
 format: 1
 name: conversation-long
 description: No turn of a long loop, and none of dozens of tools, is left out of the prompt
+independent: true
 order: last
 matrix:
   size:

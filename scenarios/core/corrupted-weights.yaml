@@ -1,6 +1,7 @@
 format: 1
 name: corrupted-weights
 description: The files are sound and the logits are alive; if not, it says whether the files or the engine are at fault
+independent: true
 matrix:
   prompt:
     short:

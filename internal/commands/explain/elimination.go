@@ -75,7 +75,7 @@ func (s *search) beyondCache(ctx context.Context) (bool, error) {
 	}
 	i := slices.IndexFunc(s.failure.whole.Samples, func(one *history.Sample) bool {
 		usage := one.Reply.Usage
-		return usage != nil && usage.CachedTokens == 0 && usage.PromptTokens < shortPrompt && one.Concurrent == 0 && !one.Asked.RendersFreely() && len(one.Reply.Logprobs) > 0
+		return usage != nil && usage.CachedTokens == 0 && usage.PromptTokens < shortPrompt && !one.HadCompany() && !one.Asked.RendersFreely() && len(one.Reply.Logprobs) > 0
 	})
 	if i < 0 {
 		return false, nil

@@ -54,6 +54,7 @@ type Setup struct {
 	Require, Declare, Header           []string
 	Control                            string
 	Timeout                            time.Duration
+	Parallel                           int
 	Budget                             runner.Budget
 	Threads                            int
 	// Device is "" for the CPU, where the flag's default is auto.
@@ -79,7 +80,7 @@ func (s Setup) Flags() []string {
 	values := map[string]any{
 		"against": s.Against, "api": s.API, "config": s.Config, "control": s.Control, "declare": s.Declare, "device": s.Device,
 		"duration": s.Budget.Duration, "every-request": s.Budget.EveryRequest, "files": s.Files, "known-failing": s.KnownFailing,
-		"max-prompt-tokens": s.MaxPromptTokens, "model": s.Model, "reference": s.Reference, "requests": s.Budget.Requests,
+		"max-prompt-tokens": s.MaxPromptTokens, "model": s.Model, "parallel": s.Parallel, "reference": s.Reference, "requests": s.Budget.Requests,
 		"require": s.Require, "scenarios": s.Scenarios, "suite": s.Suite, "threads": s.Threads, "timeout": s.Timeout,
 		"together": s.Together, "weights": s.Weights, "header": headers,
 	}
@@ -115,7 +116,7 @@ type Run struct {
 // WithoutCases begins a run for a caller that makes up its own cases.
 func (s Setup) WithoutCases() *Run {
 	return &Run{setup: s, Options: runner.Options{
-		Model: s.Model, Seed: s.Seed, MaxPromptTokens: s.MaxPromptTokens, Budget: s.Budget, Timeout: s.Timeout,
+		Model: s.Model, Seed: s.Seed, MaxPromptTokens: s.MaxPromptTokens, Budget: s.Budget, Timeout: s.Timeout, Parallel: s.Parallel,
 		Together: s.Together, Control: s.Control, Dir: s.Out, Flags: s.Flags(), Canary: canaryDigest(),
 	}}
 }

@@ -55,7 +55,7 @@ func ReadTally(dir string, visit func(*history.Case, []oracles.Result)) (*Tally,
 			visit(tally.crashed(caseKey{event.Target, event.Case}, event.Crash), results)
 		}
 		if whole.End = event.End; err == nil && visit != nil && (event.End != nil || event.RoundEnd || event.Anew && results != nil) {
-			visit(&whole, results)
+			visit(tally.attemptBehind(caseKey{event.Target, event.Case}, &whole), results)
 		}
 		return err
 	}); err != nil {

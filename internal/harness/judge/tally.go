@@ -22,6 +22,8 @@ type Tally struct {
 	soaks  map[caseKey]*oracles.Soak
 	// shown has the failures of attempts that were set aside, since a fault may not show a second time.
 	shown map[caseKey][]oracles.Result
+	// loaded has the attempts that were set aside to try their cases alone.
+	loaded map[caseKey]*loadedAttempt
 	// crashes has the result of each case that is to answer for the server's death.
 	crashes map[caseKey]oracles.Result
 	// rounds counts those that each case has begun.
@@ -38,7 +40,7 @@ func NewTally(run *history.Run) *Tally {
 	tally := &Tally{
 		run: run, open: map[caseKey]*history.Case{}, judged: map[caseKey][]oracles.Result{}, soaks: map[caseKey]*oracles.Soak{},
 		crashes: map[caseKey]oracles.Result{}, shown: map[caseKey][]oracles.Result{}, rounds: map[caseKey]int{}, blank: map[caseKey]history.Case{}, served: map[string]*history.Served{},
-		clocks: map[caseKey]clock{},
+		clocks: map[caseKey]clock{}, loaded: map[caseKey]*loadedAttempt{},
 	}
 	for _, target := range run.Targets {
 		tally.Begin(target)
@@ -75,6 +77,7 @@ func (t *Tally) add(event history.Event) (ended []oracles.Result, _ error) {
 		}
 		t.shown[key] = t.failuresToKeep(key)
 		delete(t.crashes, key)
+		delete(t.loaded, key)
 		t.open[key], t.judged[key], t.soaks[key], t.rounds[key] = &blank, nil, nil, 0
 		delete(t.clocks, key)
 		return ended, nil
@@ -82,6 +85,10 @@ func (t *Tally) add(event history.Event) (ended []oracles.Result, _ error) {
 	c := t.open[key]
 	if c == nil {
 		return nil, fmt.Errorf("case %q on %q is not in the run's plan, or has already ended", event.Case, event.Target)
+	}
+	if event.Alone != nil {
+		t.setAsideLoaded(key, *event.Alone)
+		return nil, nil
 	}
 	t.clocks[key] = t.clocks[key].after(event)
 	if event.Exchange != nil {
@@ -95,7 +102,7 @@ func (t *Tally) add(event history.Event) (ended []oracles.Result, _ error) {
 		return nil, err
 	}
 	if c.End != nil {
-		ended = t.judge(key, c)
+		ended = t.withLoaded(key, t.judge(key, c))
 		addServerNews(ended, c.End)
 		t.judged[key] = withFailures(t.withCrash(key, ended), t.shown[key])
 		delete(t.open, key)
@@ -135,7 +142,7 @@ func (t *Tally) ResultsOf(target, name string) []oracles.Result {
 	key := caseKey{target, name}
 	if c := t.open[key]; c != nil {
 		// A soak's results leave out the round that is open.
-		results := withFailures(t.withCrash(key, withFailures(t.judge(key, unfinished(c)), t.failuresSoFar(c))), t.shown[key])
+		results := withFailures(t.withCrash(key, t.withLoaded(key, withFailures(t.judge(key, unfinished(c)), t.failuresSoFar(c)))), t.shown[key])
 		for i := range results {
 			r := &results[i]
 			r.Unfinished, r.LeftOut = true, t.run.Stopped != ""
