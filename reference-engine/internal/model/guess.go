@@ -15,7 +15,10 @@ type lateHead struct {
 }
 
 // HasHead reports whether the checkpoint, which must still be open, has an MTP head of a kind that can be run.
-func (m *Model) HasHead() bool { return m.network.HasHead() }
+func (m *Model) HasHead() bool {
+	_, err := m.network.DeclareHead()
+	return err == nil
+}
 
 // Guess returns what the MTP head takes each of a reply's tokens to be, but for the first, when it has read those before
 // it. The first call reads the head from the model's own checkpoint, so that it costs nothing until then.
