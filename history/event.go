@@ -20,8 +20,11 @@ type Event struct {
 	Nudge          *Nudge          `json:"nudge,omitempty"`
 	ReferenceReply *ReferenceReply `json:"reference_reply,omitempty"`
 	Rescore        *Rescore        `json:"rescore,omitempty"`
+	Guesses        *Guesses        `json:"guesses,omitempty"`
 	// Again is the target's own second reply to a request, which shows a baseline's noise.
 	Again *ReferenceReply `json:"again,omitempty"`
+	// Shifted comes with a response, and again with a replay of it.
+	Shifted *Shifted `json:"shifted,omitempty"`
 	// Trace is the target's reply to a scripted request when it is asked to name its tokens.
 	Trace *ReferenceReply `json:"trace,omitempty"`
 	// RoundEnd closes a round of a soak, which is then judged and forgotten.

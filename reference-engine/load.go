@@ -29,7 +29,7 @@ type loadedModel struct {
 	model   *boundModel
 	layered *layeredModel
 
-	source *checkpoint.Checkpoint // stays open for sweeps or a move to the CPU, and is nil if none can happen
+	source *checkpoint.Checkpoint // stays open for sweeps, a move to the CPU or the MTP head, and is otherwise nil
 	draft  *loadedModel           // nil if there is no draft model
 
 	passedOver []error // why the model is not on a better device
@@ -137,6 +137,12 @@ func read(ctx context.Context, source *checkpoint.Checkpoint, name string, optio
 	bound := &boundModel{cacheBytes: cmp.Or(options.CacheBytes, DefaultCacheBytes)}
 	bound.Store(transformer.(*model.Model))
 	loaded.model, loaded.config.Scheduler = bound, scheduler.New(bound, cmp.Or(options.Parallel, DefaultParallel))
+	if bound.Load().HasHead() {
+		loaded.source, loaded.config.Info.Head = source, true
+		loaded.config.Guess = func(ctx context.Context, prompt, reply []int32) ([]int32, error) {
+			return bound.Load().Guess(ctx, source, prompt, reply)
+		}
+	}
 	if placed.onGPUByChoice {
 		loaded.source = source
 		bound.moveToCPU = func(cause error) (*model.Model, error) {

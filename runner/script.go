@@ -28,7 +28,7 @@ func (c *caseRun) whyNotForModel() history.End {
 	case c.scenario.NeedsSkill:
 		return history.End{Lacks: history.FeatureSkill, Reason: "the case needs a model's skill, and a miniature has none"}
 	}
-	return history.End{}
+	return c.whyNoHead()
 }
 
 // script has a puppet answer an exchange's request.

@@ -77,7 +77,7 @@ func Describe(text string, options Options, decorators ...any) bool {
 		for _, c := range scenarios.InRunOrder(s.base.Options.Cases) {
 			marks := []any{ginkgo.Label(s.suiteOf[c.Scenario], c.Scenario)}
 			// These could spoil the specs that run beside them, or be spoilt by them.
-			if c.MayPoison || c.Flushes() || c.Soak || slices.ContainsFunc(c.Checks, func(check scenarios.Check) bool { return check.Name == "steady-drafts" }) {
+			if c.MayPoison || c.Flushes() || c.Soak || slices.ContainsFunc(c.Checks, func(check scenarios.Check) bool { return check.Name == "steady-drafts" || check.Name == "head-drafts" }) {
 				marks = append(marks, ginkgo.Serial)
 			}
 			ginkgo.It(c.Name, append(marks, func(ctx context.Context) { s.run(ctx, c) })...)
