@@ -34,6 +34,7 @@ func List() []Oracle {
 		{"tool-calls", "tool calls fit their schema, and are those expected, the reference's and the other streaming mode's", func() judge.Oracle { return &toolCalls{AtLeast: 0.75} }},
 		{"tool-agreement", "over many requests, tools are called as often as on the reference, and as validly", func() judge.Oracle { return &toolAgreement{} }},
 		{"steady-drafts", "speculation still has its drafts accepted after the hard requests", func() judge.Oracle { return &steadyDrafts{} }},
+		{HeadDrafts, "drafts are accepted as often as those of the model's own MTP head would be", func() judge.Oracle { return &headDrafts{} }},
 		{"batched", "streams that were sent at once were generated at once", func() judge.Oracle { return &batched{} }},
 		{"cache-hit", "a repeated prompt came from the prefix cache", func() judge.Oracle { return &cacheHit{} }},
 		{"whole-prompt", "the server counts the whole prompt, and cuts nothing silently", func() judge.Oracle { return &wholePrompt{} }},

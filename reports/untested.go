@@ -15,6 +15,7 @@ var untestedWords = map[history.Feature]string{
 	history.FeatureLongPrompts: "long prompts",
 	history.FeatureSystem:      "system messages",
 	history.FeatureDrafts:      "speculation",
+	history.FeatureMTP:         "an MTP head",
 	history.FeatureScoring:     "scoring of prompts",
 	history.FeatureRequest:     "requests that could not be judged",
 	history.FeatureHangUp:      "hang-ups",

@@ -8,7 +8,7 @@ var (
 	askingChecks = []string{"known-answer", "no-degeneration"}
 	// skilledChecks are of no use without a call, an end of turn or a form that the model must choose.
 	skilledChecks = []string{
-		"tool-calls", "tool-agreement", "tool-choice", "stops-at-eos", "fits-schema", "reasoning-switch", "intact-text", "round-trip", "steady-drafts",
+		"tool-calls", "tool-agreement", "tool-choice", "stops-at-eos", "fits-schema", "reasoning-switch", "intact-text", "round-trip", "steady-drafts", "head-drafts",
 	}
 	// shapeChecks need a skill where tools are offered, since a reply that was cut may then be half a call.
 	shapeChecks = []string{"framing", "same-streamed", "same-on-every-api"}

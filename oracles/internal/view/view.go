@@ -114,8 +114,12 @@ type Needs struct {
 	Nudges []history.Nudge
 	// ReferenceReplies asks the reference to answer these exchanges' requests.
 	ReferenceReplies []int
+	// Guesses asks the reference's MTP head to guess the tokens of these exchanges' replies.
+	Guesses []int
 	// Rescores asks the target itself to score these exchanges' tokens.
 	Rescores []int
+	// Shifts asks for these exchanges again with their prompts shifted, from the target and a reference server.
+	Shifts []int
 	// Traces asks the target to name the tokens with which a puppet answers these exchanges' requests.
 	Traces []int
 	// Resize, if set, asks for one request again at another length.
@@ -126,7 +130,9 @@ type Needs struct {
 type Resize struct{ Exchange, Tokens int }
 
 // FromReference reports whether anything is asked of the reference.
-func (n Needs) FromReference() bool { return len(n.Replays)+len(n.Nudges)+len(n.ReferenceReplies) > 0 }
+func (n Needs) FromReference() bool {
+	return len(n.Replays)+len(n.Nudges)+len(n.ReferenceReplies)+len(n.Guesses) > 0
+}
 
 // MayStraddleMidnight reports whether the same request may have made two prompts, as the template prints the date and
 // a day ended somewhere between them. Every time zone's midnight is a quarter hour of UTC.

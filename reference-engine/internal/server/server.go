@@ -28,6 +28,7 @@ type Config struct {
 	Template    Template             // nil for a base model
 	Scheduler   *scheduler.Scheduler // nil if Info.OnlyScores
 	Layered     score.Layered        // takes its place then
+	Guess       Guesser              // nil unless Info.Head
 	Mode        model.Mode           // of replies. Scoring is always exact
 	Speculation speculate.Settings
 	Compression compress.Settings
@@ -51,6 +52,7 @@ type Info struct {
 	NormEpsilon          float32 `json:"norm_epsilon"`
 	Backend              string  `json:"backend"`
 	Experts              bool    `json:"experts,omitempty"`
+	Head                 bool    `json:"mtp_head,omitempty"`
 	// OnlyScores is set if the model does not fit the memory, and so runs layer by layer.
 	OnlyScores bool `json:"only_scores,omitempty"`
 
@@ -109,6 +111,7 @@ func New(config Config) http.Handler {
 		{http.MethodPost, "/inferdiff/render", s.render},
 		{http.MethodPost, "/inferdiff/score", s.score},
 		{http.MethodPost, "/inferdiff/scores", s.scores},
+		{http.MethodPost, "/inferdiff/guess", s.guess},
 		{http.MethodPost, "/inferdiff/script", s.script},
 	} {
 		mux.Handle(route.method+" "+route.path, route.handle)

@@ -58,6 +58,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		NormEpsilon   float64  `json:"norm_epsilon"`
 		Backend       string   `json:"backend"`
 		Experts       bool     `json:"experts"`
+		Head          bool     `json:"mtp_head"`
 		OnlyScores    bool     `json:"only_scores"`
 		Chat          bool     `json:"chat"`
 		StopTokens    []int32  `json:"stop_tokens"`
@@ -92,7 +93,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control, OnlyScores: model.OnlyScores,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},
 		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles, Experts: model.Experts,
-		RopeBase: model.RopeBase, NormEpsilon: model.NormEpsilon,
+		RopeBase: model.RopeBase, NormEpsilon: model.NormEpsilon, Head: model.Head,
 	}
 	for _, id := range model.StopTokens {
 		e.Description.StopTokens = append(e.Description.StopTokens, e.vocabulary.token(id))

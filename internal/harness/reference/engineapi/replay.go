@@ -53,20 +53,9 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 	if v.Clock == nil && s.Replay != nil {
 		v.Clock = s.Replay.Clock
 	}
-	prompt, err := e.Render(ctx, WithClock(s.Request, v.Clock))
+	prompt, found, err := e.tokensOf(ctx, s, v.Clock)
 	if err != nil {
 		return nil, err
-	}
-	text, spelled := e.writtenText(prompt.Text, s.Reply)
-	found, err := recovery{
-		vocabulary: e.vocabulary, reasoning: e.reasoning, reply: s.Reply, text: text,
-		tokenize: func(text string) ([]int32, error) { return e.Tokenize(ctx, text) },
-	}.recover()
-	if err != nil {
-		return nil, err
-	}
-	if found.source == history.FromText && !spelled {
-		return nil, &Refusal{"the text alone does not show how the model wrote its reasoning or its tool calls"}
 	}
 	request := scoreRequest{Prompt: prompt.Tokens, Top: topTokens, Control: e.Description.Control, Variation: v, Temperature: s.Asked.Temperature}
 	if v.Prompt != nil {
@@ -129,6 +118,23 @@ func (e *Engine) replay(ctx context.Context, s *history.Sample, v Variation) (*h
 		replay.Positions = append(replay.Positions, position)
 	}
 	return replay, nil
+}
+
+// tokensOf returns a sample's prompt, and the tokens that the target wrote after it.
+func (e *Engine) tokensOf(ctx context.Context, s *history.Sample, clock *history.Clock) (Prompt, recovered, error) {
+	prompt, err := e.Render(ctx, WithClock(s.Request, clock))
+	if err != nil {
+		return prompt, recovered{}, err
+	}
+	text, spelled := e.writtenText(prompt.Text, s.Reply)
+	found, err := recovery{
+		vocabulary: e.vocabulary, reasoning: e.reasoning, reply: s.Reply, text: text,
+		tokenize: func(text string) ([]int32, error) { return e.Tokenize(ctx, text) },
+	}.recover()
+	if err == nil && found.source == history.FromText && !spelled {
+		err = &Refusal{"the text alone does not show how the model wrote its reasoning or its tool calls"}
+	}
+	return prompt, found, err
 }
 
 // endedUnseen reports whether the reply ended on a stop token that is not among its tokens.
