@@ -16,7 +16,7 @@ steps:
     system: true
     reasoning: false
     logprobs: $evidence.logprobs
-    request: {temperature: 0, max_tokens: 40}
+    request: {temperature: 0, max_tokens: 64}
   - {<<: *prose, name: mixed, concurrent: true}
   # In that batch, this has its drafts accepted whole, and its prompt read while the others decode.
   - name: neighbour
