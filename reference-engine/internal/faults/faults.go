@@ -123,7 +123,7 @@ func List() []Fault {
 
 		{"collapse-after-decoding", "soak", "After 20,000 decoded tokens in all, every request gets NaN until a restart", Nothing, collapse},
 
-		{"state-not-rolled-back", "spec-rollback", "Recurrent layers remember the tokens of a rejected draft", Recurrence | Head | Chains, keepRejected},
+		{"state-not-rolled-back", "spec-rollback", "Recurrent layers remember the tokens of a rejected draft, of up to 64", Recurrence | Head | Chains, keepRejected},
 		{"state-past-fork", "state-forks", "A cached prefix resumes from recurrent state that has read on beyond it", Recurrence, inModel(model.Seams{Rewind: resumePastFork})},
 		{"state-inherited", "state-slots", "A request with nothing cached starts from another's recurrent state", Recurrence, inModel(model.Seams{Rewind: inheritState})},
 		{"mtp-nan", "spec-head", "One weight of the MTP head is NaN, so the text is right and no draft is", Head, inModel(model.Seams{Head: withNaNWeight()})},
