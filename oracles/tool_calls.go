@@ -57,7 +57,8 @@ func (o *toolCalls) Judge(v *view.Case) Result {
 	case len(r.misses) == 0 && r.excused > 0 && (r.called == 0 || !slices.ContainsFunc(r.open, samples.IsHard)):
 		result = verdicts.Skip(history.FeatureSkill, "the model cannot make these calls, on the reference either")
 	case r.shortSteps(o.AtLeast) != nil:
-		v.Needs.Round = couldDecide(v, r.shortSteps(o.AtLeast), o.AtLeast, slices.Concat(r.referenceGaps(), r.hardGaps(), r.laterGaps(), rates.ModeGaps(r.open, r.missed)))
+		hard, later := r.sentinelGaps()
+		v.Needs.Round = couldDecide(v, r.shortSteps(o.AtLeast), o.AtLeast, slices.Concat(r.referenceGaps(), hard, later, rates.ModeGaps(r.open, r.missed)))
 		result = Inconclusive.Because("%d of %s got the call wrong%s; %s", len(r.misses), words.Replies(len(asked)),
 			verdicts.WhereItFails(r.open, r.missed), whatWouldTell(v)).Showing(r.evidence()...)
 	case r.called == 0 && !slices.ContainsFunc(asked, (*history.Sample).Checkable):

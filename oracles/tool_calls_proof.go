@@ -10,20 +10,22 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/replies"
 	"github.com/inferdiff/inferdiff/oracles/internal/samples"
 	"github.com/inferdiff/inferdiff/oracles/internal/stats"
+	"github.com/inferdiff/inferdiff/oracles/internal/view"
 )
 
 // proof says why the misses are the server's, or returns "".
 func (r *callReview) proof() string {
-	switch {
-	case len(r.misses) == 0:
+	if len(r.misses) == 0 {
 		return ""
+	}
+	switch hard, later := r.sentinelGaps(); {
 	case r.malformed:
 		return "a call is malformed"
 	case r.dropped:
 		return "the reference makes a call where the server makes none"
 	case len(r.proven) > 0 || rates.Clear(r.referenceGaps()...):
 		return "the reference gets it right"
-	case rates.Clear(r.laterGaps()...), rates.Clear(r.hardGaps()...) && r.triedEnough():
+	case rates.Clear(later...), rates.Clear(hard...) && r.triedEnough():
 		return "the easy requests get it right"
 	case rates.Clear(rates.ModeGaps(r.open, r.missed)...):
 		return "the other streaming mode gets it right"
@@ -45,33 +47,23 @@ func (r *callReview) bySampling() [][]*history.Sample {
 	return samples.GroupBy(r.open, func(s *history.Sample) string { return strconv.FormatBool(s.Asked.Greedy()) })
 }
 
-// hardGaps sets the hard steps beside the sentinels, unless one of them got its call right. That shows that the tools
-// reach the model, and a small one on a healthy server does make far fewer calls after a long prompt.
-func (r *callReview) hardGaps() (gaps []rates.Gap) {
-	if slices.ContainsFunc(r.open, func(s *history.Sample) bool { return samples.IsHard(s) && !r.missed(s) && replies.MakesCall(s) }) {
-		return nil
-	}
-	for _, alike := range r.bySampling() {
-		hard, _ := rates.BySentinels(alike, r.missed).Gaps()
-		gaps = append(gaps, hard)
-	}
-	return gaps
-}
-
 // triedEnough reports whether such a model has had its chance to get one call right.
 func (r *callReview) triedEnough() bool {
-	const enoughPrompts = 16
 	outlook := r.Outlook()
-	return outlook.Done >= outlook.Most || rates.TallyPrompts(samples.Filter(r.open, samples.IsHard), r.missed).Total >= enoughPrompts
+	return outlook.Done >= outlook.Most || rates.TallyPrompts(samples.Filter(r.open, samples.IsHard), r.missed).Total >= view.EnoughPrompts
 }
 
-// laterGaps sets the sentinels after the hard steps beside those before.
-func (r *callReview) laterGaps() (gaps []rates.Gap) {
+// sentinelGaps sets the hard steps, and the sentinels after them, beside the sentinels before.
+func (r *callReview) sentinelGaps() (hard, later []rates.Gap) {
 	for _, alike := range r.bySampling() {
-		_, later := rates.BySentinels(alike, r.missed).Gaps()
-		gaps = append(gaps, later)
+		hardGap, laterGap := rates.BySentinels(alike, r.missed).Gaps()
+		hard, later = append(hard, hardGap), append(later, laterGap)
 	}
-	return gaps
+	// One right call shows that the tools reach the model, and a small one on a healthy server does make far fewer after a long prompt.
+	if slices.ContainsFunc(r.open, func(s *history.Sample) bool { return samples.IsHard(s) && !r.missed(s) && replies.MakesCall(s) }) {
+		return nil, later
+	}
+	return hard, later
 }
 
 // shortSteps tallies the steps with too few right replies. Near ties and sampling go both ways, so

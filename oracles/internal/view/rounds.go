@@ -24,8 +24,10 @@ func (v *Case) roundsDone() int {
 	return done
 }
 
+// EnoughPrompts give a weak model its chance to get one right.
+const EnoughPrompts = 16
+
 // AskForAnotherTry asks for a round in the hope of one reply that can be judged, until so many prompts have given none that fresh values are not what is lacking.
 func (v *Case) AskForAnotherTry(tried []*history.Sample) {
-	const enoughPrompts = 16
-	v.Needs.Round = len(tried) > 0 && (v.roundsDone() == 1 || len(samples.ByPrompt(tried)) < enoughPrompts)
+	v.Needs.Round = len(tried) > 0 && (v.roundsDone() == 1 || len(samples.ByPrompt(tried)) < EnoughPrompts)
 }
