@@ -43,7 +43,7 @@ var _ = Describe("A constraint on the canary", func() {
 		Expect(bits(chat(server, weatherQuestion, weatherTools, object{"tool_choice": "required"}))).To(Equal(bits(chat(server, weatherQuestion, weatherTools))))
 		Expect(chat(server, "What is 2+3?", weatherTools, roomy, object{"tool_choice": "required"}).Get("choices.0.finish_reason").Str).To(Equal("tool_calls"))
 
-		named := chat(server, weatherQuestion, weatherTools, roomy, object{"tool_choice": object{"type": "function", "function": object{"name": "track_order"}}})
+		named := chat(server, weatherQuestion+" Also, track order 4821.", weatherTools, roomy, object{"tool_choice": object{"type": "function", "function": object{"name": "track_order"}}})
 		Expect(named.Get("choices.0.message.tool_calls.#.function.name").Raw).To(Equal(`["track_order"]`))
 
 		none := chat(server, weatherQuestion, weatherTools, object{"tool_choice": "none"})

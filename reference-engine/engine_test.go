@@ -135,7 +135,7 @@ var _ = Describe("The engine, on a tiny model,", func() {
 		delete(described.(object), "chat_format")
 		Expect(toJSON(described)).To(MatchJSON(toJSON(object{
 			"path": folder, "format": "safetensors", "architecture": "llama", "quantization": "F32", "quantized": false, "quantizes_activations": false,
-			"parameters": 27232, "tensor_bytes": 4 * 27232, "vocab_size": tinyVocabSize, "context_length": 1 << 16, "rope_base": 10000,
+			"parameters": 27232, "tensor_bytes": 4 * 27232, "vocab_size": tinyVocabSize, "context_length": 1 << 16, "rope_base": 10000, "norm_epsilon": 1e-6,
 			"chat": true, "dated": false, "tools": false, "reasoning": false, "stop_tokens": []int{257}, "markers": []string{"<|over|>", "<|start|>"},
 			"roles": []string{"assistant", "system", "tool", "user"},
 		})))
