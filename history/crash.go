@@ -35,6 +35,9 @@ func (c *Crash) Within(name string) bool {
 	return !slices.ContainsFunc(c.Suspects, func(s Candidate) bool { return s.Case != name })
 }
 
+// InFlight is that of the likeliest suspect.
+func (c *Crash) InFlight() int { return c.Suspects[0].Exchange.InFlight }
+
 // UpTo returns the case with the exchanges that it takes to repeat a crash: a proven killer alone, or else all that are at hand.
 func (c Case) UpTo(crash *Crash) *Case {
 	exchanges := map[int]Exchange{}

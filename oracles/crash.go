@@ -9,7 +9,7 @@ import (
 	"github.com/inferdiff/inferdiff/oracles/internal/words"
 )
 
-// JudgeCrash is the well-formed result of a case that is to answer for a crash. It fails only if no other case can be to blame.
+// JudgeCrash is the well-formed result of a case that is to answer for a crash. It fails only if no other case can be to blame, or if load may be.
 func JudgeCrash(c *history.Case, crash *history.Crash) Result {
 	const mostNamed = 4
 	var names []string
@@ -24,6 +24,9 @@ func JudgeCrash(c *history.Case, crash *history.Crash) Result {
 		if number := suspect.Exchange.Number; crash.Within(c.Plan.Name) && (number <= c.Forgotten || number > c.Forgotten+len(c.Samples)) {
 			evidence.Exchange = 0
 		}
+		if crash.InFlight() > 0 && suspect.Case != c.Plan.Name {
+			evidence.Exchange = 0
+		}
 		names, shown = append(names, name), append(shown, evidence)
 	}
 	blame := strings.Join(names, ", or ")
@@ -31,7 +34,8 @@ func JudgeCrash(c *history.Case, crash *history.Crash) Result {
 		blame += fmt.Sprintf(", or one of %d more", more)
 	}
 	verdict := Error
-	if crash.ByServer && crash.Within(c.Plan.Name) {
+	underLoad := crash.InFlight() > 0 && !crash.Proven
+	if crash.ByServer && (crash.Within(c.Plan.Name) || underLoad) {
 		verdict = Fail
 	}
 	result := verdict.Because("%s; it came with %s", crash.How, blame)
@@ -41,7 +45,11 @@ func JudgeCrash(c *history.Case, crash *history.Crash) Result {
 	case !crash.ByServer:
 		result = verdict.Because("%s; if it has died, suspect %s", crash.How, blame)
 	}
+	if underLoad {
+		result.Summary = map[bool]string{true: "only under load: ", false: "under load: "}[crash.Cleared > 0] + result.Summary
+	}
 	result = result.Showing(shown...).
+		Noting(underLoad, "up to %d requests were in flight; --parallel 1 sends one at a time", crash.InFlight()).
 		Noting(!crash.Proven && crash.Cleared > 0, "a restarted server survived each of the last %s alone", words.Plural(crash.Cleared, "request", "requests")).
 		Noting(!crash.Proven && crash.Cleared == 0 && len(crash.Suspects) > 1, "with a launch command, inferdiff would restart the server to tell which")
 	result.Target, result.Scenario, result.Case, result.Oracle = c.Target.Name, c.Plan.Scenario, c.Plan.Name, WellFormed

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -30,6 +31,7 @@ type options struct {
 	scoringTokens, memoryTokens      int
 	firstRuns                        int
 	cpuTime                          bool
+	delay                            time.Duration
 }
 
 // longestTimed is the most tokens that a timed request holds at once.
@@ -74,6 +76,7 @@ func parseOptions(arguments []string) (options, error) {
 	flags.IntVar(&o.memoryTokens, "memory", 8192, "tokens to score for peak memory; 0 leaves it out")
 	flags.IntVar(&o.scoringTokens, "scoring", 512, "tokens to score with a control and without; 0 leaves it out")
 	flags.IntVar(&o.firstRuns, "first-runs", 3, "timed runs of the README's first command")
+	flags.DurationVar(&o.delay, "delay", time.Second, "what a reply takes, for the time to a verdict; 0 leaves that out")
 	if err := flags.Parse(arguments); err != nil {
 		return o, err
 	}
@@ -141,9 +144,13 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 		}
 		misses = append(misses, r.judge(limits))
 	}
+	slow, err := measureVerdicts(ctx, o, stdout)
+	if err != nil {
+		return err
+	}
 	missed, err := measureFirstCommand(ctx, o, stdout)
 	if err != nil {
 		return err
 	}
-	return errors.Join(append(misses, missed)...)
+	return errors.Join(append(misses, slow, missed)...)
 }

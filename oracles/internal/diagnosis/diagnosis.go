@@ -199,7 +199,7 @@ func ofSoundTwin(v *view.Case, strays []*history.Sample) Diagnosis {
 		})
 		switch {
 		case stray.FirstWrong() == nil || !slices.ContainsFunc(graded(v, twins), isSound):
-		case stray.Sample.Concurrent > 0:
+		case stray.Sample.HadCompany():
 			return suspecting(verdicts.ForwardPass).Because("the same request gets the model's reply alone, and another in a batch")
 		case len(stray.Sample.Reply.Logprobs) == 0 && stray.RoughlyAgrees():
 			return suspecting(verdicts.Cache, verdicts.Sampler).Because("the same request gets the model's reply only at times")

@@ -61,7 +61,7 @@ func ofRepeats(v *view.Case) Diagnosis {
 			case gap > nearTie && shift <= rounding:
 				drawn++
 			case shift < clearShift:
-			case group[0].Concurrent+other.Concurrent > 0:
+			case group[0].HadCompany() || other.HadCompany():
 				movedInBatch++
 			default:
 				moved++
@@ -69,7 +69,7 @@ func ofRepeats(v *view.Case) Diagnosis {
 		}
 		// Rounding knows two ways, cold and warm, and a stream may show a reply differently.
 		alone := samples.Filter(group, func(s *history.Sample) bool {
-			return s.Concurrent == 0 && s.Asked.Stream == group[0].Asked.Stream && len(s.Reply.Logprobs) == 0
+			return !s.HadCompany() && s.Asked.Stream == group[0].Asked.Stream && len(s.Reply.Logprobs) == 0
 		})
 		if len(samples.Distinct(alone)) >= fewestVariants {
 			scattered++
