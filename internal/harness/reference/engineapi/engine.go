@@ -129,8 +129,16 @@ type Prompt struct {
 
 // Render applies the model's chat template to a request.
 func (e *Engine) Render(ctx context.Context, request []byte) (Prompt, error) {
+	if e.gathered != nil {
+		if prompt, known := e.gathered.prompts[string(request)]; known {
+			return prompt, nil
+		}
+	}
 	var prompt Prompt
 	err := e.call(ctx, "render", json.RawMessage(request), &prompt)
+	if err == nil && e.gathered != nil {
+		e.gathered.prompts[string(request)] = prompt
+	}
 	return prompt, err
 }
 

@@ -19,13 +19,16 @@ var ErrGathered = errors.New("the scores are yet to come")
 type gathered struct {
 	answers map[string]json.RawMessage
 	wanted  []json.RawMessage
+	// prompts has each request as it was first rendered. With a template that prints the time of day, every attempt
+	// would otherwise want the scores of a new prompt, for ever.
+	prompts map[string]Prompt
 }
 
 // Together calls attempt for each index below count. An engine that runs layer by layer reads all its weights for any
 // request, so its requests are gathered and sent as one, and the attempts that failed with ErrGathered are made again.
 func (e *Engine) Together(ctx context.Context, count int, attempt func(index int) error) error {
 	if e.Description.OnlyScores {
-		e.gathered = &gathered{answers: map[string]json.RawMessage{}}
+		e.gathered = &gathered{answers: map[string]json.RawMessage{}, prompts: map[string]Prompt{}}
 		defer func() { e.gathered = nil }()
 	}
 	for done := make([]bool, count); ; {
