@@ -42,10 +42,8 @@ func (s *search) screen(ctx context.Context, all []hypothesis) (screened []trial
 
 // sweep tries the settings over their whole ranges, if the replies are far off and nothing has come near them.
 func (s *search) sweep(ctx context.Context, screened []trial, probes []replayedSample) (near []trial, _ error) {
-	const farOff, mostWork = 0.3, 50 * workPerTrial
-	isNear := func(t trial) bool { return t.left < nearlyAll }
-	if s.swept || !s.open.Allows(oracles.ForwardPass) || len(probes[0].prompt) > longPrompt || slices.ContainsFunc(screened, isNear) ||
-		mean(s.strays, func(r replayedSample) float64 { return r.Distance }) <= farOff {
+	const mostWork = 50 * workPerTrial
+	if s.swept || !s.open.Allows(oracles.ForwardPass) || len(probes[0].prompt) > longPrompt || slices.ContainsFunc(screened, s.endsSearch) || !s.farOff() {
 		return nil, nil
 	}
 	settings, work := slices.DeleteFunc(s.settings(), func(one *setting) bool { return !s.canTell(one) }), 0.0
@@ -67,7 +65,7 @@ func (s *search) sweep(ctx context.Context, screened []trial, probes []replayedS
 		}
 		// Among so many trials, some take a little of the distance away by chance.
 		near = append(near, slices.DeleteFunc(tuned, func(t trial) bool { return t.left > half })...)
-		if work += float64(len(round)*len(probes)) * s.work(probes[0]); work > mostWork/2 || slices.ContainsFunc(near, isNear) {
+		if work += float64(len(round)*len(probes)) * s.work(probes[0]); work > mostWork/2 || slices.ContainsFunc(near, s.endsSearch) {
 			break
 		}
 	}
@@ -89,7 +87,7 @@ func (s *search) tuneBest(ctx context.Context, screened []trial, probes []replay
 		if err != nil {
 			return nil, err
 		}
-		if bests = append(bests, best); best.left < nearlyAll {
+		if bests = append(bests, best); s.endsSearch(best) {
 			break
 		}
 	}

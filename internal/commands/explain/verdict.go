@@ -88,6 +88,8 @@ func (s *search) isAlike(t trial) bool {
 // accountsForMuch takes more without likeness, as any damage makes the tokens of any other a little likelier.
 func (s *search) accountsForMuch(t trial) bool {
 	switch {
+	case s.onlyResembles(t):
+		return false
 	case t.likeness > someLikeness:
 		return t.left < clearGain
 	case !s.byLogprobs && len(t.replayed) == 1:
@@ -97,6 +99,22 @@ func (s *search) accountsForMuch(t trial) bool {
 	}
 	return t.left < nearlyAll
 }
+
+// farOff reports whether the replies are so far from the model that a server's noise is no part of the distance.
+func (s *search) farOff() bool {
+	const distance = 0.3
+	return mean(s.strays, func(r replayedSample) float64 { return r.Distance }) > distance
+}
+
+// onlyResembles reports whether a setting does no more than damage the model too. Gross faults all lead to much the same
+// babble, so some value of a wrong setting takes most of the distance away, where the right one leaves next to none.
+func (s *search) onlyResembles(t trial) bool {
+	const nextToNone, closeLikeness = 0.1, 0.9
+	return t.setting != nil && s.byLogprobs && s.farOff() && t.left > nextToNone && t.likeness < closeLikeness
+}
+
+// endsSearch reports whether a trial comes so near that no other setting is worth trying.
+func (s *search) endsSearch(t trial) bool { return t.left < nearlyAll && !s.onlyResembles(t) }
 
 // leader returns the trial with the best score, and whether that is clearly ahead of every other stage's.
 func leader(trials []trial, score func(trial) float64) (best trial, leads bool) {
