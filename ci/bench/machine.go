@@ -32,6 +32,14 @@ func measureMachine(ctx context.Context, o options) (machine, error) {
 	return m, json.Unmarshal(output, &m)
 }
 
+// remeasure adds trials of the limits. Those from one slow spell would flatter the engine for the whole run.
+func (m *machine) remeasure(ctx context.Context, o options) error {
+	o.attentionTokens = shortestMeasurement
+	more, err := measureMachine(ctx, o)
+	m.Peak, m.Bandwidth = append(m.Peak, more.Peak...), append(m.Bandwidth, more.Bandwidth...)
+	return err
+}
+
 // The limits are the best trials, so that a disturbed one cannot flatter the engine.
 func (m machine) peak() float64      { return slices.Max(m.Peak) }
 func (m machine) bandwidth() float64 { return slices.Max(m.Bandwidth) }

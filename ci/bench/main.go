@@ -139,6 +139,9 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.title(), err)
 		}
+		if err := limits.remeasure(ctx, o); err != nil {
+			return err
+		}
 		if err := r.print(stdout, limits); err != nil {
 			return err
 		}

@@ -31,7 +31,8 @@ func (c comparison) fastestPeer() (fastest float64) {
 }
 
 func (r results) print(w io.Writer, limits machine) error {
-	fmt.Fprintf(w, "\n%s\n%s\n", r.model.title(), strings.Join(r.versions, "; "))
+	fmt.Fprintf(w, "\n%s\n%s; the best limits so far are %.0f GFLOP/s and %.1f GB/s\n",
+		r.model.title(), strings.Join(r.versions, "; "), limits.peak()/giga, limits.bandwidth()/giga)
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "\t%s\tratio\tceiling\tof ceiling\ttarget\n", strings.Join(r.sides, "\t"))
 	for _, c := range r.comparisons {
