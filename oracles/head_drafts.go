@@ -46,8 +46,8 @@ const (
 // draftYield is what speculation came to in the replies of one kind.
 type draftYield struct {
 	replies []*history.Sample
-	// drafts is the most that there can have been, since servers count only their tokens.
-	tokens, drafts, accepted int
+	// drafts is an estimate, since servers count only their tokens.
+	tokens, drafts, proposed, accepted int
 	// idle is set if most steps of some reply went without a draft.
 	idle bool
 	head history.Guesses
@@ -59,7 +59,8 @@ func (y *draftYield) add(s *history.Sample, mostDrafts int) {
 	// The first token comes from the prompt's pass, and each later pass gives one of its own.
 	steps := max(1, tokens-1-accepted)
 	y.replies, y.idle = append(y.replies, s), y.idle || 2*tally.Total < steps-1
-	y.tokens, y.drafts, y.accepted = y.tokens+tokens, y.drafts+min(tally.Total, steps, mostDrafts), y.accepted+accepted
+	y.tokens, y.drafts = y.tokens+tokens, y.drafts+min(tally.Total, steps, mostDrafts)
+	y.proposed, y.accepted = y.proposed+tally.Total, y.accepted+accepted
 	if g := s.Guesses; g != nil {
 		y.head = history.Guesses{Tokens: y.head.Tokens + g.Tokens, Right: y.head.Right + g.Right, Problem: cmp.Or(y.head.Problem, g.Problem)}
 	}
@@ -105,8 +106,8 @@ func (*headDrafts) Judge(v *view.Case) Result {
 }
 
 func weighYields(copies, prose *draftYield) Result {
-	ours := fmt.Sprintf("a draft has %.2f tokens accepted in copies and %.2f in prose", copies.rate(), prose.rate())
-	theirs := fmt.Sprintf("the reference's MTP head guesses %.0f%% and %.0f%% of those tokens", 100*copies.headRate(), 100*prose.headRate())
+	ours := fmt.Sprintf("%d of %d drafted tokens are accepted in copies and %d of %d in prose", copies.accepted, copies.proposed, prose.accepted, prose.proposed)
+	theirs := fmt.Sprintf("the reference's MTP head guesses %.0f%% and %.0f%% of those replies", 100*copies.headRate(), 100*prose.headRate())
 	cause := verdicts.Suspecting(verdicts.Weights, verdicts.ForwardPass).Because("the server's drafter is damaged or wrongly computed")
 	switch {
 	case copies.head.Tokens == 0 || prose.head.Tokens == 0:

@@ -40,7 +40,7 @@ var _ = Describe("head-drafts", func() {
 	sound := func() story { return drafting(counts{29, 33}, counts{24, 48}) }
 	dead := func() story { return drafting(counts{0, 117}, counts{1, 114}) }
 
-	twins("fails a head that drafts in vain", check, sound, dead, "0.00 tokens accepted in copies and 0.03 in prose, and the reference's MTP head guesses 95% and 70%")
+	twins("fails a head that drafts in vain", check, sound, dead, "0 of 351 drafted tokens are accepted in copies and 3 of 342 in prose, and the reference's MTP head guesses 95% and 70%")
 	twins("fails one that keeps a small part of its skill, with counts in the usage", check, sound, func() story {
 		return changed(sound(), func(t *turn) {
 			t.reply, t.usage["completion_tokens_details"] = nil, object{"accepted_prediction_tokens": 5, "rejected_prediction_tokens": 30}
