@@ -275,6 +275,8 @@ type Reference struct {
 	// RopeBase is 0 for a model that rotates nothing. NormEpsilon is 0 for a reference that cannot be nudged.
 	RopeBase    float64 `json:"rope_base,omitempty"`
 	NormEpsilon float64 `json:"norm_epsilon,omitempty"`
+	// Recurrent is set if some layers carry a state from token to token, which a server must clear, restore and roll back.
+	Recurrent bool `json:"recurrent,omitempty"`
 	// Experts is set if the model sends each token to a few of its experts, so that rounding can flip a near tie between them.
 	Experts bool `json:"experts,omitempty"`
 	// Head is set if the model has an MTP head that the engine can run.

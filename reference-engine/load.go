@@ -188,6 +188,7 @@ func describe(source *checkpoint.Checkpoint, transformer network) server.Info {
 		Format:        source.Format().String(),
 		Architecture:  shape.Architecture,
 		Quantization:  source.Quantization(),
+		Recurrent:     shape.Recurrent,
 		VocabSize:     shape.VocabSize,
 		ContextLength: shape.ContextLength,
 		RopeBase:      shape.RopeBase,

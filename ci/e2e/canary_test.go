@@ -152,6 +152,10 @@ var _ = Describe("selftest", func() {
 		expectPass(ctx, "--evidence", []string{"reference", "logprobs", "text"}[GinkgoRandomSeed()%3], "--seed", tonightsSeed())
 	})
 
+	It("passes the hybrid canary on both suites, with its MTP head or without by turns", Label("nightly"), slow, func(ctx context.Context) {
+		expectPass(ctx, "--healthy", []string{"hybrid-mtp", "hybrid"}[GinkgoRandomSeed()%2], "--evidence", "reference", "--seed", tonightsSeed())
+	})
+
 	It("catches the faults that lie in the kernels on a GPU back end", Label("nightly"), slow, func(ctx context.Context) {
 		GinkgoT().Setenv("LD_LIBRARY_PATH", testassets.Need("pocl/lib"))
 		expectPass(ctx, "--device", "opencl", "--fault", "tree-mask,nan-weights,nan-long-prompt", "--evidence", "reference")

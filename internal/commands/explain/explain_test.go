@@ -103,11 +103,11 @@ var faultsOf = map[oracles.Stage]string{
 	oracles.Tokenizer: "split-characters squeezed-spaces",
 	oracles.Weights:   "nan-weights",
 	oracles.ForwardPass: "nan-long-prompt poison-after-long-prompt tree-mask attention-window rope-base block-boundary third-seat " +
-		"poison-after-hang-up collapse-after-decoding kv-quant-broken",
-	oracles.Cache:     "kv-quant-broken stale-kv cached-not-counted match-rounded-up neighbours-slot kv-scale-overflow",
+		"poison-after-hang-up collapse-after-decoding kv-quant-broken wrong-expert unweighted-experts",
+	oracles.Cache:     "kv-quant-broken stale-kv cached-not-counted match-rounded-up neighbours-slot kv-scale-overflow state-not-rolled-back state-past-fork state-inherited",
 	oracles.Sampler:   "hidden-penalty tool-controls-ignored draft-logprobs top-k-ignored greedy-after-first grammar-never-starts lenient-drafts",
-	oracles.StopLogic: "eos-in-draft eos-in-bonus eos-on-reject eos-in-output no-stop-token length-as-stop stop-not-held cap-per-block",
-	oracles.Parser:    "spec-skips-parser think-leak empty-choices merged-calls trimmed-arguments reasoning-as-content",
+	oracles.StopLogic: "eos-in-draft eos-in-bonus eos-on-reject eos-in-output no-stop-token length-as-stop stop-not-held cap-per-block mtp-eos-on-reject",
+	oracles.Parser:    "spec-skips-parser think-leak empty-choices merged-calls trimmed-arguments reasoning-as-content mtp-spec-skips-parser",
 }
 
 var _ = Describe("explain", func() {
@@ -119,7 +119,8 @@ var _ = Describe("explain", func() {
 			if fault.Puppet || !slices.ContainsFunc(slices.Collect(maps.Values(faultsOf)), func(names string) bool { return slices.Contains(strings.Fields(names), fault.Name) }) {
 				continue
 			}
-			cause := causeOn(ctx, start(ctx, engine.Options{Fault: fault.Name}), fault.Scenario)
+			weights := map[bool]string{true: "canary-hybrid"}[fault.Hybrid]
+			cause := causeWith(ctx, start(ctx, engine.Options{Weights: weights}), start(ctx, engine.Options{Weights: weights, Fault: fault.Name}), fault.Scenario)
 			isRight := slices.Contains(strings.Fields(faultsOf[cause.Stage]), fault.Name)
 			lines = append(lines, fmt.Sprintf("%-27s right=%-5t confirmed=%-5t %s: %s", fault.Name, isRight, cause.Confirmed, cause.Stage, cause.Reason))
 			if isRight {

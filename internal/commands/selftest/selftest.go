@@ -3,6 +3,7 @@
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/inferdiff/inferdiff/oracles"
 	engine "github.com/inferdiff/inferdiff/reference-engine"
+	"github.com/inferdiff/inferdiff/reference-engine/canary"
 	"github.com/inferdiff/inferdiff/reference-engine/puppet"
 	"github.com/inferdiff/inferdiff/runner"
 	"github.com/inferdiff/inferdiff/scenarios"
@@ -77,7 +79,13 @@ func (t Trial) expected() oracles.Verdict {
 	case t.Scenario != t.Fault.Scenario:
 		return ""
 	case t.Level == WithReference:
-	case t.Scenario == "fidelity", t.Scenario == "sampler-distribution":
+	case slices.Contains([]string{"fidelity", "sampler-distribution", "spec-head"}, t.Scenario):
+		return oracles.Skipped
+	// Without a reference, wrong state shows only if it happens to change a reply. It must not be passed.
+	case slices.Contains([]string{"spec-rollback", "state-forks", "state-slots"}, t.Scenario):
+		if t.Verdict == oracles.Fail || t.Verdict == oracles.Inconclusive {
+			return t.Verdict
+		}
 		return oracles.Skipped
 	case t.Level == TextOnly && slices.Contains([]string{"usage", "logprobs", "prompt", "way-in"}, t.Scenario):
 		return oracles.Skipped
@@ -90,7 +98,16 @@ func (t Trial) expected() oracles.Verdict {
 	return oracles.Fail
 }
 
-func (t Trial) onPuppet() bool { return t.Fault.Puppet || t.SetUp.options.Weights == puppet.Name }
+// weights names the model of both the engine under test and the reference.
+func (t Trial) weights() string {
+	switch {
+	case t.Fault.Puppet:
+		return puppet.Name
+	case t.Fault.Hybrid:
+		return canary.HybridName
+	}
+	return cmp.Or(t.SetUp.options.Weights, canary.Name)
+}
 
 // AsExpected is false for a miss and for a false alarm.
 func (t Trial) AsExpected() bool { return t.expected() == "" || t.expected() == t.Verdict }

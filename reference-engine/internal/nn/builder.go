@@ -61,6 +61,7 @@ func Build(source *checkpoint.Checkpoint, settings Settings, architecture string
 	n.Layout = pass.NewLayout(b.HiddenSize)
 	n.setDecoder(declare(b))
 	n.Config = b.Config
+	n.Recurrent = len(n.Layout.State.States) > 0
 	b.useOtherNames()
 	// An outline in GGUF has the settings of every architecture, of which Asked tells this one's.
 	if !b.IsGGUF() || !source.IsOutline() {

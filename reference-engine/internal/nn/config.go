@@ -21,6 +21,8 @@ type Config struct {
 	NormEpsilon     float32
 	TiedOutput      bool // the embedding also serves as the output layer
 
+	// Recurrent is set if some layers carry a state from each token to the next.
+	Recurrent bool
 	// Sparsity is how many times more experts a layer has than a token uses, rounded down, or 0 without experts.
 	Sparsity int
 

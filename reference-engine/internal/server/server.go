@@ -48,6 +48,7 @@ type Info struct {
 	TensorBytes          int64   `json:"tensor_bytes"`
 	VocabSize            int     `json:"vocab_size"` // the model's, which padding can make larger than the tokenizer's
 	ContextLength        int     `json:"context_length"`
+	Recurrent            bool    `json:"recurrent,omitempty"`
 	RopeBase             float64 `json:"rope_base"`
 	NormEpsilon          float32 `json:"norm_epsilon"`
 	Backend              string  `json:"backend"`

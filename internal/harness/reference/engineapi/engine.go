@@ -54,6 +54,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		TensorBytes   int64    `json:"tensor_bytes"`
 		VocabSize     int      `json:"vocab_size"`
 		ContextLength int      `json:"context_length"`
+		Recurrent     bool     `json:"recurrent"`
 		RopeBase      float64  `json:"rope_base"`
 		NormEpsilon   float64  `json:"norm_epsilon"`
 		Backend       string   `json:"backend"`
@@ -92,6 +93,7 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 	e.Description = history.Reference{
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control, OnlyScores: model.OnlyScores,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},
+		Recurrent: model.Recurrent,
 		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles, Experts: model.Experts,
 		RopeBase: model.RopeBase, NormEpsilon: model.NormEpsilon, Head: model.Head,
 	}
