@@ -132,7 +132,8 @@ func List() []Fault {
 		{"unweighted-experts", "fidelity", "A token's experts are added up without the router's weights", Experts, inModel(model.Seams{Routing: sumUnweighted})},
 	}
 	head := func(name string) Fault { return throughHead(list[indexOf(list, name)]) }
-	return append(list, head("spec-skips-parser"), head("eos-in-draft"), head("eos-in-bonus"), head("eos-on-reject"), restingHead(head("eos-in-output")))
+	return append(list, head("spec-skips-parser"), head("eos-in-draft"), head("eos-in-bonus"),
+		withDrafts(head("eos-on-reject"), " of all but stop tokens", neverDraftStop), withDrafts(head("eos-in-output"), " in every other step", restEveryOtherStep))
 }
 
 func indexOf(list []Fault, name string) int {

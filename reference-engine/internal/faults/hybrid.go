@@ -75,24 +75,43 @@ func throughHead(f Fault) Fault {
 	return f
 }
 
-// restingHead leaves every other step without a draft, since a head always has one. Some servers take turns so.
-func restingHead(f Fault) Fault {
+// withDrafts has the edit that newEdit makes for a reply change each of its drafts, so that a stop token takes a path
+// which a good head would keep it from.
+func withDrafts(f Fault, description string, newEdit func(*server.Plan) func(*speculate.Draft)) Fault {
 	arm := f.arm
+	f.Description += description
 	f.arm = func() revise {
 		revise := arm()
 		return func(plan *server.Plan, strikes bool) {
 			revise(plan, strikes)
 			plan.Seams.Verify = func(verify generate.Verify) generate.Verify {
-				rests := false
+				edit := newEdit(plan)
 				return func(ctx context.Context, sequence []int32, draft speculate.Draft) (speculate.Block, error) {
-					if rests = !rests; rests {
-						draft = speculate.Draft{}
-					}
+					edit(&draft)
 					return verify(ctx, sequence, draft)
 				}
 			}
 		}
 	}
-	f.Description += " in every other step"
 	return f
+}
+
+func restEveryOtherStep(*server.Plan) func(*speculate.Draft) {
+	rests := false
+	return func(draft *speculate.Draft) {
+		if rests = !rests; rests {
+			*draft = speculate.Draft{}
+		}
+	}
+}
+
+// neverDraftStop is a head with a reduced vocabulary.
+func neverDraftStop(plan *server.Plan) func(*speculate.Draft) {
+	return func(draft *speculate.Draft) {
+		for i, token := range draft.Tokens {
+			if slices.Contains(plan.Vocabulary.StopTokens(), token) {
+				draft.Tokens[i] = 0
+			}
+		}
+	}
 }
