@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import silu, softplus
 from vllm import _cpu_ops
 from vllm.model_executor.layers.fused_moe.experts import cpu_moe
+from vllm.model_executor.layers.mamba.ops.cpu import causal_conv1d
 
 
 def experts(
@@ -31,6 +32,17 @@ def experts(
         gate, up = (x[rows].float() @ gate_up[expert].float().T).chunk(2, -1)
         total[rows] += (silu(gate) * up) @ down[expert].float().T * weights[rows, ranks, None]
     out.copy_(total)
+
+
+def convolve(
+    x: Tensor, cache: Tensor, weight: Tensor, bias: Tensor | None, activation: str, slots: Tensor, *unused: object
+) -> Tensor:
+    """Takes one token of each sequence. The cache's shape is [slots, channels, taps - 1]."""
+    if activation != "silu" or bias is not None:
+        raise NotImplementedError("only Qwen's convolution is implemented")
+    window = torch.cat((cache[slots], x[..., None].to(cache.dtype)), -1)
+    cache[slots] = window[..., 1:]
+    return silu((window.float() * weight).sum(-1)).to(x.dtype)
 
 
 def gating(A_log: Tensor, a: Tensor, b: Tensor, dt_bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,8 +127,9 @@ def decode(initial_state_indices: Tensor, use_qk_l2norm_in_kernel: bool, **input
 
 
 def register() -> None:
-    # vLLM then convolves with PyTorch.
+    # vLLM then convolves prompts and drafts with PyTorch.
     torch.cpu._is_avx512_bf16_supported = torch.cpu._is_amx_tile_supported = lambda: False
+    causal_conv1d.causal_conv1d_update_cpu_vec = convolve
     cpu_moe.cpu_prepack_moe_weight, cpu_moe.cpu_fused_moe = lambda weight, isa: weight, experts
     _cpu_ops.fused_gdn_gating_cpu, _cpu_ops.chunk_gated_delta_rule_cpu = gating, prefill
     _cpu_ops.fused_sigmoid_gating_delta_rule_update_cpu = decode
