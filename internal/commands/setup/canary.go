@@ -15,17 +15,21 @@ import (
 
 const canaryWeights = "model.safetensors"
 
-// canaryDigest changes whenever the canary is trained.
-var canaryDigest = sync.OnceValue(func() string {
-	weights, _ := fs.ReadFile(canary.Model(), canaryWeights) // It is part of the program.
-	return history.ShortDigest(weights)
-})
+// These change whenever the canaries are trained.
+var canaryDigest, hybridDigest = digestOf(canary.Model()), digestOf(canary.Hybrid())
+
+func digestOf(folder fs.FS) func() string {
+	return sync.OnceValue(func() string {
+		weights, _ := fs.ReadFile(folder, canaryWeights) // It is part of the program.
+		return history.ShortDigest(weights)
+	})
+}
 
 // allowForCanary keeps a baseline of use after an upgrade that brought another canary.
 func (r *Run) allowForCanary(b *baseline.Baseline) {
 	known := slices.DeleteFunc(append([]string{r.setup.Files}, r.weightsOf...), func(path string) bool { return path == "" })
 	switch {
-	case b.Canary == "" || b.Canary == canaryDigest():
+	case b.Canary == "" || b.Canary == canaryDigest() || b.Canary == hybridDigest():
 	case len(known) == 0:
 		b.DoubtCanary()
 	case slices.ContainsFunc(known, isTodaysCanary):
@@ -42,5 +46,10 @@ func isTodaysCanary(path string) bool {
 		text, _ := os.ReadFile(path) // The engine reports a file that cannot be read.
 		return bytes.Equal(text, want)
 	}
-	return path == canary.Name || holds(path, files[canary.GGUFPath]) || holds(filepath.Join(path, canaryWeights), files[canaryWeights])
+	isExported := func(name string) bool {
+		return holds(path, files[name]) || holds(filepath.Join(path, canaryWeights), files[name])
+	}
+	return path == canary.Name || path == canary.HybridName || slices.ContainsFunc([]string{
+		canaryWeights, canary.GGUFPath, "hybrid/" + canaryWeights, canary.HybridGGUFPath, canary.HeadlessGGUFPath,
+	}, isExported)
 }
