@@ -44,7 +44,7 @@ fuzz time="1m":
     done <<<"$targets"
     [[ -z $failed ]] || { echo "failed:$failed" >&2; exit 1; }
 
-# Measure the engine beside Ollama and PyTorch; `just bench --help` lists the flags
+# Measure the engine beside Ollama, PyTorch and a --llama PATH; `just bench --help` lists the flags
 [positional-arguments]
 bench *flags: build
     #!/usr/bin/env bash
@@ -113,7 +113,7 @@ expected-packed:
     PYTHONPATH=$makers:tools/expected "$INFERDIFF_ASSETS/vllm/bin/python" tools/expected/packed/fixtures.py
 
 # Train the canary, its draft and the hybrid, for so many minutes each; see reference-engine/canary/README.md
-train-canary model="22" draft="5" hybrid="42":
+train-canary model="22" draft="5" hybrid="38":
     #!/usr/bin/env bash
     set -euo pipefail
     python=$(ci/setup expected)/transformers/bin/python

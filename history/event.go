@@ -17,10 +17,14 @@ type Event struct {
 	Inspection     *Inspection     `json:"inspection,omitempty"`
 	Exchange       *Exchange       `json:"exchange,omitempty"`
 	Replay         *Replay         `json:"replay,omitempty"`
+	Nudge          *Nudge          `json:"nudge,omitempty"`
 	ReferenceReply *ReferenceReply `json:"reference_reply,omitempty"`
 	Rescore        *Rescore        `json:"rescore,omitempty"`
+	Guesses        *Guesses        `json:"guesses,omitempty"`
 	// Again is the target's own second reply to a request, which shows a baseline's noise.
 	Again *ReferenceReply `json:"again,omitempty"`
+	// Shifted comes with a response, and again with a replay of it.
+	Shifted *Shifted `json:"shifted,omitempty"`
 	// Trace is the target's reply to a scripted request when it is asked to name its tokens.
 	Trace *ReferenceReply `json:"trace,omitempty"`
 	// RoundEnd closes a round of a soak, which is then judged and forgotten.
@@ -29,7 +33,8 @@ type Event struct {
 	// Crash may also follow the End.
 	Crash *Crash `json:"crash,omitempty"`
 	// Anew sets aside all that came before of the case, which a resumed run is about to run again.
-	Anew bool `json:"anew,omitempty"`
+	Anew  bool   `json:"anew,omitempty"`
+	Alone *Alone `json:"alone,omitempty"`
 }
 
 // Probe is a request that no scenario asked for, and what came back.
@@ -63,6 +68,8 @@ type Exchange struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Concurrent is the number of requests, this one included, that were sent at once, or 0.
 	Concurrent int `json:"concurrent,omitempty"`
+	// InFlight is the most requests, this one included, that were in flight together only to save time, or 0.
+	InFlight int `json:"in_flight,omitempty"`
 	// Flush is set for a request that was to find the prefix cache cold.
 	Flush Flush `json:"flush,omitempty"`
 	// Secrets are random values in the prompt, which no reply to a prompt without them can know.

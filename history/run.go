@@ -140,6 +140,8 @@ const (
 	FeatureFiles Feature = "files"
 	// FeatureDrafts is speculative decoding, with counts of its tokens.
 	FeatureDrafts Feature = "drafts"
+	// FeatureMTP is drafts that can be seen to come from a sound MTP head.
+	FeatureMTP Feature = "mtp"
 	// FeatureScoring is a route that scores given tokens, with the ids to give it.
 	FeatureScoring Feature = "scoring"
 	// FeatureRequest stands for whatever made the server refuse a request.
@@ -167,7 +169,7 @@ const (
 func Features() []Feature {
 	return []Feature{
 		FeatureReference, FeatureFiles, FeatureLogprobs, FeatureUsage, FeatureStreaming, FeatureLongPrompts,
-		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
+		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureMTP, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
 		FeaturePuppet, FeatureTemplate, FeatureResponses, FeatureMessages, FeaturePreviousResponse, FeatureCounting,
 	}
 }
@@ -270,8 +272,13 @@ type Reference struct {
 	Backend       string           `json:"backend"`
 	VocabSize     int              `json:"vocab_size"`
 	ContextLength int              `json:"context_length"`
+	// RopeBase is 0 for a model that rotates nothing. NormEpsilon is 0 for a reference that cannot be nudged.
+	RopeBase    float64 `json:"rope_base,omitempty"`
+	NormEpsilon float64 `json:"norm_epsilon,omitempty"`
 	// Experts is set if the model sends each token to a few of its experts, so that rounding can flip a near tie between them.
 	Experts bool `json:"experts,omitempty"`
+	// Head is set if the model has an MTP head that the engine can run.
+	Head bool `json:"mtp_head,omitempty"`
 	// OnlyScores is set if the model did not fit the memory. The engine then replays, but writes no reply of its own.
 	OnlyScores bool `json:"only_scores,omitempty"`
 	// Control is the rounding that a healthy server is allowed: int8, bf16 or activations.

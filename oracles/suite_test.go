@@ -53,6 +53,9 @@ type turn struct {
 	reference string
 	rescore   *history.Response
 	trace     *turn
+	guesses   history.Guesses
+	// shifted is the replay of the reply to the shifted request.
+	shifted *history.Replay
 	// referenceTurn is the reference's reply where its text is not enough.
 	referenceTurn *turn
 }
@@ -163,7 +166,7 @@ func (s story) judgedInFull(check string) ([]oracles.Result, oracles.Needs) {
 	c := s.record(check)
 	for range 4 + len(s.turns) { // Some oracles ask about one exchange at a time.
 		results, needs := oracles.Judge(c, nil)
-		if !needs.FromReference() && len(needs.Rescores)+len(needs.Traces) == 0 {
+		if !needs.FromReference() && len(needs.Rescores)+len(needs.Traces)+len(needs.Shifts) == 0 {
 			return results, needs
 		}
 		for _, number := range needs.Traces {
@@ -171,6 +174,14 @@ func (s story) judgedInFull(check string) ([]oracles.Result, oracles.Needs) {
 		}
 		for _, number := range needs.Rescores {
 			Expect(c.Add(history.Event{Rescore: &history.Rescore{Exchange: number, Response: *s.turns[number-1].rescore}})).To(Succeed())
+		}
+		for _, number := range needs.Shifts {
+			Expect(c.Add(history.Event{Shifted: &history.Shifted{Exchange: number, Replay: s.turns[number-1].shifted}})).To(Succeed())
+		}
+		for _, number := range needs.Guesses {
+			guesses := s.turns[number-1].guesses
+			guesses.Exchange = number
+			Expect(c.Add(history.Event{Guesses: &guesses})).To(Succeed())
 		}
 		for _, number := range needs.Replays {
 			Expect(c.Add(history.Event{Replay: s.turns[number-1].replayed(number)})).To(Succeed())

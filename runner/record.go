@@ -16,8 +16,8 @@ func isWorthRecording(request []byte) bool {
 	return history.ReadRequest(request).Greedy() && gjson.GetBytes(request, "logprobs").Bool()
 }
 
-// recordMore sends each request that a baseline can weigh a reply by once more, for its noise, and reports
-// whether the case should go on to another round.
+// recordMore sends each request that a baseline can weigh a reply by once more, and the first few shifted, for their noise.
+// It reports whether the case should go on to another round.
 func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 	if !c.rules.Record || !c.scenario.NeedsReference {
 		return false, nil
@@ -35,6 +35,14 @@ func (c *caseRun) recordMore(ctx context.Context) (bool, error) {
 				return history.Event{Again: &history.ReferenceReply{Exchange: s.Number, Response: again}}
 			},
 		); err != nil {
+			return false, err
+		}
+	}
+	for _, s := range worthy[:min(len(worthy), history.MostShifts)] {
+		if s.Shifted != nil {
+			continue
+		}
+		if err := c.shiftOne(ctx, s); err != nil {
 			return false, err
 		}
 	}

@@ -67,6 +67,7 @@ func Schema(checks Checks) map[string]any {
 		"soak":        "Repeats the steps until a budget is spent, and reports rates.",
 		"scriptable":  "Offers a built-in scenario for a puppet too.",
 		"order":       "Runs before or after the other scenarios.",
+		"independent": schema.Said("Lets the requests be in flight together, and with those of other such cases.", orVariable(object{"type": "boolean"})),
 		"needs":       "Skips the scenario in a run without a reference.",
 		"rounds":      "The most times that the steps run, while a check asks for more.",
 		"matrix":      schema.Said("Axes. Each combination of their values is one case.", axes),

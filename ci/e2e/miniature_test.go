@@ -12,17 +12,22 @@ import (
 // llama.cpp 9222 has no indexer, and ignores YaRN's truncate.
 var asLlamaCppHasIt = strings.NewReplacer(`"index_topk": 24`, `"index_topk": 2048`, `"truncate": false`, `"truncate": true`)
 
+// miniatureOf returns the GGUF file of a tiny model's miniature, with the canary's tokenizer.
+func miniatureOf(ctx context.Context, tiny string) string {
+	GinkgoHelper()
+	model, folder := GinkgoT().TempDir(), GinkgoT().TempDir()
+	config := read(filepath.Join(checkout, "reference-engine/internal/model/testdata/tiny", tiny, "safetensors"), "config.json")
+	write(model, "config.json", asLlamaCppHasIt.Replace(config))
+	for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} {
+		write(model, name, read(filepath.Join(checkout, "reference-engine/canary/model"), name))
+	}
+	Expect(execute(ctx, program, "miniature", model, folder).Code).To(Equal(0))
+	return filepath.Join(folder, "miniature.gguf")
+}
+
 var _ = DescribeTable("A miniature passes on llama.cpp, and fails with one setting overridden", Label("nightly"), slow,
 	func(ctx context.Context, tiny, override string) {
-		model, folder := GinkgoT().TempDir(), GinkgoT().TempDir()
-		config := read(filepath.Join(checkout, "reference-engine/internal/model/testdata/tiny", tiny, "safetensors"), "config.json")
-		write(model, "config.json", asLlamaCppHasIt.Replace(config))
-		for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} {
-			write(model, name, read(filepath.Join(checkout, "reference-engine/canary/model"), name))
-		}
-		Expect(execute(ctx, program, "miniature", model, folder).Code).To(Equal(0))
-
-		weights := filepath.Join(folder, "miniature.gguf")
+		weights := miniatureOf(ctx, tiny)
 		flags := []string{"--weights", weights, "--filter", "fidelity/short"}
 		// llama.cpp trims the space with which these replies begin, and the token to ban has it.
 		healthy := run(ctx, llama(ctx, weights), append(flags, "--suite", "all", "--filter", "sampler/logit_bias")...)

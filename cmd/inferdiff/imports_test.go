@@ -32,6 +32,7 @@ var layers = []struct{ layer, below string }{
 	{"internal/wire/client", leaves + "|internal/wire"},
 	{"history", "internal/wire$"},
 	{"scenarios", leaves + "|internal/wire/translate"},
+	{"oracles/internal/resample", harness},
 	{"oracles", data},
 	{"reports", data + "|oracles"},
 	{"internal/harness/modelfiles", harness + "|" + checkpointReaders},

@@ -1,6 +1,7 @@
 format: 1
 name: prompt
 description: The server makes the model's own prompt of every shape of conversation, and drops no field
+independent: true
 scriptable: true
 matrix:
   shapes:
@@ -34,6 +35,7 @@ checks: [same-prompt]
 format: 1
 name: prompt-tools
 description: Tool definitions, earlier calls and their results all reach the prompt
+independent: true
 steps:
   - name: shape
     each:

@@ -1,6 +1,7 @@
 format: 1
 name: degeneration
 description: Replies stay sound under a long system prompt, and so do the short requests after it
+independent: true
 matrix:
   request:
     plain:

@@ -1,6 +1,7 @@
 format: 1
 name: tool-leakage
 description: No marker or role line shows around a tool call, on the first turn or after a tool's result
+independent: true
 matrix:
   calls:
     short:

@@ -51,7 +51,7 @@ func (r *Run) AddTargets(words []string) (err error) {
 		case word == config.Engine:
 			weights := cmp.Or(r.setup.Weights, canary.Name)
 			start := engineStarter(optimized(engine.Options{Weights: weights, Threads: r.setup.Threads, Device: r.setup.Device}))
-			err = r.add(runner.Target{Name: word, Start: start, Declared: EngineDeclares}, weights)
+			err = r.add(runner.Target{Name: word, Start: start, Declared: EngineDeclares, InProcess: true}, weights)
 		case named == nil:
 			err = r.Add(runner.Target{URL: word})
 		default:

@@ -141,6 +141,9 @@ func keepAnswers(answers map[string]compare.Answer, samples []*history.Sample) {
 			answer.NoteRepeat(compare.AnswerOf(*s.Again))
 		}
 		keepAnswer(answers, history.RequestKey(s.Request), answer)
+		if s.Shifted != nil {
+			keepAnswers(answers, []*history.Sample{s.Shifted})
+		}
 	}
 }
 
