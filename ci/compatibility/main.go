@@ -120,6 +120,9 @@ func tally(results []oracles.Result, scenario string) string {
 func defects(runs []server, lists string) (string, error) {
 	var text strings.Builder
 	for _, r := range runs {
+		if !slices.ContainsFunc(r.Results, func(result oracles.Result) bool { return result.Verdict.Outranks(oracles.Pass) }) {
+			continue // It needs no list.
+		}
 		name := r.name
 		var cases []scenarios.Case
 		for _, plan := range r.Run.Plan {

@@ -15,13 +15,14 @@ const firstCanary = "71191d4ebab8"
 // canaryMarks are the ways to tell one of the built-in models.
 type canaryMarks struct {
 	// names are what servers call it, or the ends of that. Its GGUF files are among them.
-	names      []string
+	names []string
+	// parameters has the count with an MTP head, and without.
 	parameters []int64
 }
 
 var (
 	denseMarks  = canaryMarks{[]string{"canary", "canary:latest", "canary.gguf", "canary-model"}, []int64{1050240}}
-	hybridMarks = canaryMarks{[]string{"canary-hybrid", "canary-hybrid:latest", "hybrid.gguf", "without-mtp.gguf", "canary-model/hybrid"}, nil}
+	hybridMarks = canaryMarks{[]string{"canary-hybrid", "canary-hybrid:latest", "hybrid.gguf", "without-mtp.gguf", "canary-model/hybrid"}, []int64{3040416, 2703136}}
 )
 
 // noteCanary sets Canary if the model seems to have been a canary. The digests are those of the inferdiff which made the
