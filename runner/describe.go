@@ -16,7 +16,7 @@ import (
 func (o Options) describe() *history.Run {
 	run := &history.Run{
 		Format: history.Format, Version: o.Version, Started: time.Now(), Seed: o.Seed, Flags: o.Flags, Required: o.Required,
-		MaxPromptTokens: o.MaxPromptTokens, Settings: o.settingsDigest(), Canary: o.Canary,
+		MaxPromptTokens: o.MaxPromptTokens, Settings: o.settingsDigest(), Canary: o.Canary, HybridCanary: o.HybridCanary,
 	}
 	if o.Baseline != nil {
 		run.Baseline = o.Baseline.Comparison(o.Cases)

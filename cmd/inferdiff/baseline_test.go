@@ -162,6 +162,23 @@ checks: [no-degeneration]`)
 		Expect(run(ctx, healthy, flags+"--save-baseline base.jsonl")).To(exits(exitPass))
 	})
 
+	It("is not explained by a later canary than its own", func(ctx context.Context) {
+		Expect(run(ctx, faulty(ctx), short+"--weights canary --out run")).To(exits(exitFail))
+		edit("run/run.json", `"sha256": ?"\w{4}`, `"sha256":"0000`)
+		Expect(inferdiff(ctx, "explain", "run")).To(exits(exitBadInput, "an earlier inferdiff's canary; pass the folder"))
+	})
+
+	It("of the hybrid canary holds its replies, or only its verdicts if that was an earlier one", func(ctx context.Context) {
+		server, err := engine.Start(ctx, engine.Options{Weights: "canary-hybrid", Threads: 1})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(server.Close)
+		const flags = "--filter greedy-determinism/repeat --weights canary-hybrid "
+		Expect(run(ctx, server.URL(), flags+"--save-baseline base.jsonl")).To(exits(exitPass))
+		Expect(run(ctx, server.URL(), flags+"--reference base.jsonl")).To(exits(exitPass, `1 unchanged\n`))
+		edit("base.jsonl", `"canary":"\w+"`, `"canary":"0123456789ab"`)
+		Expect(run(ctx, server.URL(), flags+"--reference base.jsonl")).To(exits(exitPass, "1 compared by verdict alone"))
+	})
+
 	Describe("of fidelity", func() {
 		var healthy string
 		BeforeEach(func(ctx context.Context) {
