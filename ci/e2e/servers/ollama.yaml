@@ -18,8 +18,6 @@ known_failing:
   - case: "sampler/frequency_penalty"
     oracle: sampler-settings
     reason: The runner that serves Qwen3 ignores frequency_penalty, even at 50.
-  - case: "schema/object"
-    reason: After 31 equal tokens a reply ends, with no finish reason.
   - case: "stop/at-the-cap"
     oracle: stop-strings
     reason: A stop string in the last token that max_tokens allows stays in the reply.
