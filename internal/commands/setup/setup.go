@@ -117,7 +117,7 @@ type Run struct {
 func (s Setup) WithoutCases() *Run {
 	return &Run{setup: s, Options: runner.Options{
 		Model: s.Model, Seed: s.Seed, MaxPromptTokens: s.MaxPromptTokens, Budget: s.Budget, Timeout: s.Timeout, Parallel: s.Parallel,
-		Together: s.Together, Control: s.Control, Dir: s.Out, Flags: s.Flags(), Canary: canaryDigest(),
+		Together: s.Together, Control: s.Control, Dir: s.Out, Flags: s.Flags(), Canary: canaryDigest(), HybridCanary: hybridDigest(),
 	}}
 }
 

@@ -51,7 +51,7 @@ type Heading struct {
 	NoSystem string `json:"no_system,omitempty"`
 	// Neutral says that the requests turned off the server's own sampler defaults. If not, a run against it must leave them on too.
 	Neutral bool `json:"neutral,omitempty"`
-	// Canary is a digest of the canary, if that was the model.
+	// Canary is a digest of the canary or of the hybrid one, if that was the model.
 	Canary string `json:"canary,omitempty"`
 	// DayEnds is the midnight after the run. Dated says that its prompts are known to have had the date.
 	DayEnds time.Time `json:"day_ends,omitzero"`
@@ -151,7 +151,7 @@ func Read(path string) (_ *Baseline, err error) {
 		return nil, fmt.Errorf("%s has no case, so it is not a baseline", path)
 	}
 	if b.Format == 1 {
-		b.noteCanary("", "")
+		b.noteCanary("", "", "")
 	}
 	return b.Baseline, nil
 }
