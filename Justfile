@@ -69,8 +69,9 @@ compatibility:
     runs=$(mktemp -d)
     trap 'rm -rf "$runs"' EXIT
     INFERDIFF_ASSETS=$(ci/setup nightly) INFERDIFF_KEEP_RUNS=$runs \
-        go test ./ci/e2e -count=1 -timeout 3h -ginkgo.timeout 3h -ginkgo.focus='Every suite on the canary'
+        go test ./ci/e2e -count=1 -timeout 3h -ginkgo.timeout 3h -ginkgo.focus='Every suite on the canary|The hybrid canary has no failure'
     go run ./ci/compatibility canary docs/results.md ci/e2e/servers "$runs"/{llama.cpp,ollama,transformers,mlx-lm,llama-cpp-python,vllm,sglang}
+    go run ./ci/compatibility hybrid docs/hybrid.md ci/e2e/servers/hybrid "$runs"/hybrid/{llama.cpp,llama.cpp-mtp,ollama,transformers,mlx-lm,vllm}
 
 # Run each family's puppet on five real servers, and write docs/puppet.md
 puppets:

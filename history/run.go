@@ -32,8 +32,9 @@ type Run struct {
 	MaxPromptTokens int `json:"max_prompt_tokens,omitempty"`
 	// Settings is a digest of the options that a resumed run must share.
 	Settings string `json:"settings,omitempty"`
-	// Canary is a digest of the canary that is built into this inferdiff.
-	Canary string `json:"canary,omitempty"`
+	// Canary and HybridCanary are digests of those that are built into this inferdiff.
+	Canary       string `json:"canary,omitempty"`
+	HybridCanary string `json:"hybrid_canary,omitempty"`
 	// Shard is set if Plan is only a part of the cases.
 	Shard *Shard `json:"shard,omitempty"`
 	// Baseline has the verdicts that this run's are compared with.

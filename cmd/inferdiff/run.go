@@ -68,7 +68,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive or nothing test
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Weights, "weights", "", "what the reference engine loads: a `path` to a GGUF file or safetensors folder, a hub id, canary or puppet")
+	flags.StringVar(&f.Weights, "weights", "", "what the reference engine loads: a `path` to a GGUF file or safetensors folder, a hub id, canary, canary-hybrid or puppet")
 	flags.StringVar(&f.Reference, "reference", "", "a `server` to trust, by URL or name, or a baseline or run folder to compare with")
 	flags.BoolVar(&f.Together, "together", false, "run a launched reference beside a launched target, and not before it")
 	flags.StringVar(&f.Files, "files", "", "the `path` or hub id of the model that the server loaded, for its chat format and to check any weights there for damage (default --weights)")

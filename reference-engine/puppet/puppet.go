@@ -30,9 +30,6 @@ const (
 	ModelfilePath = "Modelfile"
 )
 
-// ErrOccupied means that Export found something else where one of its files belongs.
-var ErrOccupied = export.ErrOccupied
-
 type object = map[string]any
 
 // Puppet is one that has been made, in memory.

@@ -13,7 +13,7 @@ func Schema() schema.Object {
 		"env":                   schema.Said("Variables to add to the command's environment.", schema.Object{"type": "object"}),
 		"dir":                   "The command's working folder.",
 		"model":                 "The model field of requests.",
-		"weights":               "What the reference engine loads: a path, a hub id or canary.",
+		"weights":               "What the reference engine loads: a path, a hub id, canary or canary-hybrid.",
 		"api_key_env":           "The environment variable that holds the API key.",
 		"headers":               schema.Said("Headers for every request. ${NAME} is a secret from the environment.", schema.Object{"type": "object"}),
 		"known_failing":         "The path of a list of known failures.",
