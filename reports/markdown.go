@@ -33,11 +33,12 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 
 	var troubled, left, others, evidence []string
 	for _, row := range r.rows() {
-		if slices.ContainsFunc(row.cells, func(c cell) bool { return c.results != nil && c.leader().isNews() && !c.isLeftOut() }) {
+		switch {
+		case slices.ContainsFunc(row.cells, func(c cell) bool { return c.results != nil && c.leader().isNews() && !c.isLeftOut() }):
 			troubled = append(troubled, row.markdown())
-		} else if slices.ContainsFunc(row.cells, cell.isLeftOut) {
+		case slices.ContainsFunc(row.cells, cell.isLeftOut):
 			left = append(left, row.markdown())
-		} else {
+		default:
 			others = append(others, row.markdown())
 		}
 	}

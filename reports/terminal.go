@@ -98,11 +98,12 @@ func (r *Report) tally(cells []cell) string {
 	counts := map[oracles.Verdict]int{}
 	var listed, unexpected, left int
 	for _, c := range cells {
-		if c.leader().Known != "" {
+		switch {
+		case c.leader().Known != "":
 			listed++
-		} else if c.isLeftOut() {
+		case c.isLeftOut():
 			left++
-		} else {
+		default:
 			counts[c.leader().Verdict]++
 		}
 		if slices.ContainsFunc(c.results, func(result Result) bool { return result.Unexpected }) {

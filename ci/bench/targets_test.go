@@ -10,9 +10,9 @@ import (
 var _ = Describe("The targets", func() {
 	// A token takes 2 operations, and so the ceiling for prefill is 1,000 tokens a second.
 	limits := machine{Peak: []float64{900, 2000}, Bandwidth: []float64{10 * giga}}
-	outcome := func(quantization string, measured kind, rates [][]float64) results {
+	outcome := func(measured kind, rates [][]float64) results {
 		return results{
-			model:       model{path: "m.gguf", quantization: quantization, weightBytes: 100 * megabyte, attentionLayers: 1, layerWeights: 1},
+			model:       model{path: "m.gguf", quantization: "BF16", weightBytes: 100 * megabyte, attentionLayers: 1, layerWeights: 1},
 			comparisons: []comparison{{measured, 512, rates}},
 			memory:      memory{tokens: 16, peak: 150 * megabyte, weights: 100 * megabyte, cache: 20 * megabyte},
 		}
@@ -25,7 +25,7 @@ var _ = Describe("The targets", func() {
 				for _, peer := range peers {
 					rates = append(rates, []float64{peer})
 				}
-				return outcome(quantization, measured, rates).judge(limits)
+				return outcome(measured, rates).judge(limits)
 			}
 			Expect(judge(target)).To(Succeed())
 			Expect(judge(target - 1)).To(And(MatchError(errMissed), MatchError(HaveSuffix("of 512 runs at %.1f tokens a second, not %.1f", target-1, target))))
@@ -38,7 +38,7 @@ var _ = Describe("The targets", func() {
 	)
 
 	It("leave whole requests alone", func() {
-		Expect(outcome("BF16", wholeRequest, [][]float64{{1}, {100}}).judge(limits)).To(Succeed())
+		Expect(outcome(wholeRequest, [][]float64{{1}, {100}}).judge(limits)).To(Succeed())
 	})
 
 	It("ask more of a large model's prefill, and count two multiply-adds for a quantized weight in decode", func() {
@@ -48,7 +48,7 @@ var _ = Describe("The targets", func() {
 	})
 
 	DescribeTable("bound what a control adds to scoring", func(control string, exact float64) {
-		r := outcome("BF16", decode, [][]float64{{1}})
+		r := outcome(decode, [][]float64{{1}})
 		r.scoring = scoring{512, control, []float64{exact - 1}, []float64{100}}
 		Expect(r.judge(limits)).To(Succeed())
 		r.scoring.exact[0] += 2
@@ -57,7 +57,7 @@ var _ = Describe("The targets", func() {
 
 	DescribeTable("hold a folder's prefill to PyTorch and to 60% of the peak", func(peer, target float64) {
 		judge := func(ours float64) error {
-			r := outcome("BF16", prefill, [][]float64{{ours}, {peer}})
+			r := outcome(prefill, [][]float64{{ours}, {peer}})
 			r.model.folder = true
 			return r.judge(limits)
 		}
@@ -66,7 +66,7 @@ var _ = Describe("The targets", func() {
 	}, Entry(nil, 100.0, 600.0), Entry(nil, 900.0, 900.0))
 
 	It("reject too much memory", func() {
-		r := outcome("BF16", decode, [][]float64{{1}, {1}})
+		r := outcome(decode, [][]float64{{1}, {1}})
 		r.memory.peak += megabyte
 		Expect(r.judge(limits)).To(And(MatchError(errMissed), MatchError(HaveSuffix("m.gguf (BF16): peak memory is 1.0 MB over the limit"))))
 	})
@@ -78,7 +78,7 @@ var _ = Describe("The targets", func() {
 	})
 
 	It("stand in the table beside the ratio and the share of the ceiling", func() {
-		r := outcome("BF16", prefill, [][]float64{{500, 600, 650}, {200}, {300}})
+		r := outcome(prefill, [][]float64{{500, 600, 650}, {200}, {300}})
 		r.comparisons = append(r.comparisons, comparison{decode, 64, [][]float64{{40}, {50}, nil}})
 		var text strings.Builder
 		Expect(r.print(&text, limits)).To(Succeed())

@@ -29,7 +29,7 @@ var _ = Describe("A request that waits behind others", func() {
 		queued := make(chan client.Response, 1)
 		go func() { queued <- c.Chat(ctx, []byte(`{"queued":true}`)) }()
 		for started := time.Now(); time.Since(started) < timeout*5/4; time.Sleep(timeout / 100) {
-			Expect(c.Chat(ctx, []byte(`{}`)).Failure).To(BeNil())
+			Expect(c.Chat(ctx, []byte(`{}`)).Failure).NotTo(HaveOccurred())
 		}
 		Expect(queued).To(BeEmpty())
 		Expect((<-queued).Failure).To(HaveField("Kind", client.Timeout))
