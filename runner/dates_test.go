@@ -111,7 +111,7 @@ checks: [fidelity, same-prompt]`
 	})
 
 	It("fails no server for a time of day that cannot be known", func(ctx context.Context) {
-		options := optionsOn(ctx, `{{ today | default(strftime_now("%H:%M:%S")) }}`, scenarios, func() string { return "Half past nine" }, false)
+		options := optionsOn(ctx, `{{ today | default(strftime_now("%H:%M:%S")) }}`, scenarios, func() string { return "At nine, the" }, false)
 		result := run(ctx, options).Results[0]
 		Expect(result.Verdict).To(Equal(oracles.Inconclusive))
 		Expect(append(result.Notes, result.Summary)).To(ContainElement(ContainSubstring("time of day")))

@@ -19,7 +19,7 @@ var _ = Describe("The targets", func() {
 	}
 
 	DescribeTable("accept a median at the target, and reject one just below",
-		func(quantization string, measured kind, target float64, peers ...float64) {
+		func(measured kind, target float64, peers ...float64) {
 			judge := func(ours float64) error {
 				rates := [][]float64{{1, ours, 5000}}
 				for _, peer := range peers {
@@ -30,11 +30,11 @@ var _ = Describe("The targets", func() {
 			Expect(judge(target)).To(Succeed())
 			Expect(judge(target - 1)).To(And(MatchError(errMissed), MatchError(HaveSuffix("of 512 runs at %.1f tokens a second, not %.1f", target-1, target))))
 		},
-		Entry("for prefill, where the peers are slow", "BF16", prefill, 750.0, 200.0, 100.0),
-		Entry("for prefill, where one is fast", "Q4_K_M", prefill, 900.0, 200.0, 600.0),
-		Entry("for prefill, where the peak rules out 1.5 times its speed", "Q8_0", prefill, 750.0, 700.0),
-		Entry("for decode", "BF16", decode, 50.0, 50.0, 40.0),
-		Entry("for decode, where memory allows less", "Q4_K_M", decode, 100.0, 120.0),
+		Entry("for prefill, where the peers are slow", prefill, 750.0, 200.0, 100.0),
+		Entry("for prefill, where one is fast", prefill, 900.0, 200.0, 600.0),
+		Entry("for prefill, where the peak rules out 1.5 times its speed", prefill, 750.0, 700.0),
+		Entry("for decode", decode, 50.0, 50.0, 40.0),
+		Entry("for decode, where memory allows less", decode, 100.0, 120.0),
 	)
 
 	It("leave whole requests alone", func() {

@@ -137,7 +137,7 @@ steps:
 	It("go with the request that a baseline sends again", func(ctx context.Context) {
 		writeFile("s.yaml", `{name: routed, needs: reference, checks: [no-leak], steps: [{request: {messages: [{role: user, content: Once}], temperature: 0, logprobs: true}, headers: {X-Step: green}}]}`)
 		run(ctx, "--save-baseline", "b.jsonl")
-		Expect(strings.Count(strings.Join(target.take(), ""), "green")).To(Equal(2))
+		Expect(strings.Count(strings.Join(target.take(), ""), "green")).To(Equal(3), "the request, its repeat and its shifted twin")
 	})
 
 	DescribeTable("are refused before anything is sent", func(ctx context.Context, unset, header, message string) {

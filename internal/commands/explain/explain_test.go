@@ -103,7 +103,7 @@ var faultsOf = map[oracles.Stage]string{
 	oracles.Tokenizer: "split-characters squeezed-spaces",
 	oracles.Weights:   "nan-weights",
 	oracles.ForwardPass: "nan-long-prompt poison-after-long-prompt tree-mask attention-window rope-base block-boundary third-seat " +
-		"poison-after-hang-up collapse-after-decoding kv-quant-broken wrong-expert unweighted-experts",
+		"poison-after-hang-up collapse-after-decoding kv-quant-broken wrong-expert misweighted-experts",
 	oracles.Cache:     "kv-quant-broken stale-kv cached-not-counted match-rounded-up neighbours-slot kv-scale-overflow state-not-rolled-back state-past-fork state-inherited",
 	oracles.Sampler:   "hidden-penalty tool-controls-ignored draft-logprobs top-k-ignored greedy-after-first grammar-never-starts lenient-drafts",
 	oracles.StopLogic: "eos-in-draft eos-in-bonus eos-on-reject eos-in-output no-stop-token length-as-stop stop-not-held cap-per-block mtp-eos-on-reject",

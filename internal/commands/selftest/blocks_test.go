@@ -3,6 +3,7 @@ package selftest
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -62,13 +63,24 @@ var _ = DescribeTable("The hybrid canary fails fidelity without", Label("nightly
 	const short = "fidelity/short"
 	trial := Trial{Fault: engine.Fault{Name: "damage", Scenario: short, Hybrid: true}, Scenario: short, Level: WithReference, Seed: 1}
 	Expect(withEngine(ctx, engine.Options{Weights: folder}, func(url string) error { return w.try(ctx, &trial, url) })).To(Succeed())
-	Expect(trial.outcome()).To(Equal("caught by fidelity"), trial.Decisive.Summary)
+	Expect(trial.outcome()).To(Equal("caught by fidelity"), "%s", trial.Decisive.Summary)
 },
-	// As the log of a rate of decay, this leaves nothing of one token for the next.
-	Entry("its recurrent state", damage{"linear_attn.A_log", 0, 1, 20}),
-	Entry("its routers", damage{"mlp.gate.weight", 0, 1, 0}),
-	Entry("its first expert", damage{"mlp.experts.down_proj", 0, 4, 0}),
-	Entry("its second expert", damage{"mlp.experts.down_proj", 1, 4, 0}),
-	Entry("its third expert", damage{"mlp.experts.down_proj", 2, 4, 0}),
-	Entry("its fourth expert", damage{"mlp.experts.down_proj", 3, 4, 0}),
+	blocks(),
 )
+
+// blocks lists each layer's state and router, and each routed expert in all layers.
+func blocks() (entries []TableEntry) {
+	const layers, experts = 8, 4
+	for layer := range layers {
+		prefix := fmt.Sprintf("model.layers.%d.", layer)
+		if layer%2 == 0 {
+			// As the log of a rate of decay, this leaves nothing of one token for the next.
+			entries = append(entries, Entry(fmt.Sprint("the recurrent state of layer ", layer), damage{prefix + "linear_attn.A_log", 0, 1, 20}))
+		}
+		entries = append(entries, Entry(fmt.Sprint("the router of layer ", layer), damage{prefix + "mlp.gate.weight", 0, 1, 0}))
+	}
+	for expert := range uint64(experts) {
+		entries = append(entries, Entry(fmt.Sprint("expert ", expert), damage{"mlp.experts.down_proj", expert, experts, 0}))
+	}
+	return entries
+}

@@ -18,6 +18,7 @@ from tokenizers import Tokenizer
 import export
 import export_hybrid
 import lessons
+import sway
 import vocabulary
 from hybrid import Hybrid
 from muon import Muon
@@ -61,6 +62,8 @@ def main() -> None:
     make_student = functools.partial(Student, network, tokenizer, options.generator, dialect_of(network))
     train(network, make_student, options.work / f"{options.name}.pt", options.minutes * 60, progress)
     save(network, tokenizer, options.out / options.name)
+    if isinstance(network, Hybrid):
+        sway.add(options.out / options.name, tokenizer, options.generator)
 
 
 def provide_tokenizer(path: Path, generator: Path) -> Tokenizer:

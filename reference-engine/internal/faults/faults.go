@@ -123,13 +123,13 @@ func List() []Fault {
 
 		{"collapse-after-decoding", "soak", "After 20,000 decoded tokens in all, every request gets NaN until a restart", Nothing, collapse},
 
-		{"state-not-rolled-back", "spec-rollback", "Recurrent layers remember the tokens of a rejected draft, of up to 64", Recurrence | Head | Chains, keepRejected},
+		{"state-not-rolled-back", "spec-rollback", "Recurrent layers remember the tokens of a rejected draft", Recurrence | Head | Chains, inModel(model.Seams{Rewind: keepRejected})},
 		{"state-past-fork", "state-forks", "A cached prefix resumes from recurrent state that has read on beyond it", Recurrence, inModel(model.Seams{Rewind: resumePastFork})},
 		{"state-inherited", "state-slots", "A request with nothing cached starts from another's recurrent state", Recurrence, inModel(model.Seams{Rewind: inheritState})},
 		{"mtp-nan", "spec-head", "One weight of the MTP head is NaN, so the text is right and no draft is", Head, inModel(model.Seams{Head: withNaNWeight()})},
 		{"mtp-norms", "spec-head", "The MTP head's norms multiply by their weights, and not by 1 + those", Head, inModel(model.Seams{Head: withNorms(withoutOnePlus)})},
-		{"wrong-expert", "fidelity", "A token's best expert is passed over for the first that was left out", Experts, inModel(model.Seams{Routing: skipBestExpert})},
-		{"unweighted-experts", "fidelity", "A token's experts are added up without the router's weights", Experts, inModel(model.Seams{Routing: sumUnweighted})},
+		{"wrong-expert", "fidelity", "A token's last expert is passed over for the first that was left out", Experts, inModel(model.Seams{Routing: skipLastExpert})},
+		{"misweighted-experts", "fidelity", "A token's experts get each other's weights", Experts, inModel(model.Seams{Routing: weighInExpertOrder})},
 	}
 	head := func(name string) Fault { return throughHead(list[indexOf(list, name)]) }
 	return append(list, head("spec-skips-parser"), head("eos-in-draft"), head("eos-in-bonus"),

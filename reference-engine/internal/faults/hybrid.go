@@ -15,20 +15,11 @@ import (
 
 func inModel(seams model.Seams) arm { return func() revise { return withSeams(&seams) } }
 
-// keepRejected rolls back the keys and values alone. Its drafts are as long as llama.cpp's longest, since a few wrong
-// tokens in the hybrid canary's state move its logprobs no further than rounding does.
-func keepRejected() revise {
-	const longDraft = 64
-	seams := &model.Seams{Rewind: func(r *model.Rewind) {
-		if r.Rejected {
-			r.Keys, r.State = r.Shared, r.Held
-		}
-	}}
-	return whenStriking(func(plan *server.Plan) {
-		drafter := *plan.Speculation.Model
-		drafter.FullLength = true
-		plan.Mode.Seams, plan.Speculation.Model, plan.Speculation.Tokens = seams, &drafter, longDraft
-	})
+// keepRejected takes a rejected draft out of the keys and values alone.
+func keepRejected(r *model.Rewind) {
+	if r.Rejected {
+		r.Keys, r.State = r.Shared, r.Held
+	}
 }
 
 // resumePastFork restores a cached prompt's last snapshot, and never asks whether the new prompt parts before it.
@@ -47,20 +38,11 @@ func inheritState(r *model.Rewind) {
 	}
 }
 
-// skipBestExpert is a top-k that starts one place late. The experts have the weights that the model would give them.
-func skipBestExpert(route *pass.Route) {
-	last := route.Experts[len(route.Experts)-1]
-	if route.Flip(); len(route.Experts) > 1 && !slices.Contains(route.Experts, last) {
-		route.Experts[0] = last
-		route.Weigh()
-	}
-}
+// skipLastExpert is a top-k that is off by one. The experts have the weights that the model would give them.
+func skipLastExpert(route *pass.Route) { route.Flip() }
 
-func sumUnweighted(route *pass.Route) {
-	for i := range route.Weights {
-		route.Weights[i] = 1
-	}
-}
+// weighInExpertOrder sorts the chosen experts by their numbers, as grouped products want them, and not their weights too.
+func weighInExpertOrder(route *pass.Route) { slices.Sort(route.Experts) }
 
 // withoutOnePlus multiplies by weights that were stored for a norm that multiplies by 1 + its weights.
 func withoutOnePlus(_ int, weights []float32) {
