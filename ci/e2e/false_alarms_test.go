@@ -34,7 +34,7 @@ var healthySetups = []healthySetup{
 	{"hybrid", "llama.cpp", "Q8_0", "", 12},
 	{"hybrid", "llama.cpp", "Q4_K_M", "q8_0", 12},
 	{"qwen3moe", "llama.cpp", "Q4_K_M", "", 12},
-	{"deepseek3", "llama.cpp", "Q8_0", "", 12},
+	{"deepseek3", "llama.cpp", "Q4_K_M", "", 12},
 	{"qwen3_next", "llama.cpp", "Q4_K_M", "", 12},
 	{"gemma3", "llama.cpp", "Q8_0", "", 12},
 	{"SmolLM2", "llama.cpp", "Q8_0", "", 12},
@@ -45,6 +45,8 @@ var healthySetups = []healthySetup{
 	{"Granite", "llama.cpp", "Q8_0", "", 6},
 	{"Granite", "llama.cpp", "Q4_K_M", "q8_0", 4},
 	{"Granite", "ollama", "Q8_0", "", 2},
+	{"glm4moe", "llama.cpp", "Q4_K_M", "", 16},
+	{"granitemoe", "llama.cpp", "Q4_K_M", "", 20},
 }
 
 func (s healthySetup) String() string {
