@@ -45,14 +45,17 @@ type Sample struct {
 	Reply wire.Reply
 	// Readings are what ordinary client libraries make of a reply with status 200.
 	Readings []wire.Reading
-	// Replay, ReferenceReply and Rescore are nil until an oracle has asked for them.
+	// Replay, ReferenceReply, Rescore and Guesses are nil until an oracle has asked for them.
 	Replay         *Replay
 	ReferenceReply *wire.Reply
 	Rescore        *Response
+	Guesses        *Guesses
 	// Nudges are those that an oracle has asked for.
 	Nudges []*Nudge
 	// Again is nil unless the run was to be a baseline.
 	Again *wire.Reply
+	// Shifted is nil unless the run was to be a baseline, or an oracle has asked for it.
+	Shifted *Sample
 	// Trace is nil until an oracle has asked for it.
 	Trace *wire.Reply
 }
@@ -135,12 +138,27 @@ func (c *Case) Add(event Event) error {
 			return err
 		}
 		sample.Rescore = &event.Rescore.Response
+	case event.Guesses != nil:
+		sample, err := c.sample(event.Guesses.Exchange)
+		if err != nil {
+			return err
+		}
+		sample.Guesses = event.Guesses
 	case event.Again != nil:
 		sample, err := c.sample(event.Again.Exchange)
 		if err != nil {
 			return err
 		}
 		sample.Again = new(c.ChatFormat().Read(event.Again.Response))
+	case event.Shifted != nil:
+		sample, err := c.sample(event.Shifted.Exchange)
+		if err != nil {
+			return err
+		}
+		if event.Shifted.Replay == nil || sample.Shifted == nil {
+			sample.Shifted = c.readShifted(sample, event.Shifted.Response)
+		}
+		sample.Shifted.Replay = event.Shifted.Replay
 	case event.RoundEnd:
 		c.Forgotten, c.Samples, c.Lapse = c.Forgotten+len(c.Samples), nil, nil
 		if len(c.Secrets) > mostSecrets {

@@ -32,8 +32,9 @@ type Run struct {
 	MaxPromptTokens int `json:"max_prompt_tokens,omitempty"`
 	// Settings is a digest of the options that a resumed run must share.
 	Settings string `json:"settings,omitempty"`
-	// Canary is a digest of the canary that is built into this inferdiff.
-	Canary string `json:"canary,omitempty"`
+	// Canary and HybridCanary are digests of those that are built into this inferdiff.
+	Canary       string `json:"canary,omitempty"`
+	HybridCanary string `json:"hybrid_canary,omitempty"`
 	// Shard is set if Plan is only a part of the cases.
 	Shard *Shard `json:"shard,omitempty"`
 	// Baseline has the verdicts that this run's are compared with.
@@ -140,6 +141,8 @@ const (
 	FeatureFiles Feature = "files"
 	// FeatureDrafts is speculative decoding, with counts of its tokens.
 	FeatureDrafts Feature = "drafts"
+	// FeatureMTP is drafts that can be seen to come from a sound MTP head.
+	FeatureMTP Feature = "mtp"
 	// FeatureScoring is a route that scores given tokens, with the ids to give it.
 	FeatureScoring Feature = "scoring"
 	// FeatureRequest stands for whatever made the server refuse a request.
@@ -167,7 +170,7 @@ const (
 func Features() []Feature {
 	return []Feature{
 		FeatureReference, FeatureFiles, FeatureLogprobs, FeatureUsage, FeatureStreaming, FeatureLongPrompts,
-		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
+		FeatureTools, FeatureReasoning, FeatureSystem, FeatureDrafts, FeatureMTP, FeatureScoring, FeatureRequest, FeatureHangUp, FeatureBatching, FeaturePrefixCache, FeatureSkill,
 		FeaturePuppet, FeatureTemplate, FeatureResponses, FeatureMessages, FeaturePreviousResponse, FeatureCounting,
 	}
 }
@@ -273,8 +276,12 @@ type Reference struct {
 	// RopeBase is 0 for a model that rotates nothing. NormEpsilon is 0 for a reference that cannot be nudged.
 	RopeBase    float64 `json:"rope_base,omitempty"`
 	NormEpsilon float64 `json:"norm_epsilon,omitempty"`
+	// Recurrent is set if some layers carry a state from token to token, which a server must clear, restore and roll back.
+	Recurrent bool `json:"recurrent,omitempty"`
 	// Experts is set if the model sends each token to a few of its experts, so that rounding can flip a near tie between them.
 	Experts bool `json:"experts,omitempty"`
+	// Head is set if the model has an MTP head that the engine can run.
+	Head bool `json:"mtp_head,omitempty"`
 	// OnlyScores is set if the model did not fit the memory. The engine then replays, but writes no reply of its own.
 	OnlyScores bool `json:"only_scores,omitempty"`
 	// Control is the rounding that a healthy server is allowed: int8, bf16 or activations.

@@ -52,6 +52,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 	if len(trials)+lost == 0 && slices.ContainsFunc(v.Answered, v.MayCompress) {
 		return v.SkipCompressed()
 	}
+	v.Needs.Shifts = grading.WantedShifts(v.Case)
 	test := stats.OfPrompts(v.Plan.Siblings)
 	decision, read := decide(test, trials)
 	sum := summarize(read, !v.Served.EstimatesCounts())
@@ -71,7 +72,7 @@ func (*fidelity) Judge(v *view.Case) Result {
 		declared := history.Declared{KVCache: v.Target.Declared.KVCache, Quantization: v.Target.Declared.Quantization}.String()
 		result = result.Noting(v.Reference.NormEpsilon > 0 && sum.withLogprobs == 0, "without logprobs, a setting that is a little wrong, such as the RoPE base, passes")
 		result = result.Noting(declared != "" && v.HasEngine(), "with what is declared (%s), a token may be %.1f nats behind the best, so a smaller fault passes", declared, grading.SuspectZ*v.Noise.Margin).
-			Noting(!v.HasEngine() && !v.Target.Declared.BitDeterministic, "healthy servers differ, so a fault passes that moves a token by under %.1f nats and the probabilities by under %.0f%%; --weights measures the noise instead",
+			Noting(!v.HasEngine() && !v.Target.Declared.BitDeterministic, "healthy servers differ, so a fault passes that moves a token by under %.1f nats and the probabilities by under %.2g%%; --weights measures the noise instead",
 				grading.SuspectZ*v.Noise.Margin, 100*v.Noise.AllowedVariation())
 	case decision == stats.Faulty && v.StaleBaseline() != "":
 		result = Inconclusive.Because("%d of %d prompts stray, but %s", sum.flagged, sum.prompts, v.StaleBaseline()).Showing(sum.evidence...)
@@ -83,7 +84,8 @@ func (*fidelity) Judge(v *view.Case) Result {
 		cause, wrong = diagnoseStrays(v, read, sum)
 		result = Fail.Because("%d of %d prompts stray from the reference", sum.flagged, sum.prompts).Diagnosed(cause).Showing(sum.evidence...).
 			Noting(v.Target.Precision == history.Precision{}, "the server does not say what it loaded; make sure that it is these very weights, not quantized anew")
-		result = result.Noting(!v.HasEngine() && !result.Diagnosis.Settled(), "%s", WeightsAdvice)
+		result = result.Noting(v.Noise.Systematic, "the differences recur when a prompt is shifted by a token, as those of rounding do not").
+			Noting(!v.HasEngine() && !result.Diagnosis.Settled(), "%s", WeightsAdvice)
 	case len(read) == 0:
 		v.Needs.Round = len(v.Answered) < test.FewestToPass()
 		return Inconclusive.Because("no reply could be replayed: %s", cmp.Or(unusable, "there is none"))

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"maps"
+	"math"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -59,6 +60,23 @@ var _ = Describe("Drafting with the MTP head", func() {
 		Entry("in chains", engine.Options{}),
 		Entry("in trees, after n-grams, with no room and a rounded cache", engine.Options{NGram: true, DraftTree: 8, CacheBytes: 1, KV: "f16"}),
 	)
+
+	It("has a plain engine guess given tokens with the head, which it reads only then", func() {
+		tokens := []int{5, 5, 5, 9, 9, 9, 7}
+		body, damaged := object{"prompt": []int{1, 2}, "tokens": tokens}, newTinyHybridWithHead()
+		sound := start(engine.Options{Weights: damaged.write()})
+		Expect(ask(sound, "/inferdiff/guess", body).Get("guesses.#").Int()).To(BeEquivalentTo(len(tokens) - 1))
+		damaged.edit = func(name string, values []float32) {
+			if name == "mtp.fc.weight" {
+				values[0] = float32(math.NaN())
+			}
+		}
+		for weights, message := range map[string]string{damaged.write(): "mtp.fc.weight", newTinyHybrid().write(): "no MTP head"} {
+			status, reply := call(start(engine.Options{Weights: weights}).URL()+"/inferdiff/guess", body)
+			Expect(status).To(BeNumerically("<", 500))
+			Expect(reply.Get("error.message").Str).To(ContainSubstring(message))
+		}
+	})
 
 	It("refuses a model that has none", func(ctx context.Context) {
 		_, err := engine.Start(ctx, engine.Options{Weights: newTinyHybrid().write(), Draft: engine.DraftMTP})

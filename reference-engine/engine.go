@@ -59,7 +59,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	routes.Store(new(server.Loading()))
 	s := serve(listener, func(w http.ResponseWriter, r *http.Request) { (*routes.Load()).ServeHTTP(w, r) })
 
-	if s.loaded, err = load(ctx, options); err != nil {
+	if s.loaded, err = loadFor(ctx, options); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.loaded.config.Revise = revise

@@ -234,7 +234,7 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 			if err != nil {
 				return false, err
 			}
-		} else if !needs.FromReference() && len(needs.Rescores)+len(needs.Traces) == 0 {
+		} else if !needs.FromReference() && len(needs.Rescores)+len(needs.Traces)+len(needs.Shifts) == 0 {
 			return needs.Round, nil
 		}
 		for _, number := range needs.Rescores {
@@ -249,6 +249,12 @@ func (c *caseRun) satisfyOracles(ctx context.Context) (bool, error) {
 		}
 		c.target.giveWayToReference()
 		if err := c.replay(ctx, needs); err != nil {
+			return false, err
+		}
+		if err := c.shift(ctx, needs.Shifts); err != nil {
+			return false, err
+		}
+		if err := c.guess(ctx, needs.Guesses); err != nil {
 			return false, err
 		}
 		for _, number := range needs.ReferenceReplies {

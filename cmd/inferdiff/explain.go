@@ -101,8 +101,13 @@ func (f *explainFlags) engineFor(ctx context.Context, c *history.Case, reporter 
 			return "", err
 		}
 		f.servers[options.Weights] = server
-		if recorded && len(c.Reference.Files) > 0 && !checkpoint.IsEmbedded(c.Reference.Path) {
-			if err := checkSameWeights(ctx, options.Weights, c.Reference.Files, reporter); err != nil {
+		// An export may stand for a built-in model in either format, but today's may not stand for an earlier one.
+		builtIn := checkpoint.IsEmbedded(options.Weights)
+		if recorded && len(c.Reference.Files) > 0 && (builtIn || !checkpoint.IsEmbedded(c.Reference.Path)) {
+			err := checkSameWeights(ctx, options.Weights, c.Reference.Files, reporter)
+			if err != nil && builtIn && options.Weights == c.Reference.Path {
+				return "", fmt.Errorf("the run had an earlier inferdiff's %s; pass the folder that that one exported as --weights: %w", options.Weights, err)
+			} else if err != nil {
 				return "", err
 			}
 		}

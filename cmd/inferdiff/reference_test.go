@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -75,6 +76,17 @@ var _ = Describe("--reference", func() {
 		ran := inferdiff(ctx, "run", canaryWith(ctx, engine.Options{Fault: "hidden-penalty"}), "--reference", canaryWith(ctx, engine.Options{}), "--filter", "fidelity/short", "--out", "run")
 		Expect(ran).To(exits(exitFail, "stray from the reference"))
 		Expect(os.ReadFile("run/history.jsonl")).To(And(ContainSubstring(`"source":"token ids"`), Not(ContainSubstring(`"partial"`))))
+	})
+
+	It("finds a fault that is far below the noise of other servers, live and by a baseline", func(ctx context.Context) {
+		sound, faulty := canaryWith(ctx, engine.Options{}), canaryWith(ctx, engine.Options{Fault: "rope-base"})
+		Expect(inferdiff(ctx, "run", sound, "--weights", "canary", "--filter", "fidelity/short", "--save-baseline", "base.jsonl")).To(exits(exitPass))
+		for i, reference := range []string{sound, "base.jsonl"} {
+			folder := fmt.Sprint("run", i)
+			ran := inferdiff(ctx, "run", faulty, "--reference", reference, "--filter", "fidelity/short", "--out", folder)
+			Expect(ran).To(exits(exitFail, "the differences recur"))
+			Expect(inferdiff(ctx, "judge", folder).Stdout).To(Equal(ran.Stdout))
+		}
 	})
 
 	It("goes by tool calls, and skips fidelity, if the server gives no logprobs", func(ctx context.Context) {

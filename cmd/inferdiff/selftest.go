@@ -29,7 +29,8 @@ func newSelftestCommand() *cobra.Command {
 
 Each fault is tried against its own scenario, up to the first case that fails: with the reference,
 with logprobs only, and with text only. A healthy engine with every feature on then runs the core
-and contract suites. --full also tries faults across the core scenarios, and every healthy set-up.
+and contract suites, and the hybrid canary a few cases with its MTP head. --full also tries faults
+across the core scenarios, and every healthy set-up.
 
 It exits with 1 on a miss or a false alarm, and keeps the run folder of each.`,
 		Example: `  inferdiff selftest
@@ -91,7 +92,9 @@ func (f *selftestFlags) complete(given func(flag string) bool) error {
 		}
 	}
 	if len(f.faults)+len(f.setUps) == 0 {
-		f.faults, f.setUps = []string{"all"}, []string{map[bool]string{true: "all", false: "everything"}[f.options.Across]}
+		if f.faults, f.setUps = []string{"all"}, []string{"everything", "hybrid-mtp-short"}; f.options.Across {
+			f.setUps = []string{"all"}
+		}
 	}
 	var errs [3]error
 	f.options.Faults, errs[0] = choose("fault", f.faults, engine.Faults(), func(fault engine.Fault) string { return fault.Name })

@@ -70,7 +70,8 @@ func (l *lab) clearWeights(ctx context.Context, f *failure) {
 // beyondCache reports whether a reply that no earlier request bears on starts further off than any cache would round it.
 func (s *search) beyondCache(ctx context.Context) (bool, error) {
 	const shortPrompt, opening, mostRounding = 256, 16, 1.0 / 3
-	if agree, repeated := oracles.RepeatsAgree(s.failure.whole); repeated && !agree {
+	// Recurrent state can be left from another request, or from a rejected draft, with nothing cached.
+	if agree, repeated := oracles.RepeatsAgree(s.failure.whole); repeated && !agree || s.Description.Recurrent {
 		return false, nil
 	}
 	i := slices.IndexFunc(s.failure.whole.Samples, func(one *history.Sample) bool {

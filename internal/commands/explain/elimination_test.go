@@ -137,6 +137,17 @@ var _ = Describe("The file that a server has loaded", func() {
 		Expect(causeWith(ctx, start(ctx, engine.Options{Weights: original}), target, "fidelity/short").Candidates).To(ConsistOf("forward pass", "cache"))
 	})
 
+	DescribeTable("does not make the forward pass the cause of wrong recurrent state:", Label("nightly"), func(ctx context.Context, fault, filter string) {
+		hybrid := filepath.Join(strings.TrimSuffix(original, canary.GGUFPath), canary.HybridGGUFPath)
+		model, err := checkpoint.Open(hybrid)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(model.Close)
+		template, _ = model.Metadata().String("tokenizer.chat_template")
+		target := asLlamaCpp(start(ctx, engine.Options{Weights: hybrid, Fault: fault}), hybrid, template, 0)
+		cause := causeWith(ctx, start(ctx, engine.Options{Weights: hybrid}), target, filter)
+		Expect(cause).To(Or(HaveField("Stage", oracles.Cache), HaveField("Candidates", ContainElement("cache"))), "%+v", cause)
+	}, EntryDescription("%[1]s"), Entry(nil, "state-not-rolled-back", "spec-rollback"), Entry(nil, "state-inherited", "state-slots"))
+
 	It("leaves a 4-bit cache its name", Label("nightly"), func(ctx context.Context) {
 		target := asLlamaCpp(start(ctx, engine.Options{Weights: original, KV: "q4_0"}), original, template, 0)
 		Expect(causeWith(ctx, start(ctx, engine.Options{Weights: original}), target, "fidelity/short").Stage).To(Equal(oracles.Cache))

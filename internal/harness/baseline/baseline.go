@@ -97,7 +97,7 @@ func FromRun(dir string) (*Baseline, error) {
 	b.Server, b.Precision = strings.TrimSpace(target.Server+" "+target.Version), target.Precision
 	b.Logprobs, b.TokensPerByte, b.NoSystem = target.Logprobs, target.TokensPerByte, target.NoSystem
 	b.Loaded = modelfiles.Loaded(target, run.Started)
-	b.noteCanary(run.Canary, target.Model)
+	b.noteCanary(run.Canary, run.HybridCanary, target.Model)
 	for _, plan := range run.Plan {
 		c := asked[plan.Name]
 		c.Name, c.Digest, c.Source, c.Verdicts, c.checks = plan.Name, plan.Digest, sources[plan.Name], map[string]string{}, plan.Checks
@@ -141,6 +141,9 @@ func keepAnswers(answers map[string]compare.Answer, samples []*history.Sample) {
 			answer.NoteRepeat(compare.AnswerOf(*s.Again))
 		}
 		keepAnswer(answers, history.RequestKey(s.Request), answer)
+		if s.Shifted != nil {
+			keepAnswers(answers, []*history.Sample{s.Shifted})
+		}
 	}
 }
 

@@ -43,7 +43,9 @@ func (set Set) Judge(c *history.Case, required []history.Feature) ([]verdicts.Re
 		if !cutShort {
 			needs.Resize = cmp.Or(needs.Resize, wanted.Resize)
 			needs.Rescores = append(needs.Rescores, wanted.Rescores...)
+			needs.Shifts = append(needs.Shifts, wanted.Shifts...)
 		}
+		needs.Guesses = append(needs.Guesses, wanted.Guesses...)
 		needs.Traces = append(needs.Traces, wanted.Traces...)
 		needs.Replays = append(needs.Replays, wanted.Replays...)
 		needs.Nudges = append(needs.Nudges, wanted.Nudges...)

@@ -41,8 +41,8 @@ type Input struct {
 	Shortcut *Shortcut
 	// LastState is given what the output layer reads for the last token, whose logits must be wanted. It may be nil.
 	LastState func(hidden []float32)
-	// States is given the same for every token of the sequence and node of its tree, if the model has a Head. It may
-	// keep the states but not their list, and must change neither. It may be nil.
+	// States is given the same for every token of the sequence and node of its tree, if the model has a Head or the
+	// sequence has always run alone and asked. It may keep the states but not their list, and must change neither. It may be nil.
 	States func(hidden [][]float32)
 	// Previous has, for a Head, the state that comes before each of the tokens.
 	Previous [][]float32
@@ -138,8 +138,8 @@ func (m *Model) run(ctx context.Context, feeds []Feed, starts []int) error {
 			chunks = append(chunks, pass.Chunk{Cache: feed.Sequence.cache, Position: starts[i], Tokens: feed.Tokens[:feed.LogitsFrom]})
 		}
 	}
-	unwanted := len(chunks)
-	if m.head != nil { // It reads every token's final state.
+	unwanted, keepsStates := len(chunks), m.head != nil || feeds[0].States != nil
+	if keepsStates { // A head reads every token's final state.
 		unwanted = 0
 	}
 	for i, feed := range feeds {
@@ -151,7 +151,7 @@ func (m *Model) run(ctx context.Context, feeds []Feed, starts []int) error {
 	if feeds[0].Previous != nil {
 		m.uploadPrevious(p, feeds)
 	}
-	if err = m.network.Forward(ctx, p); err == nil && m.head != nil {
+	if err = m.network.Forward(ctx, p); err == nil && keepsStates {
 		p, err = m.keepStates(p, feeds)
 	}
 	if err != nil {

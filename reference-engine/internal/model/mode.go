@@ -54,6 +54,10 @@ type Seams struct {
 	Frequencies func([]float32)
 	// Routing may read and change each token's choice of experts. Only tokens whose logits are wanted reach the last layer.
 	Routing func(*pass.Route)
+	// Rewind may change where the scheduler takes a sequence with recurrent layers back to.
+	Rewind func(*Rewind)
+	// Head has the seams of the MTP head that drafts for these sequences.
+	Head *Seams
 }
 
 // variantFor makes a Mode ready to run, but for its weights.

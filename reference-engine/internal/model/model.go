@@ -66,6 +66,7 @@ type Model struct {
 	hostLogits []float32
 	variants   map[Mode]pass.Variant
 	quantized  quantized
+	lateHead   lateHead
 }
 
 // Load reads a model's weights into memory, after which the checkpoint may be closed. It refuses, by name, any
@@ -169,8 +170,10 @@ func (m *Model) Close() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.workspace != nil {
-		if m.workspace = nil; m.head != nil {
-			m.head.workspace = nil
+		for _, each := range []*Model{m, m.head, m.lateHead.Model} {
+			if each != nil {
+				each.workspace = nil
+			}
 		}
 		m.backend.Close()
 	}

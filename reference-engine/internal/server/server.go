@@ -28,6 +28,7 @@ type Config struct {
 	Template    Template             // nil for a base model
 	Scheduler   *scheduler.Scheduler // nil if Info.OnlyScores
 	Layered     score.Layered        // takes its place then
+	Guess       Guesser              // nil unless Info.Head
 	Mode        model.Mode           // of replies. Scoring is always exact
 	Speculation speculate.Settings
 	Compression compress.Settings
@@ -47,10 +48,12 @@ type Info struct {
 	TensorBytes          int64   `json:"tensor_bytes"`
 	VocabSize            int     `json:"vocab_size"` // the model's, which padding can make larger than the tokenizer's
 	ContextLength        int     `json:"context_length"`
+	Recurrent            bool    `json:"recurrent,omitempty"`
 	RopeBase             float64 `json:"rope_base"`
 	NormEpsilon          float32 `json:"norm_epsilon"`
 	Backend              string  `json:"backend"`
 	Experts              bool    `json:"experts,omitempty"`
+	Head                 bool    `json:"mtp_head,omitempty"`
 	// OnlyScores is set if the model does not fit the memory, and so runs layer by layer.
 	OnlyScores bool `json:"only_scores,omitempty"`
 
@@ -109,6 +112,7 @@ func New(config Config) http.Handler {
 		{http.MethodPost, "/inferdiff/render", s.render},
 		{http.MethodPost, "/inferdiff/score", s.score},
 		{http.MethodPost, "/inferdiff/scores", s.scores},
+		{http.MethodPost, "/inferdiff/guess", s.guess},
 		{http.MethodPost, "/inferdiff/script", s.script},
 	} {
 		mux.Handle(route.method+" "+route.path, route.handle)

@@ -1,6 +1,7 @@
 package speculate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,9 +27,9 @@ func NewHead(current func() *model.Model, cacheBytes int64) scheduler.Model {
 	return &head{current().Head(), current, cacheBytes}
 }
 
-// NewSequence ignores the mode, which is that of the states. The head itself is always exact.
-func (h *head) NewSequence(model.Mode) scheduler.Sequence {
-	return &headSequence{Sequence: h.Model.NewSequence(model.Mode{})}
+// NewSequence is given the mode of the states. The head itself is exact, but for its own seams.
+func (h *head) NewSequence(mode model.Mode) scheduler.Sequence {
+	return &headSequence{Sequence: h.Model.NewSequence(model.Mode{Seams: cmp.Or(mode.Seams, &model.Seams{}).Head})}
 }
 
 func (h *head) HasRoom(tokens, snapshots int) bool {

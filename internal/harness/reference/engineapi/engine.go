@@ -54,10 +54,12 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 		TensorBytes   int64    `json:"tensor_bytes"`
 		VocabSize     int      `json:"vocab_size"`
 		ContextLength int      `json:"context_length"`
+		Recurrent     bool     `json:"recurrent"`
 		RopeBase      float64  `json:"rope_base"`
 		NormEpsilon   float64  `json:"norm_epsilon"`
 		Backend       string   `json:"backend"`
 		Experts       bool     `json:"experts"`
+		Head          bool     `json:"mtp_head"`
 		OnlyScores    bool     `json:"only_scores"`
 		Chat          bool     `json:"chat"`
 		StopTokens    []int32  `json:"stop_tokens"`
@@ -91,8 +93,9 @@ func Connect(ctx context.Context, url, control string) (*Engine, error) {
 	e.Description = history.Reference{
 		Path: model.Path, Architecture: model.Architecture, Backend: model.Backend, Control: control, OnlyScores: model.OnlyScores,
 		Precision: history.Precision{Quantization: model.Quantization, Parameters: model.Parameters, TensorBytes: model.TensorBytes},
+		Recurrent: model.Recurrent,
 		VocabSize: model.VocabSize, ContextLength: model.ContextLength, Markers: model.Markers, Roles: model.Roles, Experts: model.Experts,
-		RopeBase: model.RopeBase, NormEpsilon: model.NormEpsilon,
+		RopeBase: model.RopeBase, NormEpsilon: model.NormEpsilon, Head: model.Head,
 	}
 	for _, id := range model.StopTokens {
 		e.Description.StopTokens = append(e.Description.StopTokens, e.vocabulary.token(id))
@@ -129,8 +132,16 @@ type Prompt struct {
 
 // Render applies the model's chat template to a request.
 func (e *Engine) Render(ctx context.Context, request []byte) (Prompt, error) {
+	if e.gathered != nil {
+		if prompt, known := e.gathered.prompts[string(request)]; known {
+			return prompt, nil
+		}
+	}
 	var prompt Prompt
 	err := e.call(ctx, "render", json.RawMessage(request), &prompt)
+	if err == nil && e.gathered != nil {
+		e.gathered.prompts[string(request)] = prompt
+	}
 	return prompt, err
 }
 
