@@ -41,9 +41,12 @@ func main() {
 			log.Fatal(err)
 		}
 		alarms, name := s.falseAlarms(random, *draws), filepath.Base(folder)
-		setting, fit := s.largestBias()
-		fmt.Printf("| %s | %d | %d of %d | %d of %d | %.1f | %.3f | %+.2f, %s | %+.2f | %d of %d |\n", name, s.runs, s.cases.Bad, s.cases.Total, s.prompts.Bad, s.prompts.Total,
-			float64(s.nudges)/float64(s.cases.Total), fit.Noise, fit.Change/fit.LeastChange(), setting, fit.Bias/fit.LeastChange(), alarms.Bad, alarms.Total)
+		bias := " | not tested | "
+		if setting, fit := s.largestBias(); setting != "" {
+			bias = fmt.Sprintf("%.3f | %+.2f, %s | %+.2f", fit.Noise, fit.Change/fit.LeastChange(), setting, fit.Bias/fit.LeastChange())
+		}
+		fmt.Printf("| %s | %d | %d of %d | %d of %d | %.1f | %s | %d of %d |\n", name, s.runs, s.cases.Bad, s.cases.Total, s.prompts.Bad, s.prompts.Total,
+			float64(s.nudges)/float64(s.cases.Total), bias, alarms.Bad, alarms.Total)
 		runs, drawn, cases, prompts = runs+s.runs, sum(drawn, alarms), sum(cases, s.cases), sum(prompts, s.prompts)
 		if wanted, _ := filepath.Match(*least, name); wanted { // A wrong glob matches nothing.
 			changes = append(changes, name+": "+s.leastChanges(random))
