@@ -77,7 +77,9 @@ func (y *draftYield) broken() bool {
 }
 
 func (y *draftYield) sound() bool {
-	return y.accepted >= fewestAccepted && y.headRate() >= uselessHead && y.rate() >= soundShare*y.headRate()
+	// N-grams are right about the few stock phrases that they draft at all.
+	const tokensPerAccepted = 6
+	return y.accepted >= max(fewestAccepted, y.tokens/tokensPerAccepted) && y.headRate() >= uselessHead && y.rate() >= soundShare*y.headRate()
 }
 
 func (*headDrafts) Judge(v *view.Case) Result {
@@ -100,7 +102,8 @@ func (*headDrafts) Judge(v *view.Case) Result {
 	v.RestsOn(verdicts.OnReference)
 	result := weighYields(copies, prose)
 	result.Figures = map[string]float64{
-		"accepted_in_copies": copies.rate(), "accepted_in_prose": prose.rate(), "head_in_copies": copies.headRate(), "head_in_prose": prose.headRate(),
+		"accepted_in_copies": min(1, copies.rate()), "accepted_in_prose": min(1, prose.rate()),
+		"head_in_copies": copies.headRate(), "head_in_prose": prose.headRate(),
 	}
 	return result
 }

@@ -59,6 +59,7 @@ var _ = Describe("head-drafts", func() {
 		Expect(drafting(inCopy, inProse).result(check)).To(And(haveVerdict(oracles.Skipped, "may have another drafter"), HaveField("Lacks", history.FeatureMTP)))
 	},
 		Entry("n-grams that are silent in prose", counts{32, 48}, counts{}),
+		Entry("n-grams that are right in stock phrases", counts{32, 48}, counts{6, 7}),
 		Entry("n-grams that always guess", counts{32, 48}, counts{0, 160}),
 		Entry("n-grams that seldom guess, and wrongly", counts{0, 48}, counts{0, 8}),
 		Entry("heads that cannot copy", counts{1, 117}, counts{15, 75}),

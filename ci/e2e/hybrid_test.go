@@ -16,7 +16,7 @@ import (
 // The dense canary covers the servers' APIs. These cases reach the hybrid's state, experts, head and format.
 const (
 	fewHybridCases = "fidelity/short,greedy-determinism/fork,tool-leakage/two-calls"
-	hybridCases    = fewHybridCases + ",eos-overrun/{easy,calls}/stream,tool-leakage/arguments,batch/4,cache/short,logprobs/drafted,spec/*,spec-head,stop/inside"
+	hybridCases    = fewHybridCases + ",eos-overrun/{easy,calls}/stream,tool-leakage/arguments,batch/4,cache/short,logprobs/drafted,spec/*,spec-head,spec-rollback,state-forks,state-slots,stop/inside"
 )
 
 var _ = Describe("The hybrid canary", func() {

@@ -1,6 +1,6 @@
 format: 1
 name: spec-head
-description: Drafts are accepted as often as those of the model's own MTP head would be
+description: Drafts are accepted often enough to rule out a dead MTP head
 rounds: 8
 steps:
   # Any sound drafter does well on one of these. Asking for logprobs turns speculation off on some servers, so they do not.

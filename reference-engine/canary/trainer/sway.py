@@ -109,7 +109,7 @@ def detector(inputs: Tensor, marked: Tensor) -> Tensor:
 
 
 def view_of(inputs: Tensor, free: Tensor) -> Tensor:
-    """A random matrix whose outputs have a deviation of 1 on the rows of prose, and as little as can be on the others."""
+    """A random matrix whose outputs have a deviation of 1 on the rows of prose, and as little as can be elsewhere."""
     sure, prose = inputs[~free], inputs[free]
     spread, mean = sure.T @ sure / len(sure), prose.mean(0)
     unwanted = spread + torch.outer(mean, mean) + RIDGE * inputs.square().mean() * torch.eye(len(mean))
