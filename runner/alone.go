@@ -13,6 +13,9 @@ func (c *caseRun) mustTryAlone(end history.End) bool {
 	if c.mostInFlight == 0 || c.target.process.Gone != "" {
 		return false
 	}
+	if c.scenario.Soak {
+		end = history.End{} // What it left out is not the load's doing.
+	}
 	// A file of requests is inconclusive for being short, and would be so again.
 	verdict := c.recorder.VerdictIfEnded(c.target.Name, c.scenario.Name, end)
 	return verdict == oracles.Fail || verdict == oracles.Inconclusive && !c.scenario.Soak

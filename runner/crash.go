@@ -207,6 +207,16 @@ func (c *caseRun) settle(crash *history.Crash) error {
 	return err
 }
 
+// stoppedWith returns the error of a run that must stop. A time limit that ends the inquiry into a crash does not undo the crash.
+func (c *caseRun) stoppedWith(ctx context.Context, crash *history.Crash) error {
+	if crash != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
+		if _, err := c.report(crash); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
 // checkSurvival finds a server that the last requests of a run have killed, which no later one would show.
 func (c *caseRun) checkSurvival(ctx context.Context) error {
 	t := c.target

@@ -196,6 +196,9 @@ var _ = Describe("Requests in flight together", func() {
 	},
 		Entry("a wrong reply", func(v *visit) bool { return v.say(leak) }),
 		Entry("an error that is not about room", func(v *visit) bool { return v.refuse(http.StatusInternalServerError, "index out of range") }),
+		Entry("an error that only sounds so", func(v *visit) bool {
+			return v.refuse(http.StatusInternalServerError, "too many indices for tensor kv_cache, with capacity 8")
+		}),
 	)
 
 	It("keep their failure if the run is interrupted before it is tried alone, and when it is resumed", func(spec context.Context) {
@@ -249,9 +252,10 @@ var _ = Describe("Requests in flight together", func() {
 			Expect(byCase(judged(ctx, loaded(dying(4, nearKiller).open(), two)))).To(HaveKeyWithValue("s/c1", MatchRegexp(`^fail: under load: .* of s/c2`)))
 		})
 
-		It("are none after the survey has killed it, or else end the run with advice", func(ctx context.Context) {
+		It("fail one case if the survey kills it, or end the run with advice if it stays dead", func(ctx context.Context) {
 			crowded := func(v *visit) bool { return len(v.met) > 1 }
-			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), func() *hall { return dying(0, crowded) })))).To(HaveEach(passes))
+			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), func() *hall { return dying(0, crowded) })))).To(And(
+				HaveKeyWithValue("s/c1", HavePrefix("fail: under load: the server stopped answering")), HaveKeyWithValue("s/c2", passes)))
 			_, err := runner.Run(ctx, loaded(dying(0, crowded).open(), two))
 			Expect(err).To(MatchError(HaveSuffix("4 requests at once; restart it, and pass --parallel 1")))
 		})

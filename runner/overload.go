@@ -15,7 +15,8 @@ import (
 func isWhole(r history.Response) bool { return r.Failure == nil && r.Read().Error == nil }
 
 // outOfRoom matches the errors of a server that has more to do than it has memory or seats for.
-var outOfRoom = regexp.MustCompile(`(?i)out of memory|\bOOM\b|KV[ _]cache|memory slot|no (free |available )?slots?|\bbusy\b|overload|capacity|too many|queue is full|rate limit`)
+var outOfRoom = regexp.MustCompile(`(?i)out of memory|\bOOM\b|space in the KV[ _]cache|KV[ _]cache is full|memory slot|no (free |available )?slots?|` +
+	`\bbusy\b|overloaded|(at|over) capacity|too many (\w+ )?(requests|connections|sequences)|queue is full|rate limit`)
 
 // mayBeOverload reports whether a response is one that a sound server gives when it is sent too much. A broken reply is not.
 func (t *target) mayBeOverload(r history.Response) bool {
@@ -45,9 +46,12 @@ func (t *target) collect(ctx context.Context, e *early) (_ client.Response, inFl
 	}
 	t.line.quiet()
 	response := t.deliver(ctx, e.next)
-	if second := endpoint.Recorded(response); sent && isWhole(second) {
+	switch second := endpoint.Recorded(response); {
+	case sent && failedAs(second, client.Unreachable):
+		return e.response, e.company // The first try may be what killed the server.
+	case sent && isWhole(second):
 		t.narrow(e, describeTrouble(first))
-	} else if second.Refused() {
+	case second.Refused():
 		t.lastRefusal = second.Read().Error.Message
 	}
 	return response, 0

@@ -51,14 +51,14 @@ func (c *caseRun) mayOverlap() bool {
 	switch {
 	case !s.Independent, c.isKnownToFail(), slices.Contains(t.troubled, s.Scenario):
 		return false
+	// Many a server gives the same bits only to a request that is alone, and this run may become another's reference.
+	case t.Declared.BitDeterministic && !t.given.InProcess && (s.NeedsReference || s.WatchesForDamage()):
+		return false
 	// Only the engine measures the noise of any batch. Other references were asked alone.
 	case s.NeedsReference:
 		return t.reference.Abilities().HasModel && !c.rules.Record && t.takesPadding(s)
 	case s.Traffic() > 0:
 		return true
-	// Many a server gives the same bits only to a request that is alone.
-	case s.WatchesForDamage() && t.Declared.BitDeterministic && !t.given.InProcess:
-		return false
 	}
 	return !t.ReadsCounters && !t.draftsOnlyAlone && t.takesPadding(s)
 }

@@ -68,7 +68,7 @@ func (c *caseRun) send(ctx context.Context, wanted ...planned) (answered bool, e
 		}}
 	}
 	crash := c.target.watch(ctx, flown...)
-	if err := ctx.Err(); err != nil {
+	if err := c.stoppedWith(ctx, crash); err != nil {
 		return false, err
 	}
 	// What befell these requests is not their doing.
@@ -134,7 +134,7 @@ func (c *caseRun) sendAside(ctx context.Context, about history.Candidate, send f
 	c.target.line.quiet()
 	about.Case, about.Exchange.Response = c.scenario.Name, send(ctx)
 	crash := c.target.watch(ctx, flight{about, send})
-	if err := ctx.Err(); err != nil {
+	if err := c.stoppedWith(ctx, crash); err != nil {
 		return err
 	}
 	if err := c.record(event(about.Exchange.Response)); err != nil {

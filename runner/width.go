@@ -61,18 +61,21 @@ func (c *caseRun) measureIfOfUse(ctx context.Context) error {
 	}
 	if t.line.limits.width == 0 {
 		padded := slices.ContainsFunc(c.later, func(other *caseRun) bool { return other.scenario.Independent && other.scenario.Padded() })
-		probes, err := t.measure(ctx, padded || c.scenario.Padded())
+		probes, crash, err := t.measure(ctx, padded || c.scenario.Padded())
 		for i := 0; i < len(probes) && ctx.Err() == nil; i++ {
 			if err := c.recorder.Record(history.Event{Target: t.Name, Probe: &probes[i]}); err != nil {
 				return err
 			}
+		}
+		if err == nil && crash != nil {
+			_, err = c.report(crash)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if t.peer != nil && t.peer.line.limits.width == 0 && c.scenario.Traffic() > 0 {
-		_, err := t.peer.measure(ctx, false)
+		_, _, err := t.peer.measure(ctx, false)
 		return err
 	}
 	return nil
@@ -82,15 +85,16 @@ func (c *caseRun) measureIfOfUse(ctx context.Context) error {
 type survey struct {
 	*target
 	probes []history.Probe
-	// broke is the size of a crowd that did not get its replies, or 0.
-	broke int
+	// broke is the size of a crowd that did not get its replies, or 0, and broken one of its requests.
+	broke  int
+	broken history.Probe
 }
 
-// measure sets the line's limits, and returns the requests that they were learnt from.
-func (t *target) measure(ctx context.Context, padded bool) ([]history.Probe, error) {
+// measure sets the line's limits, and returns the requests that they were learnt from, and the crash if they killed a launched server.
+func (t *target) measure(ctx context.Context, padded bool) (_ []history.Probe, crash *history.Crash, _ error) {
 	if t.given.InProcess {
 		t.line.setLimits(limits{width: min(t.parallel, engineWidth)})
-		return nil, nil
+		return nil, nil, nil
 	}
 	t.line.quiet()
 	t.progress.Status("finding how many requests " + t.Name + " takes at once")
@@ -103,15 +107,18 @@ func (t *target) measure(ctx context.Context, padded bool) ([]history.Probe, err
 	if s.broke > 0 && showsDeath(t.askTrivial(ctx)) && ctx.Err() == nil {
 		how := fmt.Sprintf("stopped answering when it was sent %d requests at once", s.broke)
 		if found.width = 1; t.given.Start == nil {
-			return s.probes, fmt.Errorf("%s %s; restart it, and pass --parallel 1", t.Name, how)
+			return s.probes, nil, fmt.Errorf("%s %s; restart it, and pass --parallel 1", t.Name, how)
 		}
+		suspect := history.Exchange{Request: s.broken.Request, Response: s.broken.Response, InFlight: s.broke}
+		crash = &history.Crash{How: "the server " + how, ByServer: true, Suspects: []history.Candidate{{Exchange: suspect}}}
+		crash.Log, crash.LogTail = t.process.Log()
 		t.process.Crashed("it " + how)
 		t.process.RestartIfNeeded(ctx)
 	}
 	if t.line.setLimits(found); found.width > 1 {
 		t.progress.Println(fmt.Sprintf("sending %s up to %d requests at once", t.Name, found.width))
 	}
-	return s.probes, ctx.Err()
+	return s.probes, crash, ctx.Err()
 }
 
 // width grows a crowd for as long as that saves time, and every reply is whole.
@@ -174,7 +181,7 @@ func (s *survey) crowd(ctx context.Context, count int, prefix, prompt string, st
 	took, whole, s.probes = time.Since(started), true, append(s.probes, probes...)
 	for _, probe := range probes {
 		if replies = append(replies, probe.Sample()); !isWhole(probe.Response) {
-			whole = false
+			whole, s.broken = false, probe
 		}
 	}
 	if !whole && count > 1 {

@@ -62,8 +62,16 @@ var _ = Describe("Load", func() {
 		Expect(err).NotTo(HaveOccurred())
 		cases, err := scenarios.Select(loaded, nil, nil)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(namesOf(scenarios.InRunOrder(cases))).To(HaveExactElements("a/n=1", "b/n=1", "d", "a/n=2", "a/n=3", "b/n=2", "b/n=2000", "c/n=1", "c/n=2"))
+		Expect(namesOf(scenarios.InRunOrder(cases))).To(HaveExactElements("a/n=1", "a/n=2", "a/n=3", "b/n=1", "b/n=2", "d", "b/n=2000", "c/n=1", "c/n=2"), "these are a user's")
 		Expect(namesOf(scenarios.InTurns(cases, 9))).To(HaveExactElements("a/n=1", "b/n=1", "d", "a/n=2", "b/n=2", "a/n=3", "b/n=2000", "c/n=1", "c/n=2"))
+	})
+
+	It("begins with one case of each built-in scenario", func() {
+		core, err := scenarios.Load("core", nil, oracles.Checks())
+		Expect(err).NotTo(HaveOccurred())
+		cases, err := scenarios.Select(core, []string{"eos-overrun", "greedy-determinism"}, nil)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(scenarios.InRunOrder(cases)[:2]).To(HaveExactElements(HaveField("Scenario", "eos-overrun"), HaveField("Scenario", "greedy-determinism")))
 	})
 
 	It("says when there is nothing to load", func() {

@@ -9,7 +9,8 @@ import (
 // longPrompt is the padding, in tokens, above which a case may leave a faulty server damaged.
 const longPrompt = 1000
 
-// InRunOrder returns the cases in the order to run them: one of each scenario, for an early verdict, and then the rest.
+// InRunOrder returns the cases in the order to run them: one of each built-in scenario, for an early verdict, and then the rest.
+// A user's case may set the server up for those after it.
 func InRunOrder(cases []Case) []Case { return InTurns(cases, 1) }
 
 // InTurns gives each scenario so many turns, of one short case each, before the rest of the cases run side by side with
@@ -19,7 +20,11 @@ func InRunOrder(cases []Case) []Case { return InTurns(cases, 1) }
 func InTurns(cases []Case, turns int) []Case {
 	turn, taken := map[string]int{}, map[string]int{}
 	for _, c := range cases {
-		if !c.MayPoison {
+		switch {
+		case c.MayPoison:
+		case turns == 1 && c.source != BuiltIn:
+			turn[c.Name] = turns
+		default:
 			turn[c.Name] = min(taken[c.Scenario], turns)
 			taken[c.Scenario]++
 		}

@@ -84,7 +84,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Require, "require", nil, "fail, rather than skip, for lack of this `feature`: "+strings.Join(setup.FeatureNames(), ", "))
 	flags.StringArrayVar(&f.Declare, "declare", nil, "a `KEY=VALUE` of inferdiff.yaml that describes the targets, such as unsupported=tools, kv_cache=q4_0 or context_length=4096")
 	flags.StringVar(&f.Control, "control", "", "the `rounding` that a healthy server is allowed: int8, bf16 or activations (default by the format of the weights)")
-	flags.DurationVar(&f.Timeout, "timeout", 0, "the longest that one request may take (default 15m)")
+	flags.DurationVar(&f.Timeout, "timeout", 0, "give up on a request after this long with no reply to it or to another (default 15m)")
 	flags.IntVar(&f.Parallel, "parallel", 0, fmt.Sprintf("have at most `N` requests in flight, or as many as save time (default %d)", runner.DefaultParallel))
 	flags.DurationVar(&f.Budget.Duration, "duration", 0, "end a soak after this long (default 10m, unless --requests is given)")
 	flags.IntVar(&f.Budget.Requests, "requests", 0, "end a soak after `N` requests")
