@@ -26,6 +26,15 @@ var _ = Describe("The hybrid canary", func() {
 		Expect(follow(ctx, "docs/hybrid.md")).To(ContainSubstring("\npass: 3 passed, 0 failed"))
 	})
 
+	// Which requests meet in a batch depends on timing, so no list can say which of the two cases fails.
+	It("finds that llama.cpp rolls state back wrongly where slots draft together", Label("nightly"), slow, func(ctx context.Context) {
+		export := GinkgoT().TempDir()
+		Expect(execute(ctx, program, "canary", "export", export).Code).To(Equal(0))
+		variables := settings{"GGUF": filepath.Join(export, "hybrid", "hybrid.gguf"), "CONTEXT": "2048", "FLAGS": "--spec-type draft-mtp --parallel 4"}
+		o := launched(ctx, "llama.cpp", variables, "--weights", "canary-hybrid", "--filter", "spec-rollback")
+		Expect(o.Code).To(Equal(1), o.Stderr)
+	})
+
 	DescribeTable("has no failure but the known ones, and has all those, on", Label("nightly"), slow,
 		func(ctx context.Context, column, cases string, changes settings) {
 			export := GinkgoT().TempDir()
@@ -55,7 +64,7 @@ var _ = Describe("The hybrid canary", func() {
 		},
 		EntryDescription("%[1]s"),
 		Entry(nil, "llama.cpp", hybridCases, nil),
-		Entry(nil, "llama.cpp-mtp", hybridCases, settings{"FLAGS": "--spec-type draft-mtp"}),
+		Entry(nil, "llama.cpp-mtp", hybridCases, settings{"FLAGS": "--spec-type draft-mtp --parallel 1"}),
 		Entry(nil, "ollama", hybridCases, nil),
 		Entry(nil, "transformers", fewHybridCases, nil),
 		Entry(nil, "mlx-lm", fewHybridCases, nil),
