@@ -33,6 +33,14 @@ func (t *target) mayBeOverload(r history.Response) bool {
 	}
 }
 
+// inFlight is the most requests that were in flight with this one, or 0 if it was alone.
+func (e *early) inFlight() int {
+	if e.company > 1 {
+		return e.company
+	}
+	return 0
+}
+
 // collect returns the reply to a request that was sent ahead, and the most that were in flight with it. One that the load
 // may have cost its reply is sent again, alone.
 func (t *target) collect(ctx context.Context, e *early) (_ client.Response, inFlight int) {
@@ -42,7 +50,7 @@ func (t *target) collect(ctx context.Context, e *early) (_ client.Response, inFl
 		if first.Retries > 0 {
 			t.narrow(e, "it answered that it is busy")
 		}
-		return e.response, map[bool]int{true: e.company}[e.company > 1]
+		return e.response, e.inFlight()
 	}
 	t.line.quiet()
 	response := t.deliver(ctx, e.next)
@@ -67,7 +75,7 @@ func (t *target) narrow(e *early, sign string) {
 
 func (t *target) flightOf(e *early) flight {
 	x := e.next.Exchange
-	x.Number, x.Response, x.InFlight = e.number, endpoint.Recorded(e.response), map[bool]int{true: e.company}[e.company > 1]
+	x.Number, x.Response, x.InFlight = e.number, endpoint.Recorded(e.response), e.inFlight()
 	return flight{history.Candidate{Case: e.owner.scenario.Name, Exchange: x}, func(ctx context.Context) history.Response {
 		return endpoint.Recorded(t.deliver(ctx, e.next))
 	}}

@@ -26,7 +26,6 @@ type DraftModel struct {
 	VocabSize     int  // the rows that both models have, since padding may differ
 	ContextLength int  // the draft model's
 	IsHead        bool // the scheduler serves what NewHead returns
-	FullLength    bool // a doubtful token does not end a draft
 }
 
 // errCannotFollow ends a draft, and not the reply.
@@ -76,7 +75,7 @@ func (d modelDrafter) Draft(ctx context.Context, sequence []int32, limit int, al
 				branches = append(branches, branch{append(slices.Clone(extended[len(sequence):]), id), logprob})
 			}
 		}
-		extended, sure = append(extended, best[0]), d.FullLength || float64(logits[best[0]])-total >= doubtful
+		extended, sure = append(extended, best[0]), float64(logits[best[0]])-total >= doubtful
 	}
 	for sure && len(extended) < min(len(sequence)+limit, d.ContextLength+1) {
 		err := d.read(ctx, extended, len(extended)-len(sequence), extend)
