@@ -8,6 +8,8 @@ type Alone struct {
 	// InFlight is the most requests that were in flight, and Rounds counts those of the attempt.
 	InFlight int `json:"in_flight"`
 	Rounds   int `json:"rounds"`
+	// End is how the attempt ended, with what it left out.
+	End End `json:"end,omitzero"`
 	// OnlyConfirms is set if the first attempt tells more, should both fail: the second ends early, or meets a damaged server.
 	OnlyConfirms bool `json:"only_confirms,omitempty"`
 }

@@ -22,9 +22,10 @@ func (c *caseRun) mustTryAlone(end history.End) bool {
 }
 
 // runAlone runs the case again, one request at a time.
-func (c *caseRun) runAlone(ctx context.Context) error {
+func (c *caseRun) runAlone(ctx context.Context, loaded history.End) error {
 	t, launched := c.target, c.target.given.Start != nil
-	c.alone = &history.Alone{InFlight: c.mostInFlight, Rounds: c.state().Rounds, OnlyConfirms: c.scenario.Soak || c.scenario.MayPoison && !launched}
+	loaded.Counts = nil // The case's last end has them.
+	c.alone = &history.Alone{InFlight: c.mostInFlight, Rounds: c.state().Rounds, End: loaded, OnlyConfirms: c.scenario.Soak || c.scenario.MayPoison && !launched}
 	c.progress.Println(fmt.Sprintf("%s: does not pass under load, so it is tried alone", c.label))
 	if t.line.limits.width <= few {
 		t.troubled = append(t.troubled, c.scenario.Scenario)

@@ -107,7 +107,7 @@ func (c *caseRun) run(ctx context.Context) error {
 		end.LeftOut, end.Lacked = append(end.LeftOut, why.Reason), append(end.Lacked, cmp.Or(why.Declared, string(why.Lacks)))
 	}
 	if c.mustTryAlone(end) {
-		return c.runAlone(ctx)
+		return c.runAlone(ctx, end)
 	}
 	c.target.process.EndCase(c.scenario.Name, &end)
 	if err := c.record(history.Event{End: &end}); err != nil {

@@ -139,6 +139,19 @@ var _ = Describe("a request that kills the server", func() {
 		Entry("is named as the last of the run", afterReply, "none", oracles.Error, "s/c1", "suspect request 2 (ask)"),
 	)
 
+	It("fails its case though a time limit ends the search for it", func(ctx context.Context) {
+		options, starts := cases("", "a, fatal"), 0
+		options.TimeLimit = 2 * time.Second
+		options.Targets = []runner.Target{{Name: "a", Start: func(ctx context.Context, _ io.Writer) (runner.Server, error) {
+			if starts++; starts > 1 {
+				<-ctx.Done()
+				return runner.Server{}, ctx.Err()
+			}
+			return mortal("fatal", dropping), nil
+		}}}
+		Expect(byCase(run(ctx, options))).To(HaveKeyWithValue("s/c1", fails))
+	})
+
 	It("fails no case if either of two may be to blame", func(ctx context.Context) {
 		Expect(byCase(run(ctx, running(cases("", "fatal", "b"), "fatal", droppingNext)))).To(And(
 			HaveKeyWithValue("s/c1", passes), HaveKeyWithValue("s/c2", MatchRegexp(`^error: .*request 1 \(ask\), or request 1 \(ask\) of s/c1$`))))

@@ -93,16 +93,28 @@ var _ = Describe("Requests in flight together", func() {
 		Expect(exchangesOf(outcome)).To(HaveExactElements(HavePrefix("a/c1 1"), HavePrefix("a/c1 2"), HavePrefix("b/c1 1"), HavePrefix("b/c1 2"), HavePrefix("c/c1 1"), HavePrefix("c/c1 2")))
 	})
 
-	It("go stage by stage, with no other case's, where sentinels watch for damage", func(ctx context.Context) {
-		h := (&hall{quorum: 2}).open()
+	Context("where sentinels watch for damage", func() {
 		step := func(keys, questions string) string {
 			return "\n  - {" + keys + "each: {p: [" + questions + "]}, request: {messages: [{role: user, content: $p}]}}"
 		}
-		judged(ctx, loaded(h, asks("a", independent, "x1, x2")+"name: w\nindependent: true\nchecks: [no-leak]\nsteps:"+
-			step("sentinel: true, ", "q1, q2")+step("", "hard1, hard2")+step("sentinel: true, ", "after1, after2")+"\n---\n"+asks("c", independent, "z1, z2")))
-		Expect(h.company("q")).To(HaveEach(ConsistOf("q1", "q2")))
-		Expect(h.company("hard")).To(HaveEach(HaveEach(HavePrefix("hard"))))
-		Expect(h.company("after")).To(HaveEach(HaveEach(HavePrefix("after"))))
+		watching := "name: w\nindependent: true\nchecks: [no-leak]\nsteps:" +
+			step("sentinel: true, ", "q1, q2") + step("", "hard1, hard2") + step("sentinel: true, ", "after1, after2") + "\n---\n"
+
+		It("go stage by stage, with no other case's", func(ctx context.Context) {
+			h := (&hall{quorum: 2}).open()
+			judged(ctx, loaded(h, asks("a", independent, "x1, x2")+watching+asks("c", independent, "z1, z2")))
+			Expect(h.company("q")).To(HaveEach(ConsistOf("q1", "q2")))
+			Expect(h.company("hard")).To(HaveEach(HaveEach(HavePrefix("hard"))))
+			Expect(h.company("after")).To(HaveEach(HaveEach(HavePrefix("after"))))
+		})
+
+		It("are none if the server promises the same bits each time", func(ctx context.Context) {
+			h := (&hall{}).open()
+			options := loaded(h, watching)
+			options.Targets[0].Declared.BitDeterministic = true
+			judged(ctx, options)
+			Expect(h.company("")).To(alone)
+		})
 	})
 
 	It("let the first with a long prefix go before the others that have it", func(ctx context.Context) {
@@ -252,6 +264,19 @@ var _ = Describe("Requests in flight together", func() {
 			Expect(byCase(judged(ctx, loaded(dying(4, nearKiller).open(), two)))).To(HaveKeyWithValue("s/c1", MatchRegexp(`^fail: under load: .* of s/c2`)))
 		})
 
+		It("keep the error that was its last word, though it sounds like overload", func(ctx context.Context) {
+			var h *hall
+			h = &hall{quorum: 4, answer: func(v *visit) bool {
+				if v.isSurvey() || len(v.met) == 1 {
+					return false
+				}
+				_ = h.Listener.Close()
+				h.Config.SetKeepAlivesEnabled(false)
+				return v.refuse(http.StatusInternalServerError, "CUDA out of memory")
+			}}
+			Expect(byCase(judged(ctx, loaded(h.open(), two)))).To(HaveKeyWithValue("s/c1", MatchRegexp(`^fail: under load: .*CUDA out of memory`)))
+		})
+
 		It("fail one case if the survey kills it, or end the run with advice if it stays dead", func(ctx context.Context) {
 			crowded := func(v *visit) bool { return len(v.met) > 1 }
 			Expect(byCase(judged(ctx, launching(loaded((&hall{}).open(), two), func() *hall { return dying(0, crowded) })))).To(And(
@@ -262,8 +287,9 @@ var _ = Describe("Requests in flight together", func() {
 	})
 
 	Context("of a file", func() {
-		fileOf := func(h *hall) runner.Options {
-			var lines string
+		const unsendable = `{"input":"Go on.","previous_response_id":"earlier"}` + "\n"
+		fileOf := func(h *hall, more ...string) runner.Options {
+			lines := strings.Join(more, "")
 			for i := range 20 {
 				lines += fmt.Sprintf(`{"messages":[{"role":"user","content":"q%d"}],"temperature":0,"tools":[{"type":"function","function":{"name":"f"}}]}`+"\n", i)
 			}
@@ -313,6 +339,14 @@ var _ = Describe("Requests in flight together", func() {
 			Expect(ahead.Load()).To(BeEquivalentTo(map[bool]int{true: 2, false: 1}[sharesWell]))
 		}, Entry(nil, true), Entry(nil, false))
 
+		It("are not sent again for one that was required, and left out", func(ctx context.Context) {
+			h := (&hall{quorum: 4}).open()
+			options := fileOf(h, unsendable)
+			options.Required = []history.Feature{history.FeatureRequest}
+			Expect(byCase(judged(ctx, options))).To(HaveEach(HavePrefix("fail: requests is required")))
+			Expect(h.company("q")).To(HaveLen(20))
+		})
+
 		DescribeTable("are tried alone until they fail again", func(ctx context.Context, onlyInCrowd bool, summary string) {
 			var first atomic.Pointer[string]
 			h := (&hall{quorum: 4, answer: func(v *visit) bool {
@@ -322,7 +356,9 @@ var _ = Describe("Requests in flight together", func() {
 				first.CompareAndSwap(nil, &v.question)
 				return v.question == *first.Load() && (len(v.met) > 1 || !onlyInCrowd) && v.say(leak)
 			}}).open()
-			Expect(byCase(judged(ctx, fileOf(h)))).To(HaveEach(HavePrefix(summary)))
+			outcome := judged(ctx, fileOf(h, unsendable))
+			Expect(byCase(outcome)).To(HaveEach(HavePrefix(summary)))
+			Expect(outcome.Results).To(ContainElement(HaveField("Notes", ContainElement(ContainSubstring("left out: 1 of the file's 21")))))
 			Expect(len(h.company("q"))).To(map[bool]OmegaMatcher{true: Equal(40), false: BeNumerically("~", 22, 2)}[onlyInCrowd])
 		},
 			Entry("always", false, "fail: 5"), Entry("only under load", true, "fail: only under load: 5"),

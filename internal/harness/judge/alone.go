@@ -28,7 +28,7 @@ func (t *Tally) VerdictIfEnded(target, name string, end history.End) oracles.Ver
 // setAsideLoaded opens a case anew for its attempt alone.
 func (t *Tally) setAsideLoaded(key caseKey, alone history.Alone) {
 	attempt := &loadedAttempt{Alone: alone, whole: *t.open[key]}
-	attempt.whole.End = new(history.End)
+	attempt.whole.End = &alone.End
 	attempt.results, t.loaded[key] = t.judge(key, &attempt.whole), attempt
 	t.open[key], t.soaks[key], t.rounds[key] = new(t.blank[key]), nil, 0
 }
