@@ -11,18 +11,24 @@ const longPrompt = 1000
 
 // InRunOrder returns the cases in the order to run them: one of each built-in scenario, for an early verdict, and then the rest.
 // A user's case may set the server up for those after it.
-func InRunOrder(cases []Case) []Case { return InTurns(cases, 1) }
+func InRunOrder(cases []Case) []Case {
+	return inTurns(cases, 1, func(c Case) bool { return c.source == BuiltIn })
+}
 
 // InTurns gives each scenario so many turns, of one short case each, before the rest of the cases run side by side with
 // those whose prompts they share. Long prompts come after short ones, so that a server which they damage fails as few
 // other cases as may be. At each length a case with sentinels on both sides of the long prompt is first: only one that
 // has seen the server sound can tell what the prompt did to it.
 func InTurns(cases []Case, turns int) []Case {
+	return inTurns(cases, turns, func(Case) bool { return true })
+}
+
+func inTurns(cases []Case, turns int, takesTurn func(Case) bool) []Case {
 	turn, taken := map[string]int{}, map[string]int{}
 	for _, c := range cases {
 		switch {
 		case c.MayPoison:
-		case turns == 1 && c.source != BuiltIn:
+		case !takesTurn(c):
 			turn[c.Name] = turns
 		default:
 			turn[c.Name] = min(taken[c.Scenario], turns)
