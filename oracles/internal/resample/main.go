@@ -33,28 +33,33 @@ func main() {
 	random := rand.New(rand.NewPCG(1, 1))
 	var drawn, cases, prompts stats.Tally
 	var changes []string
-	runs := 0
-	fmt.Println("| Set-up | Runs | Cases failed | Prompts flagged | Nudges a case | Noise | Largest effect | Its control's | Drawn cases failed |\n|---|---|---|---|---|---|---|---|---|")
-	for _, folder := range folders {
-		s, err := readSetup(folder)
-		if err != nil {
+	runs, setups := 0, make([]*setup, len(folders))
+	for i, folder := range folders {
+		if setups[i], err = readSetup(folder); err != nil {
 			log.Fatal(err)
 		}
-		alarms, name := s.falseAlarms(random, *draws), filepath.Base(folder)
-		bias := " | not tested | "
+		runs, cases, prompts = runs+setups[i].runs, sum(cases, setups[i].cases), sum(prompts, setups[i].prompts)
+	}
+	// A rate of 0 would make the draws of flags a check that cannot fail.
+	_, flagRate := prompts.Interval()
+	fmt.Println("| Set-up | Runs | Cases failed | Prompts flagged | Nudges a case | Noise | Largest effect | Its control's | Drawn cases failed |\n|---|---|---|---|---|---|---|---|---|")
+	for i, s := range setups {
+		var alarms stats.Tally
+		name, bias := filepath.Base(folders[i]), " | not tested | "
 		if setting, fit := s.largestBias(); setting != "" {
+			alarms = s.falseAlarms(random, *draws, max(flagRate, float64(s.prompts.Bad)/float64(s.prompts.Total)))
 			bias = fmt.Sprintf("%.3f | %+.2f, %s | %+.2f", fit.Noise, fit.Change/fit.LeastChange(), setting, fit.Bias/fit.LeastChange())
 		}
 		fmt.Printf("| %s | %d | %d of %d | %d of %d | %.1f | %s | %d of %d |\n", name, s.runs, s.cases.Bad, s.cases.Total, s.prompts.Bad, s.prompts.Total,
 			float64(s.nudges)/float64(s.cases.Total), bias, alarms.Bad, alarms.Total)
-		runs, drawn, cases, prompts = runs+s.runs, sum(drawn, alarms), sum(cases, s.cases), sum(prompts, s.prompts)
+		drawn = sum(drawn, alarms)
 		if wanted, _ := filepath.Match(*least, name); wanted { // A wrong glob matches nothing.
 			changes = append(changes, name+": "+s.leastChanges(random))
 		}
 	}
 	_, high := drawn.Interval()
 	fmt.Printf("\n%d runs: %d of %d cases failed, and %d of %d prompts were flagged.\n", runs, cases.Bad, cases.Total, prompts.Bad, prompts.Total)
-	fmt.Printf("%d of %d drawn cases failed: at most %.2g of whole runs, with 95%% confidence.\n", drawn.Bad, drawn.Total, casesInRun*high)
+	fmt.Printf("%d of %d drawn cases failed: under %.2g of whole runs, if these recordings are typical.\n", drawn.Bad, drawn.Total, casesInRun*high)
 	fmt.Println(strings.Join(changes, "\n"))
 	if cases.Bad > 0 || casesInRun*high >= mostFalseAlarms {
 		log.Fatal("that does not rule out a false alarm in 1,000 runs")
@@ -66,12 +71,12 @@ func sum(a, b stats.Tally) stats.Tally {
 }
 
 // falseAlarms draws each setting's replies apart, since few replies were nudged in all of them.
-func (s *setup) falseAlarms(random *rand.Rand, draws int) (alarms stats.Tally) {
+func (s *setup) falseAlarms(random *rand.Rand, draws int, flagRate float64) (alarms stats.Tally) {
 	const mostPrompts = 128
 	flags := make([]bool, mostPrompts)
 	for range draws {
 		for i := range flags {
-			flags[i] = random.IntN(s.prompts.Total) < s.prompts.Bad
+			flags[i] = random.Float64() < flagRate
 		}
 		decision, _ := stats.OfPrompts(casesInRun).Decide(flags)
 		alarm := decision == stats.Faulty
