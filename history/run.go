@@ -219,7 +219,7 @@ type Target struct {
 	ContextLength  int  `json:"context_length,omitempty"`
 	// Neutral has the values that turn the sampler's settings off and that the server takes, such as "top_k=0". It is nil if none were offered.
 	Neutral []string `json:"neutral,omitzero"`
-	// Dated is set if the chat template was seen to print the date. Only a run against a baseline looks.
+	// Dated is set if the chat template was seen to print the date. Only a run against a baseline or another server looks.
 	Dated bool `json:"dated,omitempty"`
 	// NoSystem says why system messages are not sent, or is "".
 	NoSystem string `json:"no_system,omitempty"`

@@ -3,6 +3,7 @@ package oracles
 import (
 	"slices"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/diagnosis"
 	"github.com/inferdiff/inferdiff/oracles/internal/direction"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
@@ -27,11 +28,27 @@ func testSettings(v *view.Case, trials []trial, decision stats.Decision) (_ *dir
 	if decision == stats.Faulty || len(v.Needs.Replays) > 0 || decision == stats.Undecided && len(replies) < direction.Replies {
 		return nil, nil
 	}
+	if decision == stats.Healthy && direction.WantsMore(len(replies), len(v.Answered)) {
+		v.Needs.Round = true
+	}
 	found, tested := direction.Test(v, replies)
 	if !tested {
 		return nil, nil
 	}
 	return found, replies
+}
+
+// whyNoDirection is for a pass without that test. It is "" for padded prompts, which leave the settings to short ones.
+func whyNoDirection(v *view.Case, trials []trial) string {
+	if !direction.Applies(v) || slices.ContainsFunc(v.Answered, func(s *history.Sample) bool { return s.PaddedTo > 0 }) {
+		return ""
+	}
+	for _, g := range singleReplies(trials, func(trial) bool { return true }) {
+		if why := direction.WhyUnusable(v, g); why != "" {
+			return why
+		}
+	}
+	return "the replies are too short"
 }
 
 // wrongSetting is the failure of replies that lean one way.

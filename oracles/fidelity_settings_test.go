@@ -26,6 +26,10 @@ type madeUpModel struct {
 	tipping float64
 	// claims is how many logprobs the server gives for each position.
 	claims, promptTokens int
+	// drafted, unless it is 0, leaves all but one in so many replies without logprobs.
+	drafted int
+	// meanSquare, unless it is 0, is that of embeddings so small that the epsilon moves the logprobs along a curve.
+	meanSquare float64
 }
 
 // reaches are in nats for a unit of each setting's logarithm, or of the epsilon itself.
@@ -41,7 +45,9 @@ func (m madeUpModel) logprob(place [3]int, values map[history.Setting]float64) f
 		change, direction := math.Log(value/m.own[setting]), fixedDraw(setting, place)
 		switch setting {
 		case history.NormEpsilon:
-			change = value - m.own[setting]
+			if change = value - m.own[setting]; m.meanSquare > 0 {
+				change = -3e-3 * (math.Sqrt((m.meanSquare+m.own[setting])/(m.meanSquare+value)) - 1)
+			}
 		case history.RopeScale:
 			direction = math.Sqrt(1-m.overlap*m.overlap)*direction + m.overlap*fixedDraw(history.RopeBase, place)
 		case history.LogitScale:
@@ -62,7 +68,7 @@ func (m madeUpModel) replay(exchange int) *history.Replay {
 		for j := range 5 {
 			place := [3]int{exchange, i, j}
 			scored := history.Scored{Token: token(fmt.Sprint(j)), Logprob: m.logprob(place, nil), Control: m.logprob(place, m.control) + float32(0.1*fixedDraw("control", place))}
-			if position.Top = append(position.Top, scored); j < m.claims {
+			if position.Top = append(position.Top, scored); j < m.claims && exchange%max(1, m.drafted) == 0 {
 				position.Claims = append(position.Claims, history.Claim{Scored: scored, Claimed: m.logprob(place, m.server) + float32(m.noise*fixedDraw("server", place))})
 			}
 		}
@@ -74,7 +80,15 @@ func (m madeUpModel) replay(exchange int) *history.Replay {
 
 // judged plays the runner, and also counts the nudges that it made.
 func (m madeUpModel) judged() (_ oracles.Result, nudges int) {
-	s := owls(16, func(int) []history.Position { return nil })
+	for prompts := 16; ; prompts++ {
+		if result, needs, nudges := m.judgedOn(prompts); !needs.Round {
+			return result, nudges
+		}
+	}
+}
+
+func (m madeUpModel) judgedOn(prompts int) (_ oracles.Result, _ oracles.Needs, nudges int) {
+	s := owls(prompts, func(int) []history.Position { return nil })
 	s.reference.RopeBase, s.reference.NormEpsilon = m.own[history.RopeBase], m.own[history.NormEpsilon]
 	c := s.record("fidelity")
 	for _, sample := range c.Samples {
@@ -83,10 +97,11 @@ func (m madeUpModel) judged() (_ oracles.Result, nudges int) {
 	for {
 		results, needs := oracles.Judge(c, nil)
 		if !needs.FromReference() {
-			return results[0], nudges
+			return results[0], needs, nudges
 		}
 		Expect(needs.Nudges).NotTo(BeEmpty())
-		for _, nudge := range needs.Nudges {
+		for i, nudge := range needs.Nudges {
+			Expect(needs.Nudges[:i]).NotTo(ContainElement(nudge))
 			nudge.Logprobs = times(40, func(i int) []float32 {
 				return times(m.claims, func(j int) float32 {
 					return m.logprob([3]int{nudge.Exchange, i, j}, map[history.Setting]float64{nudge.Setting: nudge.Value})
@@ -165,27 +180,36 @@ var _ = Describe("The direction of fidelity's logprobs", func() {
 		Expect(with(values{history.RopeBase: 5e4})).To(haveVerdict(oracles.Fail, "singles out no stage"))
 	})
 
+	It("estimates a smaller epsilon where embeddings are small, and names none that would be negative", func() {
+		Expect(with(values{history.NormEpsilon: -7e-4})).To(passes)
+		m.meanSquare = 1e-5
+		Expect(with(values{history.NormEpsilon: 1e-6}).Figures).To(HaveKeyWithValue("norm_epsilon", BeNumerically("~", 1e-6, 7e-7)))
+	})
+
+	It("waits for more replies if some have no logprobs, as drafted ones may not", func() {
+		m.drafted = 3
+		Expect(with(values{history.RopeBase: 1.4e5})).To(And(haveVerdict(oracles.Fail, "12 prompts stray"), HaveField("Figures", HaveKeyWithValue("prompts", 36.0))))
+	})
+
 	It("costs a healthy server about a nudge for each reply", func() {
 		_, nudges := m.judged()
 		Expect(nudges).To(And(BeNumerically(">=", 10), BeNumerically("<=", 22)))
 	})
 
-	DescribeTable("costs no nudge", func(change func(), tested bool) {
+	DescribeTable("costs no nudge", func(change func(), tested bool, why string) {
 		m.server = values{history.RopeBase: 1.3e5}
 		change()
 		result, nudges := m.judged()
 		Expect(result).To(passes)
 		Expect(nudges).To(BeZero())
 		Expect(result.Figures["direction_prompts"] > 0).To(Equal(tested))
+		Expect(result.Notes[1:]).To(map[bool]OmegaMatcher{true: BeEmpty(), false: ConsistOf(ContainSubstring("RoPE base, passes, since " + why))}[why == ""])
 	},
-		Entry("if the server hardly rounds", func() { m.server, m.noise = nil, 0.01 }, true),
-		Entry("in long prompts", func() { m.promptTokens = 2000 }, false),
-		Entry("with one logprob a position", func() { m.claims = 1 }, false),
-		Entry("in a run that was stored without the model's settings", func() { m.own[history.NormEpsilon] = 0 }, false),
+		Entry("if the server hardly rounds", func() { m.server, m.noise = nil, 0.01 }, true, ""),
+		Entry("in long prompts", func() { m.promptTokens = 2000 }, false, "the prompts have over 400 tokens"),
+		Entry("with one logprob a position", func() { m.claims = 1 }, false, "too few tokens have"),
+		Entry("with none", func() { m.claims = 0 }, false, "too few tokens have"),
+		Entry("if few replies have any", func() { m.drafted = 8 }, false, "too few tokens have"),
+		Entry("in a run that was stored without the model's settings", func() { m.own[history.NormEpsilon] = 0 }, false, ""),
 	)
-
-	It("is owned up to as untested without logprobs", func() {
-		m.claims = 0
-		Expect(with(nil).Notes).To(ContainElement(HavePrefix("without logprobs")))
-	})
 })

@@ -47,6 +47,8 @@ var _ = Describe("fidelity against a server that repeats itself to the bit", fun
 		dated := differing(0.05, 0.01)
 		dated.reference.Server.Recorded, dated.reference.Server.Dated = true, true
 		passes(dated)
+		passes(differing(0.05, 0.01).on(func(t *history.Target) { t.Dated = true }))
+		Expect(differing(0.05, 0.01).on(func(t *history.Target) { t.Declared.KVCache = "f16" }).result("fidelity").Verdict).To(Equal(oracles.Fail))
 	})
 
 	It("keeps the fixed floors without shifted replies, or if the shift never reached the prompt", func() {
@@ -82,5 +84,9 @@ var _ = Describe("fidelity against a server that repeats itself to the bit", fun
 			return count
 		}
 		Expect([]int{asked(differing(0, 0)), asked(differing(0, 0.1)), asked(differing(0.05, 0.01))}).To(Equal([]int{0, 6, history.MostShifts}))
+
+		few := differing(0, 0.15, straying)
+		few.turns = few.turns[:4]
+		Expect(asked(few)).To(Equal(4), "four flags fail a case, so the noise must be known by then")
 	})
 })

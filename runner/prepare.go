@@ -101,7 +101,8 @@ func (s *session) probe(ctx context.Context, t *target) error {
 	s.options.Progress.Status("probing " + t.Name)
 	t.KeepsDefaults = s.options.Baseline != nil && !s.options.Baseline.Neutral
 	err := t.reviewProbes(ctx, probe.Target(ctx, &t.Endpoint, cmp.Or(s.options.Model, t.given.Model), t.reference, s.cases))
-	t.Dated = err == nil && s.options.Baseline != nil && !t.reference.Abilities().Live && probe.PrintsDate(ctx, &t.Endpoint)
+	described := t.reference.Describe()
+	t.Dated = err == nil && described != nil && described.Server != nil && probe.PrintsDate(ctx, &t.Endpoint)
 	return err
 }
 

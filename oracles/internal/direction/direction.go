@@ -3,6 +3,7 @@
 package direction
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -24,24 +25,44 @@ var stages = []struct {
 	effect  float64
 }{{2, 0.45}, {6, 0.7}}
 
+// Applies reports whether the reference can be nudged.
+func Applies(v *view.Case) bool { return v.HasEngine() && Settings(v.Reference) != nil }
+
 // Usable returns the first replies that can show a direction.
 func Usable(v *view.Case, replies []*grading.Reply, most int) (usable []*grading.Reply) {
-	if !v.HasEngine() || Settings(v.Reference) == nil {
-		return nil
-	}
 	for _, g := range replies {
-		positions, ours, usage := 0, g.Sample.Replay.PromptTokens, g.Sample.Reply.Usage
-		for _, at := range g.Tokens {
-			if telling(at) {
-				positions++
-			}
-		}
-		samePrompt := usage == nil || usage.PromptTokens == ours || v.Served.EstimatesCounts()
-		if len(usable) < most && positions >= grading.FewestPositions && ours <= longestPrompt && samePrompt && v.SameInput(g.Sample) {
+		if len(usable) < most && Applies(v) && WhyUnusable(v, g) == "" {
 			usable = append(usable, g)
 		}
 	}
 	return usable
+}
+
+// WhyUnusable is "" if a reply can show a direction.
+func WhyUnusable(v *view.Case, g *grading.Reply) string {
+	positions, ours, usage := 0, g.Sample.Replay.PromptTokens, g.Sample.Reply.Usage
+	for _, at := range g.Tokens {
+		if telling(at) {
+			positions++
+		}
+	}
+	switch {
+	case ours > longestPrompt:
+		return fmt.Sprintf("the prompts have over %d tokens", longestPrompt)
+	case positions < grading.FewestPositions:
+		return "too few tokens have two or more top logprobs"
+	case usage != nil && usage.PromptTokens != ours && !v.Served.EstimatesCounts():
+		return "the server counts the prompts otherwise than the reference"
+	case !v.SameInput(g.Sample):
+		return "the server's weights or prompts are not the reference's"
+	}
+	return ""
+}
+
+// WantsMore reports whether usable replies are too few, and come often enough to wait for.
+func WantsMore(usable, prompts int) bool {
+	const mostPrompts = 3 * Replies
+	return usable < fewestReplies && usable*mostPrompts >= fewestReplies*prompts
 }
 
 // Test looks for a wrong setting in usable replies, and asks for the nudges that it lacks. tested is false if they are too few.
@@ -60,7 +81,7 @@ func Test(v *view.Case, replies []*grading.Reply) (_ *Finding, tested bool) {
 		first := i * stages[0].replies
 		shows = IsWrong(v, s, slices.Concat(replies[first:], replies[:first])) || shows
 	}
-	if !shows {
+	if !shows || len(v.Needs.Nudges) > 0 {
 		return nil, true
 	}
 	return f.find(v), true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferdiff/inferdiff/history"
 	"github.com/inferdiff/inferdiff/oracles/internal/grading"
 	"github.com/inferdiff/inferdiff/oracles/internal/verdicts"
 	"github.com/inferdiff/inferdiff/oracles/internal/view"
@@ -44,7 +45,7 @@ func Explain(v *view.Case, strays []*grading.Reply) *Finding {
 		v = new(*v)
 	}
 	found := newFrame(strays).find(v)
-	if found == nil || !found.Shows() || len(found.Wrong) > mostWrong || found.left > max(mostNoise*found.control, mostLeft*found.whole) {
+	if found == nil || len(found.Wrong) > mostWrong || found.left > max(mostNoise*found.control, mostLeft*found.whole) {
 		return nil
 	}
 	return found
@@ -74,12 +75,18 @@ func (f *frame) find(v *view.Case) *Finding {
 		return nil
 	}
 
-	kept, fits := slices.Clone(all), fit(all...)
-	for len(kept) > 1 && slices.ContainsFunc(fits, func(one Fit) bool { return !one.Shows() }) {
-		weakest := slices.Index(fits, slices.MinFunc(fits, byErrors))
-		kept = slices.Delete(kept, max(0, weakest), max(0, weakest)+1)
-		fits = fit(kept...)
+	kept := slices.Clone(all)
+	for i := weakest(kept, fit(kept...)); i >= 0; i = weakest(kept, fit(kept...)) {
+		kept = slices.Delete(kept, i, i+1)
 	}
+	// One that holds alone may have been dropped for another that does not.
+	if i := slices.IndexFunc(all, func(s Setting) bool { return s.holds(fit(s)[0]) }); len(kept) == 0 && i >= 0 {
+		kept = all[i : i+1]
+	}
+	if len(kept) == 0 {
+		return nil
+	}
+	fits := fit(kept...)
 	found := &Finding{Fit: slices.MaxFunc(fits, byErrors)}
 	for i, s := range kept {
 		if estimate := (Estimate{s, s.After(fits[i].Change)}); estimate.differs() {
@@ -91,9 +98,20 @@ func (f *frame) find(v *view.Case) *Finding {
 	}
 	for _, s := range all {
 		const toldApart = leastErrors / 2
-		if len(kept) == 1 && s != kept[0] && fit(kept[0], s)[0].Errors() < toldApart {
+		if len(kept) == 1 && s != kept[0] && s.canChangeBy(fit(s)[0].Change) && fit(kept[0], s)[0].Errors() < toldApart {
 			found.Rival = &Estimate{s, s.After(fit(s)[0].Change)}
 			break
+		}
+	}
+	return found
+}
+
+// weakest returns the index of the setting with the fewest errors among those that do not hold, or -1.
+func weakest(settings []Setting, fits []Fit) int {
+	found := -1
+	for i, s := range settings {
+		if !s.holds(fits[i]) && (found < 0 || byErrors(fits[i], fits[found]) < 0) {
+			found = i
 		}
 	}
 	return found
@@ -108,7 +126,8 @@ func (f Fit) shareLeft() float64 { return f.left / cmp.Or(f.whole, 1) }
 func (f *frame) refine(v *view.Case, s Setting, direction series) series {
 	const mostNudges, straightSteps, settled = 5, 2, 0.05
 	fit := f.fit(direction)[0]
-	if !s.NeedsNudge() || math.Abs(fit.Change) < straightSteps*s.step {
+	// Where embeddings are small, even the epsilon's first step is far from straight.
+	if !s.NeedsNudge() || s.Name != history.NormEpsilon && math.Abs(fit.Change) < straightSteps*s.step {
 		return direction
 	}
 	for nth := 1; nth <= mostNudges && fit.Shows(); nth++ {

@@ -65,6 +65,13 @@ func (s Setting) After(change float64) float64 {
 	return s.Own * max(1/widest, min(widest, math.Exp(change)))
 }
 
+// canChangeBy is false if the epsilon would be well below 0.
+func (s Setting) canChangeBy(change float64) bool {
+	return s.Name != history.NormEpsilon || change > -2*s.Own
+}
+
+func (s Setting) holds(f Fit) bool { return f.Shows() && s.canChangeBy(f.Change) }
+
 // firstNudge goes up and down by turns. What any change does, such as flipping an expert, then cancels out.
 func (s Setting) firstNudge(exchange int) float64 {
 	if exchange%2 == 0 && s.Name != history.NormEpsilon {

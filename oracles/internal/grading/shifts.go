@@ -118,8 +118,8 @@ func (f *NoiseFloor) fitToShifts(c *history.Case) {
 // mayDifferByDesign reports whether other weights or another date in the prompt, whose effects recur too, are no fault.
 func mayDifferByDesign(c *history.Case) bool {
 	declared, server := c.Target.Declared, c.Reference.Server
-	return declared.Quantization != "" || declared.KVCache != "" || c.Reference.Precision.Differs(c.Target.Precision) ||
-		server.EarlierCanary || server.Recorded && (server.Dated || c.Target.Dated)
+	return declared.Quantization != "" || declared.KVCache != "" && declared.KVCache != "f16" || c.Reference.Precision.Differs(c.Target.Precision) ||
+		server.EarlierCanary || server.Dated || c.Target.Dated
 }
 
 // WantedShifts returns the exchanges to send again with shifted prompts, of which there are none while the servers agree.
@@ -139,7 +139,7 @@ func WantedShifts(c *history.Case) (numbers []int) {
 			variations = append(variations, Variation(position.Claims, ClaimedOf))
 		}
 	}
-	if len(weighed) < firstShifts || sumWithout(0, variations) <= leastVariation*float64(len(variations)) {
+	if sumWithout(0, variations) <= leastVariation*float64(len(variations)) {
 		return nil
 	}
 	wanted := firstShifts
