@@ -12,9 +12,9 @@ func narrowAVX2(wide *vector) *narrowVector {
 			{{6, multiply16In256By6AVX2}, {2, multiply16In256By2AVX2}, {1, multiply16In256By1AVX2}},
 		},
 		smallMultipliers: [...][]integerMultiplier{
-			{{4, multiplySmall32In32By4AVX2}, {1, multiplySmall32In32By1AVX2}},
-			{{4, multiplySmall32In256By4AVX2}, {1, multiplySmall32In256By1AVX2}},
-			{{4, multiplySmall16In256By4AVX2}, {1, multiplySmall16In256By1AVX2}},
+			{{3, multiplySmall32In32By3AVX2}, {1, multiplySmall32In32By1AVX2}},
+			{{3, multiplySmall32In256By3AVX2}, {1, multiplySmall32In256By1AVX2}},
+			{{3, multiplySmall16In256By3AVX2}, {1, multiplySmall16In256By1AVX2}},
 		},
 		dealers: [...]func(_, _ *byte, _, _ int){deal16AVX2, deal32AVX2},
 	}

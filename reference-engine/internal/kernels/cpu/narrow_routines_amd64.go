@@ -24,7 +24,7 @@ func multiply32In32By1AVX2(inputs *byte, inputStride int, levels *byte, scales *
 func multiply32In32By1AVX512(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiplySmall32In32By4AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+func multiplySmall32In32By3AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
 func multiplySmall32In32By1AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
@@ -51,7 +51,7 @@ func multiply32In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales 
 func multiply32In256By1AVX512(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiplySmall32In256By4AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+func multiplySmall32In256By3AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
 func multiplySmall32In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
@@ -78,7 +78,7 @@ func multiply16In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales 
 func multiply16In256By1AVX512(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
-func multiplySmall16In256By4AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
+func multiplySmall16In256By3AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)
 
 //go:noescape
 func multiplySmall16In256By1AVX2(inputs *byte, inputStride int, levels *byte, scales *float32, offsets *float32, scaleStride int, base *float32, baseStride int, out *float32, outStride int, groups int, tiles int, later *byte, laterStep int)

@@ -13,7 +13,7 @@ type narrowVector struct {
 	// The arrays of three are indexed by integerLayout.kind.
 	quantizers  [3]func(dst *byte, src *float32, blocks, zero int)
 	multipliers [3][]integerMultiplier // most rows first, ending with one row; nil without the instructions
-	// smallMultipliers, if set, take the place of those for small levels, and want them unsigned.
+	// smallMultipliers, if set, take the place of those for small levels, want them unsigned, and take twice the outputs.
 	smallMultipliers [3][]integerMultiplier
 	outputs          int  // that a multiplier takes
 	unsigned         bool // the multipliers want their levels so
@@ -79,9 +79,9 @@ func (n *narrowVector) dealLevels(dst *levelPanel, rows []byte, groupLen int) {
 }
 
 func (n *narrowVector) multiplyIntegers(p *integerProduct) {
-	multipliers, last := n.multipliers[p.kind()], p.rows-1
+	multipliers, outputs, last := n.multipliers[p.kind()], n.outputs, p.rows-1
 	if small := n.smallMultipliers[p.kind()]; p.small && small != nil {
-		multipliers = small
+		multipliers, outputs = small, 2*outputs
 	} else if multipliers == nil {
 		portable{}.multiplyIntegers(p)
 		return
@@ -100,7 +100,7 @@ func (n *narrowVector) multiplyIntegers(p *integerProduct) {
 			continue
 		}
 		tiles := (p.rows - row) / m.rows
-		for output := 0; output < panelWidth; output += n.outputs {
+		for output := 0; output < panelWidth; output += outputs {
 			var offsets *float32
 			if p.Offsets {
 				offsets = &p.offsets.values[:lastScale+1][output]

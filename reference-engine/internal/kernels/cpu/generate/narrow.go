@@ -76,8 +76,8 @@ func writeNarrow(neonPath string) {
 			avx2.multiplyIntegers("multiply", l, rows, 1, (*integerTile).sumSigned)
 			avx512.multiplyIntegers("multiply", l, rows, 2, (*integerTile).sumUnsigned)
 		}
-		for _, rows := range []int{4, 1} {
-			avx2.multiplyIntegers("multiplySmall", l, rows, 1, (*integerTile).sumSmall)
+		for _, rows := range []int{3, 1} {
+			avx2.multiplyIntegers("multiplySmall", l, rows, 2, (*integerTile).sumSmall)
 		}
 		n.quantize(l)
 		n.multiplyIntegers(l, 3)

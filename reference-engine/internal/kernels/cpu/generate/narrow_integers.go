@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -202,6 +203,7 @@ func (r *integerTile) sumSigned(levels reg.Register) (sums [][]reg.VecVirtual) {
 	for range r.chains {
 		sums = append(sums, r.zeros(1))
 	}
+	ones := r.load(r.bits(0x00010001))
 	for quad := range r.groupLen / quadLen {
 		weights, magnitudes := r.load(at(levels, quad*panelRow)), r.vector()
 		build.VPABSB(weights, magnitudes)
@@ -209,38 +211,56 @@ func (r *integerTile) sumSigned(levels reg.Register) (sums [][]reg.VecVirtual) {
 			x := r.broadcast(r.inputs.at(row, quad*quadLen))
 			build.VPSIGNB(weights, x, x)
 			build.VPMADDUBSW(x, magnitudes, x)
-			r.addHalves(x, sums[row][0])
+			build.VPMADDWD(ones, x, x)
+			build.VPADDD(x, sums[row][0], sums[row][0])
 		}
 	}
 	return sums
 }
 
-// sumSmall is for one AVX2 vector of levels so small that half a group's products can be summed in 16 bits.
-func (r *integerTile) sumSmall(levels reg.Register) [][]reg.VecVirtual {
-	sums, half := r.corrections(), r.groupLen/quadLen/2
-	for first := 0; first < 2*half; first += half {
-		var weights []reg.VecVirtual
-		for quad := range half {
-			weights = append(weights, r.load(at(levels, (first+quad)*panelRow)))
+// sumSmall is for AVX2 and levels so small that half a group's products can be summed in 16 bits. The first half's
+// sums wait on the stack, since two vectors share each input only if the registers hold nothing else.
+func (r *integerTile) sumSmall(levels reg.Register) (sums [][]reg.VecVirtual) {
+	half, rowBytes := r.groupLen/quadLen/2, len(r.chains[0])*r.vectorSize()
+	waiting := build.AllocLocal(len(r.chains) * rowBytes)
+	for row, firsts := range r.sumQuads(levels, 0, half) {
+		correction := r.broadcast(r.inputs.at(row, r.groupLen+trailerCorrection))
+		for index, sum := range firsts {
+			build.VPADDD(correction, sum, sum)
+			build.VMOVUPS(sum, waiting.Offset(row*rowBytes+index*r.vectorSize()))
 		}
+	}
+	sums = r.sumQuads(levels, half, 2*half)
+	for row := range sums {
+		for index, sum := range sums[row] {
+			build.VPADDD(waiting.Offset(row*rowBytes+index*r.vectorSize()), sum, sum)
+		}
+	}
+	return sums
+}
+
+// sumQuads adds the products of some of a group's quads in 16 bits, and widens the sums.
+func (r *integerTile) sumQuads(levels reg.Register, from, to int) [][]reg.VecVirtual {
+	sums := make([][]reg.VecVirtual, len(r.chains))
+	for quad := from; quad < to; quad++ {
+		weights := r.loadRow(at(levels, quad*panelRow))
 		for row := range sums {
-			var halves reg.VecVirtual
-			for quad := range half {
-				x := r.broadcast(r.inputs.at(row, (first+quad)*quadLen))
-				if build.VPMADDUBSW(x, weights[quad], x); halves != nil {
-					build.VPADDW(halves, x, x)
+			x := r.broadcast(r.inputs.at(row, quad*quadLen))
+			for index := range weights {
+				products := r.vector()
+				if build.VPMADDUBSW(x, weights[index], products); quad == from {
+					sums[row] = append(sums[row], products)
+				} else {
+					build.VPADDW(products, sums[row][index], sums[row][index])
 				}
-				halves = x
 			}
-			r.addHalves(halves, sums[row][0])
 		}
 	}
+	ones := r.load(r.bits(0x00010001))
+	for _, sum := range slices.Concat(sums...) {
+		build.VPMADDWD(ones, sum, sum)
+	}
 	return sums
-}
-
-func (r *integerTile) addHalves(halves, sum reg.VecVirtual) {
-	build.VPMADDWD(r.bits(0x00010001), halves, halves)
-	build.VPADDD(halves, sum, sum)
 }
 
 func (r *integerTile) loadRow(from operand.Mem) (row []reg.VecVirtual) {
