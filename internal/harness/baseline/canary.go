@@ -22,7 +22,7 @@ type canaryMarks struct {
 
 var (
 	denseMarks  = canaryMarks{[]string{"canary", "canary:latest", "canary.gguf", "canary-model"}, []int64{1050240}}
-	hybridMarks = canaryMarks{[]string{"canary-hybrid", "canary-hybrid:latest", "hybrid.gguf", "without-mtp.gguf", "canary-model/hybrid"}, []int64{3040416, 2703136}}
+	hybridMarks = canaryMarks{[]string{"canary-hybrid", "canary-hybrid:latest", "hybrid.gguf", "without-mtp.gguf", "canary-model/hybrid"}, []int64{3809536, 3377728}}
 )
 
 // noteCanary sets Canary if the model seems to have been a canary. The digests are those of the inferdiff which made the
