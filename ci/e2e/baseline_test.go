@@ -15,9 +15,8 @@ import (
 )
 
 var _ = Specify("a baseline of llama.cpp, with questions that today's tasks would not ask, passes it and fails a wrong RoPE base", func(ctx context.Context) {
-	folder := GinkgoT().TempDir()
+	folder := exportedCanary(ctx)
 	baseline, dated := filepath.Join(folder, "base.jsonl"), filepath.Join(folder, "dated.jinja")
-	Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
 	serve := func(flags ...string) string {
 		server := servers.Llama{Program: testassets.Need("llama/bin/llama-server"), Weights: filepath.Join(folder, "canary.gguf"), Threads: 1, Flags: flags}
 		return started(server.Start(ctx)).URL()

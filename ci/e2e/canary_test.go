@@ -24,8 +24,7 @@ var (
 var _ = Describe("the canary", func() {
 	var folder string
 	BeforeEach(func(ctx context.Context) {
-		folder = GinkgoT().TempDir()
-		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
+		folder = exportedCanary(ctx)
 	})
 	onLlama := func(ctx context.Context, flags ...string) string {
 		return started(servers.Llama{

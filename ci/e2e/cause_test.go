@@ -161,8 +161,7 @@ var _ = Describe("bisect", func() {
 
 var _ = It("bisect finds the release of llama.cpp that began to lose streamed text at the cap", Label("nightly"), func(ctx context.Context) {
 	testassets.Need("llama")
-	dir := GinkgoT().TempDir()
-	Expect(execute(ctx, program, "canary", "export", dir).Code).To(Equal(0))
+	dir := exportedCanary(ctx)
 	GinkgoT().Setenv("DIR", dir)
 	// Build 5649 cannot turn the reasoning off, so it never reaches the step that fails.
 	o := execute(ctx, program, "bisect", "--versions", "6191,6402,6441,6999,7126,7327,7423,7700,7880,8224,8606,8646,9222",

@@ -54,14 +54,13 @@ func (s healthySetup) String() string {
 }
 
 func (s healthySetup) original(ctx context.Context) string {
-	switch folder := GinkgoT().TempDir(); s.model {
+	switch s.model {
 	case "SmolLM2":
 		return smolLM2(s.quantization)
 	case "Granite":
 		return testassets.Need("models/granite-4.0-350m-" + map[bool]string{true: "Q8_0", false: "BF16"}[s.quantization == "Q8_0"] + ".gguf")
 	case "canary", "hybrid":
-		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
-		return filepath.Join(folder, map[string]string{"canary": "canary.gguf", "hybrid": "hybrid/hybrid.gguf"}[s.model])
+		return filepath.Join(exportedCanary(ctx), map[string]string{"canary": "canary.gguf", "hybrid": "hybrid/hybrid.gguf"}[s.model])
 	}
 	return miniatureOf(ctx, s.model)
 }

@@ -19,9 +19,8 @@ import (
 var _ = Describe("A healthy llama.cpp", func() {
 	var folder, weights string
 	BeforeEach(func(ctx context.Context) {
-		folder = GinkgoT().TempDir()
+		folder = exportedCanary(ctx)
 		weights = filepath.Join(folder, "canary.gguf")
-		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
 	})
 	// unnamed starts a server that does not say what it loaded.
 	unnamed := func(ctx context.Context, weights string, flags ...string) string {

@@ -28,8 +28,7 @@ var _ = Describe("The hybrid canary", func() {
 
 	// Which requests meet in a batch depends on timing, so no list can say which of the two cases fails.
 	It("finds that llama.cpp rolls state back wrongly where slots draft together", Label("nightly"), slow, func(ctx context.Context) {
-		export := GinkgoT().TempDir()
-		Expect(execute(ctx, program, "canary", "export", export).Code).To(Equal(0))
+		export := exportedCanary(ctx)
 		variables := settings{"GGUF": filepath.Join(export, "hybrid", "hybrid.gguf"), "CONTEXT": "2048", "FLAGS": "--spec-type draft-mtp --parallel 4"}
 		o := launched(ctx, "llama.cpp", variables, "--weights", "canary-hybrid", "--filter", "spec-rollback")
 		Expect(o.Code).To(Equal(1), o.Stderr)
@@ -37,8 +36,7 @@ var _ = Describe("The hybrid canary", func() {
 
 	DescribeTable("has no failure but the known ones, and has all those, on", Label("nightly"), slow,
 		func(ctx context.Context, column, cases string, changes settings) {
-			export := GinkgoT().TempDir()
-			Expect(execute(ctx, program, "canary", "export", export).Code).To(Equal(0))
+			export := exportedCanary(ctx)
 			folder, server := filepath.Join(export, "hybrid"), strings.TrimSuffix(column, "-mtp")
 			variables := settings{
 				"MODEL": folder, "GGUF": filepath.Join(folder, "hybrid.gguf"), "CONTEXT": "2048",

@@ -15,8 +15,7 @@ import (
 func servingCanary(ctx context.Context, name, flags string) string {
 	GinkgoHelper()
 	testassets.Need(name)
-	folder := GinkgoT().TempDir()
-	execute(ctx, program, "canary", "export", folder).expectPass()
+	folder := exportedCanary(ctx)
 	for variable, value := range (settings{"MODEL": folder, "CONTEXT": "1024", "FLAGS": flags}) {
 		GinkgoT().Setenv(variable, value)
 	}

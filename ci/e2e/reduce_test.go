@@ -10,8 +10,7 @@ import (
 
 var _ = DescribeTable("Each known defect of llama.cpp is reduced to a scenario that it fails, and that a sound server passes,", Label("nightly"),
 	func(ctx context.Context, flags []string) {
-		folder := GinkgoT().TempDir()
-		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
+		folder := exportedCanary(ctx)
 		broken, sound := llama(ctx, filepath.Join(folder, "canary.gguf"), "--jinja"), canaryWith(ctx, "")
 		for _, name := range []string{"schema/object", "stop/near-miss", "tool-choice/single", "tool-choice-forced/named"} {
 			By(name)

@@ -53,8 +53,7 @@ func modelfile(text string) string {
 
 var _ = DescribeTable("Every suite on the canary has no failure but the known ones, and has all those, on", Label("nightly"), slowest,
 	func(ctx context.Context, server, longest string) {
-		folder := GinkgoT().TempDir()
-		Expect(execute(ctx, program, "canary", "export", folder).Code).To(Equal(0))
+		folder := exportedCanary(ctx)
 		template, err := os.ReadFile(filepath.Join(folder, "Modelfile"))
 		Expect(err).NotTo(HaveOccurred())
 		o := launched(ctx, server, settings{

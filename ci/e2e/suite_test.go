@@ -47,6 +47,13 @@ func smolLM2(quantization string) string {
 	return testassets.Need("models/SmolLM2-135M-Instruct-" + quantization + ".gguf")
 }
 
+func exportedCanary(ctx context.Context) (folder string) {
+	GinkgoHelper()
+	folder = GinkgoT().TempDir()
+	execute(ctx, program, "canary", "export", folder).expectPass()
+	return folder
+}
+
 func started(server *servers.Server, err error) *servers.Server {
 	GinkgoHelper()
 	Expect(err).NotTo(HaveOccurred())
