@@ -12,7 +12,7 @@ known_failing:
   - case: "{tool-choice-forced,api-tool-choice-forced/responses}/named"
     oracle: tool-choice
     reason: A named tool_choice is ignored, with only a warning in the log.
-  - case: "{tool-choice-reasoning,tool-choice-forced/required,api-tool-choice-forced/*/required}"
+  - case: "{tool-choice-reasoning,tool-choice-choices,tool-choice-forced/required,api-tool-choice-forced/*/required}"
     oracle: tool-choice
     reason: A required tool_choice allows any text before the call, so a model that wants none runs on to max_tokens.
   - case: "{channel-switch/effort,api-switch/responses}"
