@@ -11,8 +11,9 @@ import (
 var (
 	libraryPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	// The library counts lines from 0 in these errors of its parser, and from 1 in those of its scanner.
-	fromParser     = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
-	nestingMessage = fmt.Sprintf("over the nesting limit of %d levels", MaxDepth)
+	fromParser      = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	nestingMessage  = fmt.Sprintf("over the nesting limit of %d levels", MaxDepth)
+	noBreakInMarkup = regexp.MustCompile(`(?m)^[ -]*(?:[\w-]+:)?` + noBreakSpace)
 )
 
 // plainer rewords the library's messages for the commonest slips.
@@ -47,5 +48,9 @@ func (f *file) syntaxError(cause error) error {
 	if f.private && strings.HasPrefix(problem, "unknown anchor") {
 		message = "unknown anchor; quote text that starts with *"
 	}
-	return f.errorAt(f.offsetOf(line, 1), message+" (here or further down)")
+	message += " (here or further down)"
+	if found := noBreakInMarkup.FindStringIndex(f.text); found != nil {
+		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", f.lineOf(found[0]))
+	}
+	return f.errorAt(f.offsetOf(line, 1), message)
 }
