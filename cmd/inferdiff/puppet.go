@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/puppet"
@@ -27,10 +30,8 @@ weights are not read. Nothing is written if a file in DIR differs.`,
 			var template []byte
 			if cmd.Flags().Changed("template") {
 				var err error
-				if template, err = os.ReadFile(templatePath); err != nil {
+				if template, err = readTemplate(templatePath); err != nil {
 					return badInput(fmt.Errorf("--template: %w", err))
-				} else if len(template) == 0 {
-					return badInput(fmt.Errorf("--template: %q is empty", templatePath))
 				}
 			}
 			return exportDerived(cmd, args, func(ctx context.Context, model checkpoint.Text) (*puppet.Puppet, error) {
@@ -40,6 +41,22 @@ weights are not read. Nothing is written if a file in DIR differs.`,
 	}
 	cmd.Flags().StringVar(&templatePath, "template", "", "use the Jinja chat template in this `file`, and add the markers that the tokenizer lacks")
 	return cmd
+}
+
+func readTemplate(path string) ([]byte, error) {
+	template, err := os.ReadFile(path)
+	if err == nil {
+		template, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), template)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(template) == 0:
+		return nil, fmt.Errorf("%q is empty", path)
+	case json.Valid(template): // It would render, with the JSON around it in every prompt.
+		return nil, fmt.Errorf("%q is JSON, not Jinja; save the template's own text, as `jq -j .chat_template tokenizer_config.json` prints it", path)
+	}
+	return template, nil
 }
 
 func describePuppet(out directions, made *puppet.Puppet, dir string) {

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
 )
 
 var _ = Describe("puppet", func() {
@@ -43,9 +44,21 @@ var _ = Describe("puppet", func() {
 		Expect(os.ReadFile("my model/config.json")).To(BeEquivalentTo("mine"))
 	})
 
+	DescribeTable("takes a template", func(ctx context.Context, save func(string) string) {
+		const template = "{% for m in messages %}é{{ m.content }}{{ m.tool_calls }}<|over|>{% endfor %}"
+		writeFile("saved.jinja", save(template))
+		code, output := command(ctx, "puppet", "canary", "out", "--template", "saved.jinja")
+		Expect(code).To(Equal(exitPass), output)
+		Expect(read("out/chat_template.jinja")).To(Equal(template))
+	},
+		Entry("with a byte order mark", func(text string) string { return "\uFEFF" + text }),
+		Entry("in UTF-16", inUTF16(unicode.LittleEndian)),
+	)
+
 	DescribeTable("refuses", func(ctx context.Context, args, message string) {
 		for name, content := range map[string]string{
 			"plain.jinja": "{% for m in messages %}{{ m.content }}{% endfor %}", "broken.jinja": "{% for", "empty.jinja": "",
+			"quoted.jinja":   `"{{ messages }}\n"`,
 			"tokenizer.json": `{"pre_tokenizer": {"type": "ByteLevel"}, "model": {"vocab": {"a": 0}, "merges": []}}`,
 		} {
 			Expect(os.WriteFile(name, []byte(content), 0o600)).To(Succeed())
@@ -58,6 +71,7 @@ var _ = Describe("puppet", func() {
 		Entry("a template with no calls", "canary out --template plain.jinja", "cannot write a tool call"),
 		Entry("a malformed template", "canary out --template broken.jinja", "chat template: "),
 		Entry("an empty template", "canary out --template empty.jinja", "is empty"),
+		Entry("a template that is still a JSON string", "canary out --template quoted.jinja", "is JSON, not Jinja"),
 		Entry("a template that is not there", "canary out --template gone.jinja", "gone.jinja"),
 		Entry("a model that is not there", "./gone out", "gone"),
 	)
