@@ -46,6 +46,8 @@ var _ = Describe("New", func() {
 	It("refuses a key that cannot be a header, and a negative limit", func() {
 		_, err := client.New(client.Options{URL: "llm.test", APIKey: "hunter2\nhunter2"})
 		Expect(err).To(MatchError("the API key holds a line break or another control character"))
+		_, err = client.New(client.Options{URL: "llm.test", APIKey: "\uFEFFhunter2"})
+		Expect(err).To(MatchError(HavePrefix("the API key starts with a byte order mark")))
 		_, err = client.New(client.Options{URL: "llm.test", Silence: -1})
 		Expect(err).To(MatchError(ContainSubstring("negative")))
 	})

@@ -79,6 +79,9 @@ func New(options Options) (*Client, error) {
 	if strings.ContainsFunc(options.APIKey, unicode.IsControl) {
 		return nil, errors.New("the API key holds a line break or another control character")
 	}
+	if strings.HasPrefix(options.APIKey, "\uFEFF") {
+		return nil, errors.New("the API key starts with a byte order mark; save the file that it came from without one")
+	}
 	if options.Timeout < 0 || options.Silence < 0 || options.BusyWait < 0 || options.MaxReplyBytes < 0 {
 		return nil, errors.New("a timeout or size limit is negative")
 	}
