@@ -26,6 +26,7 @@ vllm:spec_decode_num_accepted_tokens_per_pos_total{engine="0",position="0"} 12.0
 	},
 		Entry("vLLM", generated+drafts, client.Counters{Generated: 1200000, Drafted: 40, Accepted: 25}, true),
 		Entry("vLLM without speculation", generated, client.Counters{Generated: 1200000}, false),
+		Entry("a counter that has wrapped around", "a:generation_tokens_total 1.8e+19\n"+drafts, client.Counters{Drafted: 40, Accepted: 25}, false),
 		Entry("llama.cpp", "llamacpp:tokens_predicted_total 9\nllamacpp:spec_decode_num_draft_tokens_total 4\nllamacpp:spec_decode_num_accepted_tokens_total 0\n",
 			client.Counters{Generated: 9, Drafted: 4}, true),
 	)
