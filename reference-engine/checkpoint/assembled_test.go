@@ -84,6 +84,12 @@ func expectNear(got, want []float32, steps float64) {
 }
 
 var _ = Describe("A quantized folder", func() {
+	It("is known by settings that have a byte order mark", func() {
+		model := packedFiles("awq")
+		view := must(open(model.replacing("config.json", "{", "\uFEFF{").folder()).Assembled())
+		Expect(view.Tensors()).To(ContainElement(HaveField("IsAssembled()", true)))
+	})
+
 	for format, quantization := range packedFormats {
 		folder := filepath.Join("testdata/packed", format)
 

@@ -126,6 +126,10 @@ func (c *Checkpoint) ReadFile(name string) ([]byte, error) {
 	if c.fsys != nil {
 		return fs.ReadFile(c.fsys, name)
 	}
+	// A template keeps its byte order mark, since transformers puts that in the prompt.
+	if filepath.Ext(name) == ".json" {
+		return disk.ReadText(filepath.Join(c.folder, name))
+	}
 	return disk.ReadSmallFile(filepath.Join(c.folder, name))
 }
 

@@ -110,6 +110,7 @@ var _ = Describe("Inspect", func() {
 		}),
 		Entry("a cut tail", files{weightsName: two[:dataStart+50]}, `damage model.safetensors: the file is truncated or corrupt: it has 1050 bytes `+
 			`of the 1120 that its header describes, which leaves tensor "model.layers.4.b" out of range, and 1 after it (layer 4)`),
+		Entry("settings in UTF-16", shardedModel().with("config.json", []byte("\xff\xfe{\x00}\x00")), "damage config.json: the file is not UTF-8"),
 		Entry("a cut header", files{weightsName: two[:500]}, "damage model.safetensors: the file is truncated: its header needs 1000 bytes"),
 		Entry("a safetensors file that is too long", files{weightsName: append(slices.Clone(two), 1)}, "1 of its 1121 bytes belong to no tensor"),
 		Entry("a GGUF file that is too long", files{"m.gguf": append(ggufWith("a", 1), make([]byte, 32)...)}, "damage m.gguf: the file is too long: 32 bytes"),

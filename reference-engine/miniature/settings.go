@@ -2,6 +2,7 @@ package miniature
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -52,9 +53,10 @@ type settings struct {
 
 // readSettings leaves out what a miniature lacks: quantization, other modalities, the model's own code and MTP.
 func readSettings(config []byte) (s settings, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(checkpoint.QuoteNonFinite(config)))
+	config = checkpoint.QuoteNonFinite(config)
+	decoder := json.NewDecoder(bytes.NewReader(config))
 	decoder.UseNumber()
-	if err := decoder.Decode(&s.whole); err != nil {
+	if err := cmp.Or(checkpoint.ParseJSON(config, &struct{}{}), decoder.Decode(&s.whole)); err != nil {
 		return s, fmt.Errorf("config.json: %w", err)
 	}
 	if s.text = s.whole.object("text_config"); s.text == nil {

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 )
 
 const (
@@ -113,7 +115,7 @@ func tokenFile(path string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return "", nil
 	}
-	return strings.TrimSpace(string(data)), err
+	return strings.TrimSpace(string(disk.AsText(data))), err
 }
 
 func timeout(variable string) (time.Duration, error) {

@@ -70,6 +70,14 @@ var _ = Describe("SettingsFromEnvironment", func() {
 		Entry(nil, "HF_TOKEN=new HF_HUB_DISABLE_IMPLICIT_TOKEN=1", ""),
 	)
 
+	DescribeTable("reads a token file that was saved", func(content string) {
+		Expect(os.WriteFile(filepath.Join(home, "token"), []byte(content), 0o600)).To(Succeed())
+		Expect(read("HF_HOME=~")).To(HaveField("Token", "hf"))
+	},
+		Entry("by Notepad", "\uFEFFhf\r\n"),
+		Entry("by PowerShell", "\xff\xfeh\x00f\x00\r\x00\n\x00"),
+	)
+
 	DescribeTable("reads", func(environment, field string, expected any) {
 		Expect(read(environment)).To(HaveField(field, expected))
 	},

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
@@ -61,7 +62,7 @@ func (s *checker) checkFile(file *checkedFile) {
 	switch err = disk.FailedDownload(start); {
 	case err != nil:
 	case !file.Weights:
-		err = checkEnd(file, handle)
+		err = checkEnd(file, handle, start)
 	case filenames.IsForeignWeights(file.Name) && formatErr != nil && file.Size > 0:
 		err = errOtherFormat
 	default:
@@ -96,9 +97,15 @@ func digestSettings(metadata checkpoint.Metadata) string {
 }
 
 // checkEnd notices a JSON file that was cut. It does not parse it, since Python writes numbers such as Infinity.
-func checkEnd(file *checkedFile, handle disk.File) error {
+func checkEnd(file *checkedFile, handle disk.File, start []byte) error {
+	if path.Ext(file.Name) != ".json" {
+		return nil
+	}
+	if first, size := utf8.DecodeRune(start); first == utf8.RuneError && size == 1 {
+		return errors.New("the file is not UTF-8, which servers need: it is corrupt, or was saved as UTF-16")
+	}
 	end := make([]byte, min(file.Size, disk.SniffBytes))
-	if n, _ := handle.ReadAt(end, file.Size-int64(len(end))); n == len(end) && path.Ext(file.Name) == ".json" && !bytes.HasSuffix(bytes.TrimSpace(end), []byte("}")) {
+	if n, _ := handle.ReadAt(end, file.Size-int64(len(end))); n == len(end) && !bytes.HasSuffix(bytes.TrimSpace(end), []byte("}")) {
 		return fmt.Errorf("the file is truncated or corrupt: after %s, its JSON has not ended", counted(file.Size, "byte"))
 	}
 	return nil
@@ -249,7 +256,7 @@ func (s *checker) checkModel(shards []*checkedFile) {
 	}
 	if first := m.files[0]; first.header.Format == checkpoint.Safetensors && first.path != "" {
 		readFile := func(name string) []byte {
-			content, _ := disk.ReadSmallFile(filepath.Join(filepath.Dir(first.path), name)) // Any fault in it is reported by itself.
+			content, _ := disk.ReadText(filepath.Join(filepath.Dir(first.path), name)) // Any fault in it is reported by itself.
 			return content
 		}
 		m.config = readFile("config.json")

@@ -114,6 +114,8 @@ var _ = Describe("Load", func() {
 		Entry("a string", files{"tokenizer_config.json": `{"chat_template": "A"}`}, "A", "A"),
 		Entry("a named list", files{"tokenizer_config.json": namedList}, "A", "B"),
 		Entry("a file first", files{"tokenizer_config.json": namedList, "chat_template.jinja": "C\n"}, "C", "C"),
+		Entry("settings with a byte order mark", files{"tokenizer_config.json": "\uFEFF" + namedList}, "A", "B"),
+		Entry("a file whose byte order mark stays, as in transformers", files{"chat_template.jinja": "\uFEFFC"}, "\uFEFFC", "\uFEFFC"),
 		Entry("two files", files{"chat_template.jinja": "C", "additional_chat_templates/tool_use.jinja": "D"}, "C", "D"),
 	)
 
@@ -134,6 +136,7 @@ var _ = Describe("Load", func() {
 			Expect(load(modelFolder("gpt2", model))).Error().To(MatchError(ContainSubstring(message)))
 		},
 		Entry("a broken template", files{"chat_template.jinja": "\n{% if x %}"}, "chat template: line 2: expected endif"),
+		Entry("one in UTF-16", files{"chat_template.jinja": "\xff\xfeC\x00"}, "chat_template.jinja is not UTF-8 text"),
 		Entry("a number", files{"tokenizer_config.json": `{"chat_template": 1}`}, "neither a string nor a list"),
 		Entry("a list with no default", files{"tokenizer_config.json": `{"chat_template": []}`}, `named "default"`),
 	)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"unicode/utf8"
 
 	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
@@ -56,7 +58,7 @@ func configSources(data []byte) (sources, error) {
 	var config struct {
 		Template json.RawMessage `json:"chat_template"`
 	}
-	if err := json.Unmarshal(data, &config); err != nil || config.Template == nil {
+	if err := checkpoint.ParseJSON(data, &config); err != nil || config.Template == nil {
 		return sources{}, err
 	}
 	var found sources
@@ -85,6 +87,8 @@ func readOptional(source *checkpoint.Checkpoint, name string) ([]byte, error) {
 	data, err := source.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if err == nil && path.Ext(name) == ".jinja" && !utf8.Valid(data) {
+		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", name)
 	}
 	return data, err
 }

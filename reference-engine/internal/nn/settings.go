@@ -43,7 +43,7 @@ func ReadSettings(source *checkpoint.Checkpoint) (s Settings, architecture strin
 	if !s.gguf {
 		text, err := source.ReadFile("config.json")
 		if err == nil {
-			err = json.Unmarshal(checkpoint.QuoteNonFinite(text), &s.values)
+			err = checkpoint.ParseJSON(checkpoint.QuoteNonFinite(text), &s.values)
 		}
 		if err != nil {
 			return s, "", err

@@ -2,13 +2,14 @@ package tokenizer
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint"
 )
 
 // readFile returns one file of a model's folder, or fs.ErrNotExist.
@@ -86,7 +87,7 @@ func loadFolder(read readFile) (*Tokenizer, error) {
 
 func parseTokenizerFile(data []byte, settings settings) (*Tokenizer, []addedToken, error) {
 	var file tokenizerFile
-	if err := json.Unmarshal(data, &file); err != nil {
+	if err := checkpoint.ParseJSON(data, &file); err != nil {
 		return nil, nil, err
 	}
 	t := &Tokenizer{named: map[string]int32{}}

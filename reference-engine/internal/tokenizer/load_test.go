@@ -70,6 +70,7 @@ var _ = Describe("Loading a folder", func() {
 			Expect(loadFolder(files.read)).Error().To(MatchError(And(ContainSubstring(name), ContainSubstring(message))))
 		},
 		Entry("cut short", "tokenizer.json", `{"model": `, "unexpected end"),
+		Entry("with a last comma", "config.json", "{\n\"a\": NaN,\n}\n", "line 3: invalid character '}'"),
 		Entry("not JSON", "tokenizer_config.json", `version https://git-lfs`, "invalid character"),
 		Entry("from another model", "tokenizer_config.json", `{"added_tokens_decoder": {"3": {"content": "<x>"}}}`, "claims id 3"),
 		Entry("with a stop out of range", "generation_config.json", `{"eos_token_id": [4]}`, "stop token 4"),

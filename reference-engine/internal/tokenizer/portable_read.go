@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -133,7 +132,7 @@ func (p *Portable) readFolder(read readFile) error {
 
 func (p *Portable) parseFile(data []byte, settings settings) error {
 	var file tokenizerFile
-	if err := json.Unmarshal(data, &file); err != nil {
+	if err := checkpoint.ParseJSON(data, &file); err != nil {
 		return err
 	}
 	if err := file.Model.check(); err != nil {

@@ -132,7 +132,7 @@ func readOptional(read readFile, name string) (gjson.Result, error) {
 	if name == "config.json" {
 		data = checkpoint.QuoteNonFinite(data)
 	}
-	if err := json.Unmarshal(data, &struct{}{}); err != nil {
+	if err := checkpoint.ParseJSON(data, &struct{}{}); err != nil {
 		return gjson.Result{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return gjson.ParseBytes(data), nil

@@ -9,6 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -94,6 +97,21 @@ func ReadSmallFile(path string) ([]byte, error) {
 		return nil, InFile(path, err)
 	}
 	return data, nil
+}
+
+// ReadText is ReadSmallFile for text, to which an editor or PowerShell may have given a byte order mark, or UTF-16.
+func ReadText(path string) ([]byte, error) {
+	data, err := ReadSmallFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return AsText(data), nil
+}
+
+// AsText returns UTF-8 with no byte order mark.
+func AsText(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Faulty UTF-16 is replaced, not refused.
+	return text
 }
 
 // FailedDownload recognises what gets saved in place of the real file.

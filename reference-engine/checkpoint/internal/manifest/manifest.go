@@ -11,8 +11,7 @@ import (
 	"io"
 	"regexp"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/inferdiff/inferdiff/reference-engine/checkpoint/internal/disk"
 )
 
 // Format is the version of the manifests that Write makes.
@@ -43,10 +42,7 @@ type Tensor struct {
 
 // Parse reads a manifest or a list of sha256sum, and reports which it was.
 func Parse(data []byte) (files []File, ours bool, err error) {
-	// PowerShell redirects output as UTF-16.
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
-		return nil, false, err
-	}
+	data = disk.AsText(data)
 	if ours = bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")); ours {
 		files, err = parseJSON(data)
 	} else {

@@ -54,7 +54,7 @@ func (index Index) Shards() []string {
 
 // ReadIndex reads the index at path.
 func ReadIndex(path string) (Index, error) {
-	data, err := disk.ReadSmallFile(path)
+	data, err := disk.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
