@@ -28,6 +28,11 @@ func fuzzFile(f *testing.F, check func(g Gomega, path string)) {
 func FuzzLoad(f *testing.F) {
 	f.Add([]byte(withSteps(`{name: a, request: {messages: [{role: user, content: $m.x}], seed: $n}, each: {n: 1..2}, secrets: [abcde]}`,
 		`{again: a, from_reply: stop-word, hang_up: midway, calls: [{name: f, arguments: {}}]}`) + "matrix: {m: {p: {x: y}, q: {x: z}}}\n"))
+	const hi = `request: {messages: [{role: user, content: "{{v}}"}]}`
+	f.Add([]byte(withSteps(`{name: a, `+hi+`, say: {reasoning: r, calls: [{name: f, arguments: {a: 1.0}, after: x}, {name: g, arguments: {}}], up_to: "{{call.close}}", tokens: bytes}}`,
+		`{again: a, say: Hello}`) + "vars: {v: w}\n"))
+	f.Add([]byte(withSteps(`{name: a, `+hi+`, headers: {X-A: b}, capture: {id: {body: $.id}}, expect: {any_of: [{matches: a+}, {json: {$.a: {at_least: 1}}}]}}`,
+		`{after: a, results: {f: 1}, user: "{{id}}"}`, `{http: {path: "/v1/{{id}}", json: {a: 1}}, expect: {status: 4xx}}`) + "vars: {v: w}\n"))
 	for _, task := range scenarios.Tasks() {
 		f.Add([]byte(withSteps(`{task: ` + task.Name + `, system: true, pad: {tokens: 90, in: user}, repeat: 2, chance: 0.9}`)))
 	}
@@ -47,8 +52,14 @@ func FuzzLoad(f *testing.F) {
 		last := cases[len(cases)-1]
 		g.Expect(scenarios.Select(loaded, []string{last.Name}, nil)).To(ContainElement(HaveField("Name", last.Name)))
 		// Words that count for many tokens keep the padding short.
-		for _, request := range last.Round(1, 0, func(text string) int { return 1000 * countWords(text) }) {
-			g.Expect(json.Valid(request.Body) && gjson.GetBytes(request.Body, "messages.0.role").Exists()).To(BeTrue(), "%s", request.Body)
+		count := func(text string) int { return 1000 * countWords(text) }
+		for _, request := range last.Round(1, 0, count) {
+			if request.Route != nil {
+				continue
+			}
+			hasMessages := request.After != nil || gjson.GetBytes(request.Body, "messages.0.role").Exists()
+			g.Expect(json.Valid(request.Body) && hasMessages).To(BeTrue(), "%s", request.Body)
+			g.Expect(json.Marshal(last.Say(1, 0, request, count))).NotTo(BeEquivalentTo("{}"))
 		}
 		again, err := loadPaths(path)
 		g.Expect(err).NotTo(HaveOccurred())

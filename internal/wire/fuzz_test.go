@@ -72,3 +72,38 @@ func FuzzScores(f *testing.F) {
 		}
 	})
 }
+
+// FuzzCompletion checks that any body is finished or faulted, and that any text comes back, streamed or not.
+func FuzzCompletion(f *testing.F) {
+	f.Add(`{"choices":[{"index":1,"text":"a","finish_reason":"stop"},{"index":0,"text":"b","finish_reason":"length"}]}`)
+	f.Add(events(`{"choices":[{"text":"data: a\n"}]}`, `{"choices":[{"text":"","finish_reason":"stop"}]}`, "[DONE]"))
+	f.Fuzz(func(t *testing.T, text string) {
+		g := NewWithT(t)
+		reply := wire.ParseCompletion(200, "", []byte(text))
+		g.Expect(reply.Error != nil || len(reply.Defects) > 0 || reply.Answered && reply.FinishReason != "").To(BeTrue(), "it is neither finished nor faulted")
+		if !utf8.ValidString(text) {
+			return
+		}
+		spelled, _ := json.Marshal(text)
+		body := `{"choices":[{"index":0,"text":` + string(spelled) + `,"finish_reason":"stop"}]}`
+		for _, body := range []string{body, events(body, "[DONE]")} {
+			g.Expect(wire.ParseCompletion(200, "", []byte(body))).To(And(HaveField("Content", text), HaveField("Defects", BeEmpty())))
+		}
+	})
+}
+
+// FuzzEmbeddings compares the reading of a vector with the standard library's.
+func FuzzEmbeddings(f *testing.F) {
+	f.Add(`[1,-2.5e-3]`)
+	f.Add(`"AACAPw=="`)
+	f.Add(`[NaN,null]},{"index":1,"embedding":[[1]]`)
+	f.Fuzz(func(t *testing.T, spelled string) {
+		g := NewWithT(t)
+		vectors, err := wire.ParseEmbeddings([]byte(`{"data":[{"index":0,"embedding":` + spelled + `}]}`))
+		g.Expect(vectors).NotTo(ContainElement(BeEmpty()))
+		var want []float64
+		if json.Unmarshal([]byte(spelled), &want) == nil && len(want) > 0 && !strings.Contains(spelled, "null") {
+			g.Expect(vectors, err).To(Equal([][]float64{want}))
+		}
+	})
+}

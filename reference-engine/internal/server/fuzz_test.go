@@ -35,6 +35,14 @@ func FuzzRequest(f *testing.F) {
 	f.Add(uint8(4), hi+`"reasoning_effort":"low"}`)
 	f.Add(uint8(5), `{"input":[{"role":"user","content":[{"type":"input_text","text":"Hi"}]},{"type":"function_call","call_id":"1","name":"f","arguments":"{}"}],"tools":[{"type":"custom","name":"f"}],"stream":true,"seed":1}`)
 	f.Add(uint8(6), hi+`"max_tokens":3,"system":"S","thinking":{"type":"enabled"},"tools":[{"name":"f","input_schema":{}}],"tool_choice":{"type":"any"}}`)
+	f.Add(uint8(5), `{"instructions":"I","input":[{"type":"reasoning","summary":[{"type":"summary_text","text":"r"}],"encrypted_content":"aW5mZXJkaWZmOnI="},`+
+		`{"type":"custom_tool_call","call_id":"1","namespace":"n","name":"f","input":"x"},{"type":"custom_tool_call_output","call_id":"1","output":"y"}],`+
+		`"tools":[{"type":"namespace","name":"n","tools":[{"type":"custom","name":"f","format":{"definition":"d"}}]}],"include":["reasoning.encrypted_content"],"seed":1}`)
+	f.Add(uint8(5), `{"input":"Hi","text":{"format":{"type":"json_schema","schema":{}}},"reasoning":{"effort":"low"},"max_output_tokens":2,"metadata":{"a":"b"},"store":false,"seed":1}`)
+	f.Add(uint8(6), `{"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"r"},{"type":"tool_use","id":"1","name":"f","input":{}}]},`+
+		`{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":[{"type":"text","text":"y"}]},{"type":"text","text":"z"}]},{"role":"assistant","content":"A"}],`+
+		`"max_tokens":9,"stop_sequences":["ld"],"thinking":{"type":"adaptive"},"chat_template_kwargs":{"a":1},"stream":true,"seed":1}`)
+	f.Add(uint8(7), hi+`"system":[{"type":"text","text":"S"}],"output_config":{"effort":"low","format":{"type":"json_schema","schema":{}}}}`)
 	handler := server.New(server.Config{
 		Info:      server.Info{VocabSize: vocabSize, ContextLength: contextLength},
 		Tokenizer: toyTokenizer{},
