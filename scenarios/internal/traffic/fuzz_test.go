@@ -16,6 +16,7 @@ func FuzzScan(f *testing.F) {
 	f.Add(`{"a\"":1,"mod\u0065l":"a","messages":[{"role":"user"}]}`)
 	f.Add(`{"id":"a\n","question":[[{"role":"user"}]],"function":[{"name":"a.b","parameters":{"properties":{"c":{"type":"dict"}}}}]}`)
 	f.Add(`{"prompt":[{"role":"user"}],"stop":["a"]} {"input":"Hi"} {"system":"a","messages":[{"role":"user","content":"b"}]}`)
+	f.Add("# a remark\n" + `{"model":"""`)
 	f.Fuzz(func(t *testing.T, text string) {
 		g := NewWithT(t)
 		err := scan("f", strings.NewReader(text), func(request Request) error {
@@ -27,7 +28,7 @@ func FuzzScan(f *testing.F) {
 			return nil
 		}, func(error) {})
 		if err != nil {
-			g.Expect(err).To(MatchError(MatchRegexp(`^f:[1-9]\d*: `)))
+			g.Expect(err).To(MatchError(MatchRegexp(`^f(:[1-9]\d*){1,2}: `)))
 		}
 	})
 }
