@@ -42,7 +42,7 @@ func expectShrunk(g Gomega, config string) {
 	}
 	g.Expect(weightBytes(network)).To(BeNumerically("~", maxBytes, maxBytes), "%s", config)
 	for _, slot := range network.Slots {
-		g.Expect(min(slot.Rows, slot.Columns) > 0).To(BeTrue(), "%s is empty in %s", slot.Name.HF, config)
+		g.Expect(min(slot.Rows, slot.Columns)).To(BeNumerically(">", 0), "%s is empty in %s", slot.Name.HF, config)
 	}
 	again, err := readSettings(s.whole.json())
 	g.Expect(err).NotTo(HaveOccurred(), "%s", config)
