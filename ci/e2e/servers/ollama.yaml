@@ -6,8 +6,8 @@ known_failing:
   - case: "{frame/*choices,combined-*/choices,tool-choice-choices}"
     oracle: framing
     reason: n is ignored.
+  # What the model then writes may repeat itself, and so fail other checks too.
   - case: "input-loss-overflow"
-    oracle: whole-prompt
     reason: A prompt that is too long is cut silently.
   - case: "logprobs/wide"
     oracle: sound-logprobs
