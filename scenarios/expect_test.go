@@ -71,6 +71,10 @@ var _ = Describe("a scenario of one's own", func() {
 		})
 	})
 
+	It("sends a prompt that is in curly quotes as it is", func() {
+		Expect(get(requestsOf(withSteps("{request: {messages: [{role: user, content: “Hi”}]}}"))[0], "messages.0.content")).To(Equal("“Hi”"))
+	})
+
 	DescribeTable("keeps a captured value in its place", func(step, value, problem string) {
 		_, said := requestsOf(withSteps("{task: sum, capture: {x: $.id}}", step))[1].Filled(map[string]string{"x": value})
 		Expect(said).To(ContainSubstring(problem))
@@ -102,6 +106,9 @@ var _ = Describe("a scenario of one's own", func() {
 		Entry(nil, expecting("[]"), "4:13: expect is empty"),
 		Entry(nil, expecting("{contain: a}"), `4:14: unknown key "contain" in expect; did you mean "contains"?`),
 		Entry(nil, expecting(`{contains: ""}`), "4:24: contains is empty"),
+		Entry(nil, expecting("{not_contains: “a b”}"), "4:28: YAML takes curly quotes"),
+		Entry(nil, expecting("{not_contains: ['“a”', ‘it’s’]}"), "4:36: YAML takes curly quotes"),
+		Entry(nil, expecting("{not_contains: \u00a0a}"), "4:28: YAML takes the no-break space"),
 		Entry(nil, expecting("{not_contains: []}"), "4:28: not_contains is empty"),
 		Entry(nil, expecting("{matches: '('}"), "4:23: matches is no regular expression of RE2: missing closing )"),
 		Entry(nil, expecting("{any_of: [{}]}"), "4:23: an item of any_of is empty"),

@@ -221,6 +221,10 @@ func decodeStep(node *strictyaml.Node, name string, each cell, earlier *plan) ([
 	}
 	var expect []assertion
 	if fields.Expect != nil {
+		// With such a text, not_contains would pass whatever the reply.
+		if err := fields.Expect.RefusePasted(); err != nil {
+			return nil, err
+		}
 		if expect, err = decodeAssertions("expect", fields.Expect); err != nil {
 			return nil, err
 		}

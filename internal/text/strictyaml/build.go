@@ -3,7 +3,6 @@ package strictyaml
 import (
 	"encoding/json"
 	"regexp"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -42,10 +41,6 @@ func (b *builder) build(source *yaml.Node, level int) (*Node, error) {
 		err = b.fillList(node, source, level+1)
 	case source.Kind == yaml.MappingNode:
 		err = b.fillMapping(node, source, level+1)
-	case source.Style == 0 && inCurlyQuotes.MatchString(source.Value):
-		err = node.Errorf(`YAML takes curly quotes for part of the text; type straight ones (") in their place, or around them`)
-	case source.Style == 0 && strings.Trim(source.Value, noBreakSpace) != source.Value:
-		err = node.Errorf("YAML takes the no-break space at an end of this for part of the text; type a plain space, or quote the text")
 	default:
 		err = fillScalar(node, source)
 	}
@@ -62,11 +57,6 @@ func (b *builder) build(source *yaml.Node, level int) (*Node, error) {
 	}
 	return node, nil
 }
-
-// A word processor or a web page leaves these, and an assertion on such a text would pass whatever the reply.
-const noBreakSpace = "\u00a0"
-
-var inCurlyQuotes = regexp.MustCompile(`^(?:[“”„][^“”]*[“”]|[‘’].*’)$`)
 
 func (b *builder) fillList(node *Node, source *yaml.Node, level int) error {
 	node.Kind = List

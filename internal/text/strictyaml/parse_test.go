@@ -22,8 +22,6 @@ var _ = Describe("Parse", func() {
 		Entry("UTF-16, big-endian", "\xfe\xff\x00a\x00:\x00 \x00\xe9", `{"a":"é"}`),
 		Entry("JSON with tabs and every escape", "{\n\t\"a\":\"\\/ \\\\/ \\ud83d\\ude00 \\u0022\"\n}", `{"a":"/ \\/ 😀 \""}`),
 		Entry("documents, less the empty ones", "---\na: 1\n---\n# none\n---\nb: 2\n", "{\"a\":1}\n{\"b\":2}"),
-		Entry("curly quotes and no-break spaces that are plainly text", "- '“a”'\n- “a” or “b”\n- it’s\u00a0so\n- '\u00a0'",
-			"[\"“a”\",\"“a” or “b”\",\"it’s\u00a0so\",\"\u00a0\"]"),
 		Entry("aliases", "[&x {a: 1}, *x]", `[{"a":1},{"a":1}]`),
 		Entry("merged keys in place, own keys winning", "[&x {a: 1, b: 2}, {<<: [*x, {a: 9, c: 3}], b: 4}]",
 			`[{"a":1,"b":2},{"a":1,"c":3,"b":4}]`),
@@ -45,17 +43,9 @@ var _ = Describe("Parse", func() {
 		Entry("infinity", "a: .inf", "1:4: .inf has no JSON form"),
 	)
 
-	DescribeTable("names what a word processor or a web page leaves",
-		func(text, place, cause string) {
-			Expect(headline(parse(text))).To(And(HavePrefix("f.yaml:"+place), ContainSubstring(cause)))
-		},
-		Entry(nil, "a: “b c”", "1:4:", "curly quotes"),
-		Entry(nil, "a: [b, ‘it’s’]", "1:8:", "curly quotes"),
-		Entry(nil, "{„a“: 1}", "1:2:", "curly quotes"),
-		Entry(nil, "a: 1\n\u00a0b: 2", "2:1:", "no-break space"),
-		Entry(nil, "a: b\u00a0", "1:4:", "no-break space"),
-		Entry(nil, "a: 1\nb:\u00a02\nc: 3\n", "2:1:", "line 2 has a no-break space"),
-	)
+	It("names a no-break space that may be behind a syntax error", func() {
+		Expect(headline(parse("a: 1\nb:\u00a02\nc: 3\n"))).To(And(HavePrefix("f.yaml:2:1:"), ContainSubstring("line 2 has a no-break space")))
+	})
 
 	It("draws the caret under wide characters and escapes", func() {
 		_, err := parse("{北京\u202e: 1, a: 1, a: 2}")
