@@ -21,6 +21,6 @@ known_failing:
   - case: "messages-stop"
     oracle: finish-reason
     reason: A message that a stop sequence ended has the stop_reason end_turn.
-  - case: "api-tool-choice-forced/messages/required"
+  - case: "api-tool-choice-forced/messages"
     oracle: well-formed
     reason: A message gets HTTP 500 if the model writes a call whose arguments are not an object.
