@@ -46,8 +46,8 @@ known_failing:
     oracle: finish-reason
     reason: A response that max_output_tokens cut has the status completed.
   - case: "batch/{8,after-result}"
-    oracle: no-degeneration
-    reason: frequency_penalty is applied as a repetition penalty, to the prompt's tokens too.
-  - case: "batch/{8,after-result}"
     oracle: no-leak
     reason: A turn that ends inside its reasoning keeps the end-of-turn marker there.
+  # The failure ends a case's rounds, which may leave batched inconclusive.
+  - case: "batch/{8,after-result}"
+    reason: frequency_penalty is applied as a repetition penalty, to the prompt's tokens too.
