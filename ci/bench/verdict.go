@@ -69,9 +69,9 @@ func measureVerdicts(ctx context.Context, o options, stdout io.Writer) (missed, 
 	return missed, table.Flush()
 }
 
-// timeRun gives each run a new engine, and so a cold cache.
+// timeRun gives each run a new engine, and so a cold cache. With none, long prompts would take far more than the delay.
 func timeRun(ctx context.Context, o options, dir string, flags []string) (took time.Duration, verdicts string, err error) {
-	server, err := servers.Engine{Program: o.inferdiff, Weights: "canary", Threads: o.threads}.Start(ctx)
+	server, err := servers.Engine{Program: o.inferdiff, Weights: "canary", Threads: o.threads, CacheMiB: 512}.Start(ctx)
 	if err != nil {
 		return 0, "", err
 	}

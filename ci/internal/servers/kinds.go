@@ -128,9 +128,10 @@ func (o Ollama) modelfile() (string, error) {
 
 // Engine is an `inferdiff serve` process to start. It caches one sequence, so that its memory can be held to a bound.
 type Engine struct {
-	Program string // the path of inferdiff
-	Weights string // a GGUF file or a safetensors folder
-	Threads int    // default 1
+	Program  string // the path of inferdiff
+	Weights  string // a GGUF file or a safetensors folder
+	Threads  int    // default 1
+	CacheMiB int    // for prefixes; 0 keeps only the latest sequence
 }
 
 // Start returns once the model is loaded. The context bounds only the start.
@@ -140,7 +141,7 @@ func (e Engine) Start(ctx context.Context) (*Server, error) {
 		command: func(string) launch.Command {
 			return launch.Command{ReadyPath: "/health", Words: []string{
 				e.Program, "serve", "--device", "cpu", "--weights", e.Weights, "--port", launch.Port,
-				"--threads", strconv.Itoa(cmp.Or(e.Threads, defaultThreads)), "--cache-mib", "0",
+				"--threads", strconv.Itoa(cmp.Or(e.Threads, defaultThreads)), "--cache-mib", strconv.Itoa(e.CacheMiB),
 			}}
 		},
 	})
