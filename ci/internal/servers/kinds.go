@@ -126,12 +126,12 @@ func (o Ollama) modelfile() (string, error) {
 	return text.String(), nil
 }
 
-// Engine is an `inferdiff serve` process to start. It caches one sequence, so that its memory can be held to a bound.
+// Engine is an `inferdiff serve` process to start.
 type Engine struct {
 	Program  string // the path of inferdiff
 	Weights  string // a GGUF file or a safetensors folder
 	Threads  int    // default 1
-	CacheMiB int    // for prefixes; 0 keeps only the latest sequence
+	CacheMiB int    // for prefixes; 0 keeps only the latest sequence, which bounds its memory
 }
 
 // Start returns once the model is loaded. The context bounds only the start.
