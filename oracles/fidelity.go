@@ -70,8 +70,10 @@ func (*fidelity) Judge(v *view.Case) Result {
 			sum.prompts-sum.flagged, sum.prompts, sum.tokens, 100*float64(sum.agreeing)/float64(sum.tokens))
 		result.Notes = []string{fmt.Sprintf("rules out, with %.0f%% confidence, a fault that shows in %.0f%% of such prompts", 100*(1-test.Miss), 100*test.FaultyRate)}
 		declared := history.Declared{KVCache: v.Target.Declared.KVCache, Quantization: v.Target.Declared.Quantization}.String()
-		why := whyNoDirection(v, trials)
-		result = result.Noting(tested == nil && why != "", "a setting that is a little wrong, such as the RoPE base, passes, since %s", why)
+		if tested == nil {
+			why := whyNoDirection(v, trials)
+			result = result.Noting(why != "", "a setting that is a little wrong, such as the RoPE base, passes, since %s", why)
+		}
 		result = result.Noting(declared != "" && v.HasEngine(), "with what is declared (%s), a token may be %.1f nats behind the best, so a smaller fault passes", declared, grading.SuspectZ*v.Noise.Margin).
 			Noting(!v.HasEngine() && !v.Target.Declared.BitDeterministic, "healthy servers differ, so a fault passes that moves a token by under %.1f nats and the probabilities by under %.2g%%; --weights measures the noise instead",
 				grading.SuspectZ*v.Noise.Margin, 100*v.Noise.AllowedVariation())

@@ -30,8 +30,11 @@ func Applies(v *view.Case) bool { return v.HasEngine() && Settings(v.Reference) 
 
 // Usable returns the first replies that can show a direction.
 func Usable(v *view.Case, replies []*grading.Reply, most int) (usable []*grading.Reply) {
+	if !Applies(v) {
+		return nil
+	}
 	for _, g := range replies {
-		if len(usable) < most && Applies(v) && WhyUnusable(v, g) == "" {
+		if len(usable) < most && WhyUnusable(v, g) == "" {
 			usable = append(usable, g)
 		}
 	}
